@@ -1,0 +1,5 @@
+import sys
+
+from structgen.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""Thin adapters to the hosts that run models. Each imports its host only when it is used."""

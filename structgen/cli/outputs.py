@@ -1,0 +1,51 @@
+"""The flags that name a constraint, which the commands share."""
+
+from __future__ import annotations
+
+import argparse
+import functools
+import importlib
+import os
+import sys
+from typing import Any
+
+from structgen.cli.files import read_schema
+from structgen.compilers.constraints import Choice, Constraint, JsonSchema, Regex
+from structgen.errors import UsageError
+
+_JSON_OPTIONS = ("key_order", "whitespace", "unsupported")
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    kinds = parser.add_argument_group("the output (give one)").add_mutually_exclusive_group(required=True)
+    kinds.add_argument("--schema", metavar="FILE", help="a JSON Schema")
+    kinds.add_argument("--type", metavar="MODULE:NAME", help="a Python type, such as models:Person")
+    kinds.add_argument("--regex", metavar="R", help="a pattern, as in Python's re")
+    kinds.add_argument("--choice", metavar="TEXT", action="append", help="one possible output; repeat it")
+    options = parser.add_argument_group("for --schema and --type")
+    options.add_argument("--key-order", choices=["declared", "any"], help="default: declared")
+    options.add_argument("--whitespace", choices=["flexible", "spaced", "compact"], help="default: flexible")
+    options.add_argument("--unsupported", choices=["error", "relax"], help="default: error")
+
+
+def constraint_from(arguments: argparse.Namespace) -> Constraint:
+    options = {name: value for name in _JSON_OPTIONS if (value := getattr(arguments, name))}
+    if arguments.schema is not None:
+        return JsonSchema(read_schema(arguments.schema), **options)
+    if arguments.type is not None:
+        return JsonSchema(_import_type(arguments.type), **options)
+    if options:
+        raise UsageError(f"--{next(iter(options)).replace('_', '-')} goes only with --schema or --type")
+    return Choice(arguments.choice) if arguments.choice else Regex(arguments.regex)
+
+
+def _import_type(name: str) -> Any:
+    path, _, attribute = name.rpartition(":")
+    if not path or not attribute:
+        raise UsageError(f"--type takes module:Name, such as models:Person, not {name!r}")
+    folder, module = os.path.split(path[:-3]) if path.endswith(".py") else ("", path)
+    sys.path.insert(0, os.path.abspath(folder))
+    try:
+        return functools.reduce(getattr, attribute.split("."), importlib.import_module(module))
+    except Exception as error:  # the module is the user's own code
+        raise UsageError(f"can't import {name}: {type(error).__name__}: {error}") from None

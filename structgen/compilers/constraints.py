@@ -1,0 +1,296 @@
+"""The constraints that users write. Each is immutable, and compiles to a kernel program."""
+
+from __future__ import annotations
+
+import json
+import re
+import warnings
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar, Literal, NamedTuple
+
+from structgen import _kernel
+from structgen.compilers import charsets, expr
+from structgen.compilers.regex import lowering, parser
+from structgen.compilers.schema import report
+from structgen.compilers.schema.compiler import SchemaCompiler
+from structgen.compilers.schema.context import Keyword
+from structgen.compilers.schema.documents import Documents
+from structgen.errors import (
+    ConstraintError,
+    LimitError,
+    OutputError,
+    UnsupportedError,
+    UsageError,
+)
+
+# Of `to_data`, which pickles hold.
+FORMAT_VERSION = 1
+MAX_SCHEMA_CHARACTERS = 16_000_000
+
+_REGEX_FLAGS = {re.ASCII: "a", re.IGNORECASE: "i", re.MULTILINE: "m", re.DOTALL: "s", re.VERBOSE: "x"}
+
+
+class Compiled(NamedTuple):
+    program: _kernel.Program
+    relaxed: tuple[Keyword, ...] = ()
+
+
+class Constraint:
+    """A set of texts, and the way from such a text to a value."""
+
+    _kind: ClassVar[str]
+
+    def _arguments(self) -> tuple[Any, ...]:
+        """What defines the texts, as hashable JSON data."""
+        raise NotImplementedError
+
+    def _compile(self) -> Compiled:
+        raise NotImplementedError
+
+    def _parse(self, text: str) -> Any:
+        return text
+
+    def _keywords(self) -> tuple[list[Keyword], list[Keyword]]:
+        """Those that constrain, and the annotations."""
+        return [], []
+
+    def _why_empty(self) -> str:
+        return f"no text matches {self!r:.200}"
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and other._arguments() == self._arguments()
+
+    def __hash__(self) -> int:
+        return hash(self._arguments())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return from_data, (to_data(self),)
+
+
+class Regex(Constraint):
+    """The texts that `re.fullmatch(pattern, text, flags)` accepts."""
+
+    _kind = "regex"
+
+    def __init__(self, pattern: str | re.Pattern[str], flags: int = 0) -> None:
+        if isinstance(pattern, re.Pattern):
+            flags |= pattern.flags
+            pattern = pattern.pattern
+        if not isinstance(pattern, str):
+            raise UsageError(f"a pattern is a str, not {type(pattern).__name__}")
+        if not isinstance(flags, int) or int(flags) & ~int(sum(_REGEX_FLAGS) | re.UNICODE):
+            raise UsageError(f"flags={flags!r} is not supported: use re.A, re.I, re.M, re.S or re.X")
+        self._pattern, self._flags = pattern, int(flags) & ~int(re.UNICODE)
+
+    def _arguments(self) -> tuple[Any, ...]:
+        return self._pattern, self._flags
+
+    def _compile(self) -> Compiled:
+        letters = "".join(letter for flag, letter in _REGEX_FLAGS.items() if self._flags & flag)
+        try:
+            tree = parser.parse(self._pattern, python=True, flags=letters)
+            self._check_with_re()
+        except UnsupportedError as error:
+            raise UnsupportedError(
+                f"can't enforce the regex\n{error}\nRewrite the pattern without it."
+            ) from None
+        except (ConstraintError, LimitError) as error:
+            raise type(error)(f"can't read the regex\n{error}") from None
+        return Compiled(_kernel.Program(expr.lexeme(lowering.whole_match(tree, charsets.utf8))))
+
+    def _check_with_re(self) -> None:
+        """Our parser takes a little more than Python's, whose meaning this class promises."""
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                re.compile(self._pattern, self._flags)
+        except (re.error, OverflowError, ValueError) as error:
+            at = getattr(error, "pos", None) or 0
+            raise ConstraintError(
+                parser.excerpt(self._pattern, at, at, getattr(error, "msg", str(error)))
+            ) from None
+
+    def __repr__(self) -> str:
+        return f"Regex({self._pattern!r}" + (f", {re.RegexFlag(self._flags)!r})" if self._flags else ")")
+
+
+class Choice(Constraint):
+    """Exactly one of some texts."""
+
+    _kind = "choice"
+
+    def __init__(self, strings: Iterable[str]) -> None:
+        if isinstance(strings, str | bytes) or not isinstance(strings, Iterable):
+            raise UsageError(
+                f'Choice takes a list of strings, such as Choice(["yes", "no"]), not {strings!r:.60}'
+            )
+        self._strings = tuple(strings)
+        for text in self._strings:
+            if not isinstance(text, str):
+                raise UsageError(
+                    f"the choice {text!r:.60} is not a string. For other values, use Literal[...]."
+                )
+
+    def _arguments(self) -> tuple[Any, ...]:
+        return (self._strings,)
+
+    def _compile(self) -> Compiled:
+        try:
+            return Compiled(_kernel.Program(expr.words(text.encode() for text in self._strings)))
+        except UnicodeEncodeError as error:
+            raise ConstraintError(
+                f"the choice {error.object!r:.60} has a lone surrogate, which is not text"
+            ) from None
+
+    def __repr__(self) -> str:
+        return f"Choice({list(self._strings)!r})"
+
+
+class JsonSchema(Constraint):
+    """JSON that satisfies a schema (a dict, a bool or JSON text) or a Python type.
+
+    `documents` maps URIs to the other schemas that "$ref" may name.
+    """
+
+    _kind = "json_schema"
+
+    def __init__(
+        self,
+        schema: Any,
+        *,
+        key_order: Literal["declared", "any"] = "declared",
+        whitespace: Literal["flexible", "spaced", "compact"] = "flexible",
+        unsupported: Literal["error", "relax"] = "error",
+        documents: Mapping[str, Any] | None = None,
+    ) -> None:
+        self._key_order = _option("key_order", key_order, ("declared", "any"))
+        self._whitespace = _option("whitespace", whitespace, ("flexible", "spaced", "compact"))
+        self._unsupported = _option("unsupported", unsupported, ("error", "relax"))
+        self._type: Any = None
+        self._adapter: Any = None
+        if isinstance(schema, str):
+            schema = _load_schema(schema)
+        elif not isinstance(schema, dict | bool):
+            from structgen.compilers import python_types  # Pydantic takes long to import
+
+            self._type, self._adapter = schema, python_types.adapter_for(schema)
+            schema = python_types.schema_for(self._adapter, schema)
+        if not isinstance(documents or {}, Mapping):
+            raise UsageError("documents maps URIs to schemas")
+        self._text = _dump_schema(schema)
+        self._documents = _dump_schema(dict(documents)) if documents else "{}"
+
+    def _arguments(self) -> tuple[Any, ...]:
+        return self._text, self._key_order, self._whitespace, self._unsupported, self._documents
+
+    def _open(self) -> Documents:
+        try:
+            return Documents(self._text, self._documents)
+        except RecursionError:
+            raise _too_deep() from None
+
+    def _compiler(self) -> SchemaCompiler:
+        return SchemaCompiler(
+            self._open(), self._whitespace, self._key_order == "any", self._unsupported == "relax"
+        )
+
+    def _compile(self) -> Compiled:
+        return Compiled(*self._compiler().program())
+
+    def _keywords(self) -> tuple[list[Keyword], list[Keyword]]:
+        return report.classify(self._open())
+
+    def _why_empty(self) -> str:
+        return f"no value satisfies the schema at {self._compiler().contradiction()}"
+
+    def _parse(self, text: str) -> Any:
+        try:
+            return self._adapter.validate_json(text) if self._adapter else json.loads(text)
+        except (ValueError, RecursionError) as error:
+            raise OutputError(f"the output was rejected: {error}", text) from error
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return from_data, (to_data(self), *([self._type] if self._adapter else []))
+
+    def __repr__(self) -> str:
+        return f"JsonSchema({self._type!r})" if self._adapter else f"JsonSchema({self._text:.200})"
+
+
+def _option(name: str, value: str, choices: tuple[str, ...]) -> str:
+    if value not in choices:
+        raise UsageError(f"{name}={value!r} is not one of {', '.join(map(repr, choices))}")
+    return value
+
+
+def _too_deep() -> LimitError:
+    return LimitError(
+        "the schema passes the limit on nesting, which is Python's recursion limit, or contains itself.\n"
+        'Write recursion with "$ref".'
+    )
+
+
+def _load_schema(text: str) -> Any:
+    try:
+        schema = json.loads(text)
+    except RecursionError:
+        raise _too_deep() from None
+    except ValueError as error:
+        raise ConstraintError(f"the schema is not JSON: {error}") from None
+    if not isinstance(schema, dict | bool):
+        raise ConstraintError(f"a schema is an object or a boolean, not {schema!r:.60}")
+    return schema
+
+
+_encode = json.JSONEncoder(check_circular=False).encode
+
+
+def _dump_schema(schema: Any) -> str:
+    """A private copy, which later changes to the caller's dict don't reach."""
+    try:
+        text = _encode(schema)
+    except RecursionError:
+        raise _too_deep() from None
+    except (TypeError, ValueError) as error:
+        raise ConstraintError(f"the schema holds something that is not JSON: {error}") from None
+    if len(text) > MAX_SCHEMA_CHARACTERS:
+        raise LimitError(
+            f"a schema of {len(text):,} characters passes the limit of {MAX_SCHEMA_CHARACTERS:,}.\n"
+            "Remove its descriptions and examples, or split it."
+        )
+    return text
+
+
+def as_constraint(output: Any) -> Constraint:
+    if isinstance(output, Constraint):
+        return output
+    if isinstance(output, re.Pattern):
+        return Regex(output)
+    if isinstance(output, str | list | tuple):
+        raise UsageError(
+            f"{output!r:.60} is not an output type. Say what it is: Regex(pattern), Choice(strings) or "
+            "JsonSchema(text)."
+        )
+    return JsonSchema(output)
+
+
+def to_data(constraint: Constraint) -> dict[str, Any]:
+    """A constraint's texts as plain JSON data. A Python type is there as its schema."""
+    return {"version": FORMAT_VERSION, "kind": constraint._kind, "arguments": constraint._arguments()}
+
+
+def from_data(data: dict[str, Any], *python_type: Any) -> Constraint:
+    """The inverse of `to_data`. Pickles name this function, so it keeps its name and place."""
+    if data["version"] != FORMAT_VERSION:
+        raise UsageError(
+            f"this constraint was stored in format {data['version']}. Upgrade structgen to read it."
+        )
+    if data["kind"] != JsonSchema._kind:
+        return {Regex._kind: Regex, Choice._kind: Choice}[data["kind"]](*data["arguments"])  # type: ignore[no-any-return]
+    text, key_order, whitespace, unsupported, documents = data["arguments"]
+    return JsonSchema(
+        python_type[0] if python_type else text,
+        key_order=key_order,
+        whitespace=whitespace,
+        unsupported=unsupported,
+        documents=json.loads(documents),
+    )

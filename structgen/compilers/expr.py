@@ -1,0 +1,121 @@
+"""The expression algebra that every compiler targets, as the plain objects that the kernel reads.
+
+`bytes` is a literal. A tuple is an operator and its arguments. A list is the union of its items,
+and may be filled in after it is used, which is how recursion is written. Expressions share parts
+freely, so never hash or compare one: use `is`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+Expr: TypeAlias = bytes | tuple[Any, ...] | list[Any]
+
+# As in kernel/program.h.
+_BYTES, _WORDS, _CONCAT, _UNION, _REPEAT, _AND, _MINUS, _EARLIEST, _LEXEME, _RESIDUE, _LIST = range(1, 12)
+_UNBOUNDED = 2**32 - 1
+MAX_MODULUS = _UNBOUNDED
+
+EMPTY: Expr = b""
+NOTHING: Expr = (_UNION,)
+
+
+def _count(count: int | None) -> int:
+    """No output is long enough to tell the largest counts apart."""
+    return _UNBOUNDED if count is None else min(count, _UNBOUNDED - 1)
+
+
+def byte_in(*ranges: tuple[int, int]) -> Expr:
+    return (_BYTES, *[end for pair in ranges for end in pair])
+
+
+def one_byte_of(choices: bytes) -> Expr:
+    return byte_in(*[(byte, byte) for byte in choices])
+
+
+def words(texts: Iterable[bytes]) -> Expr:
+    """Any of `texts`, at a cost per byte that hardly depends on their number."""
+    return (_WORDS, *texts)
+
+
+def concat(*parts: Expr) -> Expr:
+    return (_CONCAT, *parts)
+
+
+def union(*options: Expr) -> Expr:
+    return options[0] if len(options) == 1 else (_UNION, *options)
+
+
+def repeat(item: Expr, low: int = 0, high: int | None = None) -> Expr:
+    return (_REPEAT, item, _count(low), _count(high))
+
+
+def optional(item: Expr) -> Expr:
+    return (_UNION, EMPTY, item)
+
+
+def both(left: Expr, right: Expr) -> Expr:
+    """The intersection of two regular expressions."""
+    return (_AND, left, right)
+
+
+def minus(kept: Expr, removed: Expr) -> Expr:
+    """The difference of two regular expressions."""
+    return (_MINUS, kept, removed)
+
+
+def earliest(body: Expr) -> Expr:
+    """The matches of a regular expression that don't start with a shorter match."""
+    return (_EARLIEST, body)
+
+
+def lexeme(body: Expr) -> Expr:
+    """The same texts. It marks a part that many tokens fit in, so that they are found only once."""
+    return (_LEXEME, body)
+
+
+def multiple_of(modulus: int) -> Expr:
+    """Any text whose decimal digits, read as one number, are a multiple of `modulus`."""
+    return (_RESIDUE, modulus)
+
+
+class Punctuation(NamedTuple):
+    """A list is `(member (separator member)*)? close`; a member, `lead key joiner value trail`."""
+
+    lead: Expr
+    joiner: Expr
+    trail: Expr
+    separator: Expr
+    close: Expr
+
+
+class Extra(NamedTuple):
+    """Members whose keys are a regular expression. kernel/list_spec.h has the rules for them."""
+
+    key: Expr
+    value: Expr
+    required: bool = False
+
+
+def keyed_list(
+    punctuation: Punctuation,
+    keys: Expr,
+    values: Sequence[Expr],
+    required: Sequence[bool],
+    extras: Sequence[Extra] = (),
+    *,
+    ordered: int = 0,
+    late: int = 0,
+    low: int = 0,
+    high: int | None = None,
+    distinct: bool = False,
+) -> Expr:
+    """From `low` to `high` members, with each of the `words` in `keys` at most once.
+
+    The first `ordered` keys keep their order. The next `late` and the extras follow in any order,
+    and the rest may stand anywhere. `distinct` keeps the extras' keys from repeating.
+    """
+    settings = (ordered, late, _count(low), _count(high), distinct, len(values))
+    extra_parts = [part for extra in extras for part in extra]
+    return (_LIST, keys, *punctuation, *settings, *values, *required, *extra_parts)

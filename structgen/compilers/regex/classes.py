@@ -1,0 +1,83 @@
+r"""What `\d`, `\w`, `\s`, `.`, `\p{...}` and ignoring case mean, in each dialect.
+
+Validators disagree about a schema's patterns: the standard says ECMA-262, Python's `jsonschema`
+uses `re`, and Pydantic uses Rust's `regex`. So a class has a narrow reading, which they all accept,
+and a wide one, which any of them does. Outputs match the narrow one, or fail the wide one.
+"""
+
+from __future__ import annotations
+
+import re
+from functools import cache, lru_cache
+from typing import Any
+
+import numpy as np
+
+from structgen.compilers import charsets
+from structgen.compilers.charsets import CharSet
+
+_ASCII = {
+    "d": ((0x30, 0x39),),
+    "w": ((0x30, 0x39), (0x41, 0x5A), (0x5F, 0x5F), (0x61, 0x7A)),
+    "s": ((0x09, 0x0D), (0x20, 0x20)),
+}
+_SHARED_SPACES = charsets.merge(
+    (*_ASCII["s"], (0x2000, 0x200A), *charsets.of("\xa0\u1680\u2028\u2029\u202f\u205f\u3000"))
+)
+_ANY_SPACES = charsets.merge(_SHARED_SPACES + charsets.of("\x1c\x1d\x1e\x1f\x85\ufeff"))
+NEWLINE = charsets.of("\n")
+ECMA_LINE_BREAKS = charsets.of("\n\r\u2028\u2029")
+
+
+def _scan(pattern: Any) -> CharSet:
+    """The code points that a compiled `class+` matches."""
+    everything = np.arange(charsets.LAST + 1, dtype="<u4").tobytes()
+    runs = pattern.finditer(everything.decode("utf-32-le", "surrogatepass"))
+    return tuple((run.start(), run.end() - 1) for run in runs)
+
+
+def ascii_class(letter: str) -> CharSet:
+    return _ASCII[letter]
+
+
+@cache
+def python_class(letter: str) -> CharSet:
+    return _scan(re.compile(rf"\{letter}+"))
+
+
+@lru_cache(maxsize=64)
+def unicode_class(source: str) -> CharSet | None:
+    """A class by Unicode's own definitions, or None for an unknown property."""
+    import regex
+
+    try:
+        return _scan(regex.compile(source + "+"))
+    except regex.error:
+        return None
+
+
+@cache
+def schema_class(letter: str, wide: bool, unicode: bool) -> CharSet:
+    if letter == "s":
+        return _ANY_SPACES if wide else _SHARED_SPACES
+    if not unicode:
+        return python_class(letter) if wide else _ASCII[letter]
+    python, rust = python_class(letter), unicode_class(rf"\{letter}") or ()
+    return charsets.merge(python + rust) if wide else charsets.intersect(python, rust)
+
+
+@cache
+def _cased() -> tuple[str, CharSet]:
+    letters = "".join(c for c in map(chr, range(0x1F000)) if c.lower() != c or c.upper() != c)
+    return letters, charsets.of(letters)
+
+
+@lru_cache(maxsize=1024)
+def ignore_case(chars: CharSet, ascii_only: bool) -> CharSet:
+    """Asks `re` itself, whose rules have special cases such as the Kelvin sign."""
+    if not chars:
+        return chars
+    letters, cased = _cased()
+    source = "".join(rf"\U{low:08x}" + (rf"-\U{high:08x}" if high > low else "") for low, high in chars)
+    found = re.findall(f"[{source}]", letters, re.IGNORECASE | (re.ASCII if ascii_only else 0))
+    return charsets.merge(charsets.subtract(chars, cased) + charsets.of(found))

@@ -1,0 +1,139 @@
+"""Names the place in a JSON text where it is rejected, and the keyword that rejects it."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from structgen.compilers.schema import formats, patterns
+from structgen.errors import StructgenError
+
+_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*(?:"|\\?\Z)|[{}\[\],]', re.DOTALL)
+_NARROWED = (
+    "the value is valid, but is not written as this guide writes it: see its key_order and "
+    "whitespace, and the narrowed spellings"
+)
+
+Path = list[str | int]
+
+
+class Diagnosis(NamedTuple):
+    path: str
+    keyword: str | None
+    reason: str
+
+
+def diagnose(schema: Any, documents: dict[str, Any], text: str, position: int) -> Diagnosis:
+    path = _path_at(text[:position])
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        cut_off = position == len(text)
+        return Diagnosis(_show(path), None, "the text ends too soon" if cut_off else "the text is not JSON")
+    errors = _errors(schema, documents, value)
+    if errors is None:
+        return Diagnosis(_show(path), None, "the value is not allowed here")
+    if not errors:
+        return Diagnosis(_show(path), None, _NARROWED)
+
+    def nearness(error: Any) -> tuple[bool, int]:
+        where = list(error.absolute_path)
+        return where[: len(path)] == path[: len(where)], -abs(len(where) - len(path))
+
+    error = max(errors, key=nearness)
+    # Inside alternatives, the one that the text followed furthest explains best.
+    while deeper := [
+        e for e in error.context if len(e.absolute_path) > len(error.absolute_path) and nearness(e)[0]
+    ]:
+        best = max(deeper, key=nearness)
+        if nearness(best) <= nearness(error):
+            break
+        error = best
+    return Diagnosis(_show(list(error.absolute_path)), error.validator or "false", error.message[:300])
+
+
+def _path_at(prefix: str) -> Path:
+    """The place of the value that is being written at the end of the start of a JSON text."""
+    steps: list[str | int | None] = []  # None in an object, before its key
+    for token in _TOKEN.findall(prefix):
+        if token in "{[":
+            steps.append(None if token == "{" else 0)
+        elif token in "}]":
+            del steps[-1:]
+        elif token == "," and steps:
+            steps[-1] = steps[-1] + 1 if isinstance(steps[-1], int) else None
+        elif steps and steps[-1] is None:
+            try:
+                steps[-1] = json.loads(token)
+            except ValueError:  # the text stops inside the key
+                break
+    return [step for step in steps if step is not None]
+
+
+def _show(path: Path) -> str:
+    return "$" + "".join(
+        f".{step}" if isinstance(step, str) and step.isidentifier() else f"[{json.dumps(step)}]"
+        for step in path
+    )
+
+
+def _errors(schema: Any, documents: dict[str, Any], value: Any) -> list[Any] | None:
+    """What the `jsonschema` package finds, given our patterns and formats. None if it can't tell."""
+    import jsonschema
+    import referencing
+    import referencing.jsonschema
+
+    def matches(source: str, text: str) -> bool:
+        return patterns.pattern(source).matches(text)
+
+    def pattern(validator: Any, source: str, text: Any, schema: Any) -> Iterator[Any]:
+        if isinstance(text, str) and not matches(source, text):
+            yield jsonschema.ValidationError(f"{text!r} does not match {source!r}")
+
+    def format_(validator: Any, name: str, text: Any, schema: Any) -> Iterator[Any]:
+        if isinstance(text, str) and name in formats.NAMES and not formats.format_pattern(name).matches(text):
+            yield jsonschema.ValidationError(f"{text!r} is not a {name}")
+
+    def by_pattern(validator: Any, rules: Any, members: Any, schema: Any) -> Iterator[Any]:
+        for key in members if isinstance(members, dict) else ():
+            for source in rules:
+                if matches(source, key):
+                    yield from validator.descend(members[key], rules[source], path=key)
+
+    def additional(validator: Any, rule: Any, members: Any, schema: Any) -> Iterator[Any]:
+        for key in members if isinstance(members, dict) else ():
+            if key in schema.get("properties", ()) or any(
+                matches(p, key) for p in schema.get("patternProperties", ())
+            ):
+                continue
+            if rule is False:
+                yield jsonschema.ValidationError(f"the key {key!r} is not allowed")
+            else:
+                yield from validator.descend(members[key], rule, path=key)
+
+    own = {
+        "pattern": pattern,
+        "format": format_,
+        "patternProperties": by_pattern,
+        "additionalProperties": additional,
+    }
+    newest = jsonschema.Draft202012Validator
+    specification = referencing.jsonschema.DRAFT202012
+    # A schema with no "$schema" may use older spellings, on which the newest validator stumbles.
+    for default in (newest, jsonschema.Draft7Validator):
+        try:
+            resources = [
+                (uri, referencing.Resource.from_contents(d, specification)) for uri, d in documents.items()
+            ]
+            kind = jsonschema.validators.extend(jsonschema.validators.validator_for(schema, default), own)  # type: ignore[no-untyped-call]
+            # Each "$schema" would switch back to the stock keywords.
+            root = {k: v for k, v in schema.items() if k != "$schema"} if isinstance(schema, dict) else schema
+            registry = referencing.Registry().with_resources(resources)
+            return list(kind(root, registry=registry).iter_errors(value))
+        except StructgenError:
+            return None
+        except Exception:  # only an explanation is lost: the verdict is the kernel's
+            continue
+    return None

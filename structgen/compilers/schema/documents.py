@@ -1,0 +1,264 @@
+"""Places in schema documents, and the references between them. Nothing is ever fetched.
+
+References are resolved here, not by the `referencing` package: a compile has under a millisecond, so
+the common "#/..." is a plain walk, and a document is searched for identifiers only when one is used.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import unquote, urldefrag, urljoin, urlsplit
+
+from structgen.compilers.schema import drafts
+from structgen.compilers.schema.drafts import Draft
+from structgen.errors import ConstraintError, UnsupportedError
+
+# The newer drafts' own schemas, which a reference may name, use dynamic references.
+_DYNAMIC = re.compile(r'"\$(?:dynamicRef|recursiveRef|ref": "[^"]*json-schema.org/draft/)')
+
+
+class Resource:
+    """A schema with a base URI of its own."""
+
+    __slots__ = ("anchors", "draft", "dynamic_anchors", "name", "outer", "root")
+    root: Node
+
+    def __init__(self, name: str, outer: Resource | None, draft: Draft) -> None:
+        self.name, self.outer, self.draft = name, outer, draft
+        self.anchors: dict[str, Node] = {}
+        self.dynamic_anchors: dict[str, Node] = {}
+
+    @property
+    def uri(self) -> str:
+        return _join(self.outer.uri if self.outer else "", self.name)[0]
+
+
+class Node:
+    """A subschema in its place. `scope` is the resources entered so far that have dynamic anchors."""
+
+    __slots__ = ("parent", "resource", "schema", "scope", "steps")
+
+    def __init__(
+        self,
+        schema: Any,
+        resource: Resource,
+        parent: Node | None = None,
+        steps: tuple[str | int, ...] = (),
+        scope: tuple[Resource, ...] = (),
+    ) -> None:
+        self.schema, self.resource, self.parent = schema, resource, parent
+        self.steps, self.scope = steps, scope
+
+    @property
+    def path(self) -> str:
+        steps: list[str | int] = []
+        node = self
+        while node.parent:
+            steps += reversed(node.steps)
+            node = node.parent
+        escaped = (str(step).replace("~", "~0").replace("/", "~1") for step in reversed(steps))
+        return "".join(map(str, node.steps)) + "#" + "".join("/" + step for step in escaped)
+
+    def keywords(self) -> set[str]:
+        """Those that constrain a value."""
+        draft = self.resource.draft
+        if draft.ref_hides_siblings and "$ref" in self.schema:
+            return {"$ref"}
+        found: set[str] = self.schema.keys() & draft.keywords
+        return found
+
+    def malformed(self, keyword: str, wanted: str) -> ConstraintError:
+        found = repr(self.schema[keyword])
+        found = found if len(found) < 80 else found[:77] + "..."
+        return ConstraintError(f'"{keyword}" at {self.path} must be {wanted}, not {found}')
+
+
+def _join(base: str, reference: str) -> tuple[str, str]:
+    """The absolute URI and the fragment. `urljoin` alone leaves out schemes such as "urn"."""
+    try:
+        address, fragment = urldefrag(reference)
+        scheme = urlsplit(base).scheme
+        if not address:
+            return base, fragment
+        if scheme and not urlsplit(address).scheme:
+            return scheme + urljoin("http" + base[len(scheme) :], address)[4:], fragment
+        return urljoin(base, address), fragment
+    except ValueError as error:
+        raise ConstraintError(f"{reference!r} is not a URI reference: {error}") from None
+
+
+def subschemas(schema: dict[str, Any]) -> Iterator[tuple[Any, tuple[str | int, ...]]]:
+    """The schemas directly inside a schema, each with the steps that lead to it."""
+    for keyword, value in schema.items():
+        found: list[tuple[Any, tuple[str | int, ...]]] = []
+        if keyword in drafts.NAMES_SCHEMAS and isinstance(value, dict):
+            found = [(item, (keyword, name)) for name, item in value.items()]
+        elif keyword in drafts.HOLDS_SCHEMAS:
+            found = [(value, (keyword,))]
+            if isinstance(value, list):
+                found = [(item, (keyword, index)) for index, item in enumerate(value)]
+        yield from (pair for pair in found if isinstance(pair[0], dict))
+
+
+class Documents:
+    """A schema and the documents that it may refer to."""
+
+    def __init__(self, text: str, others_text: str) -> None:
+        """Both are JSON as `json.dumps` writes it; the second maps URIs to documents."""
+        schema, others = json.loads(text), json.loads(others_text)
+        self._others = {uri.rstrip("#"): other for uri, other in others.items()}
+        # Two features cost work in every subschema, so they are off unless a document names them.
+        every_text = text + others_text
+        self.tracks_evaluated = '"unevaluated' in every_text
+        self._dynamic = dynamic = bool(_DYNAMIC.search(every_text))
+        self._nodes: dict[Any, Node] = {}
+        self._targets: dict[tuple[Resource, str], Node] = {}
+        self._by_uri: dict[str, Resource] = {}
+        self._indexed = False
+        self.root = self._open(schema, "", drafts.DEFAULT)
+        if dynamic:
+            self._index()
+            self.root = self._enter(self.root, ())
+
+    def _open(self, schema: Any, uri: str, draft: Draft) -> Node:
+        resource = Resource(uri, None, draft)
+        resource.root = Node(schema, resource, steps=(uri,))
+        self._by_uri[uri] = resource
+        if isinstance(schema, dict):
+            resource.draft = self._draft_of(resource.root)
+            if name := self._identifier(schema, resource.draft):
+                resource.name = _join(uri, name)[0]
+            self._nodes[id(schema)] = resource.root
+        return resource.root
+
+    def _draft_of(self, node: Node) -> Draft:
+        name = node.schema.get("$schema")
+        if not isinstance(name, str):
+            return node.resource.draft
+        if any(old in name for old in drafts.TOO_OLD):
+            raise UnsupportedError(
+                f'can\'t enforce "$schema" at {node.path}: {name} is older than draft 4.\n'
+                "Convert the schema to a later draft."
+            )
+        return drafts.draft_named(name) or node.resource.draft
+
+    @staticmethod
+    def _identifier(schema: dict[str, Any], draft: Draft) -> str | None:
+        name = schema.get(draft.id_keyword)
+        hidden = draft.ref_hides_siblings and "$ref" in schema
+        return name if isinstance(name, str) and name[:1] not in "#" and not hidden else None
+
+    def child(self, parent: Node, schema: Any, steps: tuple[str | int, ...]) -> Node:
+        """The one node for a subschema that is an object."""
+        node = self._nodes.get(id(schema))
+        if node is None:
+            node = self._nodes[id(schema)] = Node(schema, parent.resource, parent, steps)
+            draft = parent.resource.draft
+            if draft.id_keyword in schema and (name := self._identifier(schema, draft)):
+                node.resource = Resource(name, parent.resource, self._draft_of(node))
+                node.resource.root = node
+        return self._enter(node, parent.scope) if self._dynamic else node
+
+    def _enter(self, node: Node, scope: tuple[Resource, ...]) -> Node:
+        if node.resource.dynamic_anchors and node.resource not in scope:
+            scope += (node.resource,)
+        if not isinstance(node.schema, dict):
+            return node
+        key = (id(node.schema), scope) if scope else id(node.schema)
+        return self._nodes.setdefault(key, Node(node.schema, node.resource, node.parent, node.steps, scope))
+
+    def _index(self) -> None:
+        if not self._indexed:
+            self._indexed = True
+            self._search(self.root)
+            for uri, schema in self._others.items():
+                if uri not in self._by_uri:
+                    self._search(self._open(schema, uri, self.root.resource.draft))
+
+    def _search(self, root: Node) -> None:
+        """Records the identifiers and anchors in a document."""
+        pending = [root] if isinstance(root.schema, dict) else []
+        while pending:
+            node = pending.pop()
+            schema, resource = node.schema, node.resource
+            if resource.root.schema is schema:
+                self._by_uri.setdefault(resource.uri, resource)
+                if schema.get("$recursiveAnchor") is True:
+                    resource.dynamic_anchors[""] = node
+            for keyword in ("$anchor", "$dynamicAnchor", "$id", "id"):
+                name = schema.get(keyword)
+                if isinstance(name, str) and (name := name if "nchor" in keyword else name.partition("#")[2]):
+                    resource.anchors.setdefault(name, node)
+                    if keyword == "$dynamicAnchor":
+                        resource.dynamic_anchors[name] = node
+            # Without "$schema", the oldest spelling names a document but moves no base.
+            if node is root and resource.draft is drafts.DEFAULT and isinstance(schema.get("id"), str):
+                self._by_uri.setdefault(schema["id"].partition("#")[0], resource)
+            pending += [self.child(node, *inside) for inside in subschemas(schema)]
+
+    def _resource(self, uri: str) -> Resource | None:
+        self._index()
+        if uri not in self._by_uri and drafts.draft_named(uri):
+            from jsonschema_specifications import REGISTRY  # type: ignore[import-untyped]
+
+            if uri in REGISTRY:
+                self._search(self._open(REGISTRY.contents(uri), uri, drafts.DEFAULT))
+        return self._by_uri.get(uri)
+
+    def resolve(self, node: Node, keyword: str) -> Node:
+        reference = node.schema[keyword]
+        if not isinstance(reference, str):
+            raise node.malformed(keyword, "a string")
+        target = self._targets.get((node.resource, reference))
+        if target is None:
+            target = self._targets[node.resource, reference] = self._look_up(node, keyword, reference)
+        if not self._dynamic:
+            return target
+        name = reference.partition("#")[2]
+        anchored = target.resource.dynamic_anchors.get(name)
+        if keyword != "$ref" and anchored and anchored.schema is target.schema:
+            target = next((r.dynamic_anchors[name] for r in node.scope if name in r.dynamic_anchors), target)
+        return self._enter(target, node.scope)
+
+    def _look_up(self, node: Node, keyword: str, reference: str) -> Node:
+        resource: Resource | None = node.resource
+        fragment = reference[1:]
+        if reference[:1] not in "#":
+            uri, fragment = _join(node.resource.uri, reference)
+            if not (resource := self._resource(uri)):
+                raise ConstraintError(
+                    f'"{keyword}" at {node.path} names the document {uri!r}, which was not supplied.\n'
+                    "Nothing is fetched: pass it as JsonSchema(schema, documents={uri: document})."
+                )
+        assert resource
+        fragment = unquote(fragment)
+        if fragment[:1] in "/":
+            target = self._follow_pointer(resource.root, fragment)
+        else:
+            self._index()
+            target = resource.anchors.get(fragment)
+        if target is None:
+            raise ConstraintError(f'"{keyword}" at {node.path} names {reference!r}, where there is no schema')
+        return target
+
+    def _follow_pointer(self, node: Node, pointer: str) -> Node | None:
+        value = node.schema
+        steps: list[str | int] = []
+        for part in pointer.split("/")[1:]:
+            key = part.replace("~1", "/").replace("~0", "~")
+            try:
+                value = value[int(key) if isinstance(value, list) and key.isdecimal() else key]
+            except (KeyError, IndexError, TypeError, ValueError):
+                return None
+            steps.append(key)
+            # An identifier on the way moves the base of what is inside it.
+            if isinstance(value, dict) and self._identifier(value, node.resource.draft):
+                node, steps = self.child(node, value, tuple(steps)), []
+        if isinstance(value, bool):
+            return Node(value, node.resource, node, tuple(steps))
+        if not isinstance(value, dict):
+            return None
+        return self.child(node, value, tuple(steps)) if steps else node

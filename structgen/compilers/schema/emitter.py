@@ -1,0 +1,61 @@
+"""Writes a schema's normal form as an expression.
+
+Each term becomes a rule that is filled in from a queue, so nesting costs no Python stack, and a
+term that is met again, recursively or not, costs nothing.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from structgen.compilers import expr
+from structgen.compilers.expr import Expr
+from structgen.compilers.schema import arrays, numbers, objects, strings
+from structgen.compilers.schema.normal_form import NormalForm
+from structgen.compilers.schema.shapes import Array, Boolean, Number, Object, Shape, String, Term
+from structgen.compilers.schema.syntax import Syntax
+
+
+class Emitter:
+    def __init__(self, form: NormalForm, syntax: Syntax, any_order: bool) -> None:
+        self.form, self.syntax, self.any_order = form, syntax, any_order
+        self._rules: dict[Term, list[Expr]] = {}
+        self._unfilled: list[Term] = []
+
+    def emit(self, term: Term) -> Expr:
+        root = self.value(term)
+        while self._unfilled:
+            term = self._unfilled.pop()
+            self._rules[term] += map(self._shape, self.form.shapes(term))
+        return root
+
+    def value(self, term: Term) -> Expr:
+        rule = self._rules.get(term)
+        if rule is None:
+            rule = self._rules[term] = []
+            self._unfilled.append(term)
+        return rule
+
+    def _shape(self, shape: Shape) -> Expr:
+        if isinstance(shape, Object):
+            return objects.emit(self, shape)
+        if isinstance(shape, String):
+            content = strings.closed(shape)
+            return expr.concat(strings.QUOTE, expr.lexeme(content) if shape.values is None else content)
+        if isinstance(shape, Array):
+            return arrays.emit(self, shape)
+        if isinstance(shape, Number):
+            return numbers.number(self.enforceable(shape))
+        if isinstance(shape, Boolean):
+            return expr.union(*[b"true" if value else b"false" for value in shape.values])
+        return b"null"
+
+    def enforceable(self, shape: Number) -> Number:
+        if shape.place:
+            try:
+                numbers.number(shape)
+            except numbers.ModulusError:
+                reason = "the step has more than 9 significant digits, or is above 4 billion"
+                self.form.context.unsupported(shape.place, "multipleOf", reason, "Use a simpler step")
+                return replace(shape, step=None, off_steps=())
+        return shape

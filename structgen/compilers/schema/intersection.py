@@ -1,0 +1,134 @@
+"""The intersection of two shapes of one kind. None means that it is plainly empty."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from fractions import Fraction
+from typing import Any, TypeVar
+
+from structgen.compilers.schema.shapes import (
+    ANY_OF_KIND,
+    Array,
+    Boolean,
+    Exact,
+    Null,
+    Number,
+    Object,
+    Shape,
+    String,
+    conjoin,
+)
+
+_Item = TypeVar("_Item")
+
+
+def intersect(left: Shape, right: Shape) -> Shape | None:
+    unconstrained = ANY_OF_KIND[left.kind]
+    if left is unconstrained or right is unconstrained:
+        return right if left is unconstrained else left
+    shape = _BY_KIND[left.kind](left, right)
+    if shape:
+        shape.excluded = _joined(left.excluded, right.excluded)
+        shape.evaluated = left.evaluated | right.evaluated
+    return shape
+
+
+def common_multiple(left: Exact | None, right: Exact | None) -> Exact | None:
+    if left is None or right is None:
+        return left or right
+    numerator = math.lcm(left.numerator, right.numerator)
+    return Fraction(numerator, math.gcd(left.denominator, right.denominator))
+
+
+def _joined(left: tuple[_Item, ...], right: tuple[_Item, ...]) -> tuple[_Item, ...]:
+    return tuple(dict.fromkeys(left + right)) if left and right else left or right
+
+
+def _counts(left: String | Array | Object, right: String | Array | Object) -> tuple[int, int | None]:
+    highs = [high for high in (left.high, right.high) if high is not None]
+    return max(left.low, right.low), min(highs, default=None)
+
+
+def _booleans(left: Boolean, right: Boolean) -> Shape | None:
+    values = tuple(value for value in left.values if value in right.values)
+    return Boolean(values) if values else None
+
+
+def _numbers(left: Number, right: Number) -> Shape | None:
+    integer = left.integer or right.integer
+    if left.values is not None or right.values is not None:
+        listed, other = (left, right) if left.values is not None else (right, left)
+        values = listed.values or ()
+        if other.values is None:
+            values = tuple(filter(other.admits, values))
+        else:
+            values = tuple(filter(set(other.values).__contains__, values))
+        return Number(integer, values=values) if values else None
+    low = max(filter(None, (left.low, right.low)), default=None)
+    high = min(filter(None, (left.high, right.high)), key=lambda b: (b.value, not b.strict), default=None)
+    if low and high and (low.value, low.strict or high.strict) > (high.value, False):
+        return None
+    step, off_steps = common_multiple(left.step, right.step), _joined(left.off_steps, right.off_steps)
+    grid = common_multiple(step, 1 if integer else None)
+    if grid and any(grid % off == 0 for off in off_steps):
+        return None
+    return Number(integer, low, high, step, off_steps, place=left.place or right.place)
+
+
+def _strings(left: String, right: String) -> Shape | None:
+    if left.values is not None or right.values is not None:
+        listed, other = (left, right) if left.values is not None else (right, left)
+        if other.values is not None and len(other.values) < len(listed.values or ()):
+            listed, other = other, listed
+        values = dict.fromkeys(filter(other.admits, listed.values or ()))
+        return String(values=values) if values else None
+    low, high = _counts(left, right)
+    patterns = _joined(left.patterns, right.patterns)
+    off_patterns = _joined(left.off_patterns, right.off_patterns)
+    if (high is not None and low > high) or any(pattern in off_patterns for pattern in patterns):
+        return None
+    return String(low, high, patterns, off_patterns, banned=left.banned | right.banned)
+
+
+def _arrays(left: Array, right: Array) -> Shape | None:
+    low, high = _counts(left, right)
+    if high is not None and low > high:
+        return None
+    length = max(len(left.prefix), len(right.prefix))
+    prefix = tuple(conjoin(left.item(index), right.item(index)) for index in range(length))
+    contains = _joined(left.contains, right.contains)
+    unique, repeats = left.unique or right.unique, left.repeats or right.repeats
+    if repeats and (unique or high in (0, 1)):
+        return None
+    return Array(prefix, conjoin(left.rest, right.rest), low, high, contains, unique, repeats)
+
+
+def _objects(left: Object, right: Object) -> Shape | None:
+    low, high = _counts(left, right)
+    required = left.required | right.required
+    if high is not None and max(low, len(required)) > high:
+        return None
+    properties = left.properties | right.properties
+    for key in properties if right.rules else right.properties:
+        properties[key] = conjoin(left.value(key), right.value(key))
+    undeclared = frozenset(
+        key
+        for key in left.undeclared | right.undeclared
+        if all(key in side.undeclared or key not in side.properties for side in (left, right))
+    )
+    for key in left.undeclared - undeclared:  # its place is where it is first declared
+        properties[key] = properties.pop(key)
+    rules, names = _joined(left.rules, right.rules), _joined(left.names, right.names)
+    witnesses = _joined(left.witnesses, right.witnesses)
+    return Object(properties, required, rules, low, high, names, witnesses, undeclared)
+
+
+_BY_KIND: dict[str, Callable[[Any, Any], Shape | None]] = {
+    "null": lambda left, right: Null(),
+    "boolean": _booleans,
+    "number": _numbers,
+    "string": _strings,
+    "array": _arrays,
+    "object": _objects,
+}

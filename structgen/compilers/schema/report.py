@@ -1,0 +1,70 @@
+"""Which of a schema's keywords constrain its outputs, and which only describe them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from structgen.compilers.schema import drafts, formats
+from structgen.compilers.schema.context import Keyword
+from structgen.compilers.schema.documents import Documents, Node, subschemas
+from structgen.errors import ConstraintError
+
+_STRUCTURE = drafts.DEFINITIONS | {"$schema", "$id", "$anchor", "$dynamicAnchor", "$recursiveAnchor"}
+_DESCRIPTIVE = frozenset(
+    {"title", "description", "default", "examples", "$comment", "deprecated", "readOnly", "writeOnly"}
+    | {"contentEncoding", "contentMediaType", "contentSchema"}
+)
+_NEEDS = {"then": "if", "else": "if", "minContains": "contains", "maxContains": "contains"}
+
+
+def classify(documents: Documents) -> tuple[list[Keyword], list[Keyword]]:
+    """The keywords that constrain, and the annotations, in each subschema that the root uses."""
+    constraints, annotations = [], []
+    for node in _reachable(documents):
+        keywords, path = node.keywords(), node.path
+        for name in node.schema:
+            if name in _STRUCTURE or name == node.resource.draft.id_keyword:
+                continue
+            reason = _why_inert(node, name, keywords)
+            if reason is None:
+                constraints.append(Keyword(path, name))
+            else:
+                annotations.append(Keyword(path, name, reason))
+    return constraints, annotations
+
+
+def _why_inert(node: Node, name: str, keywords: set[str]) -> str | None:
+    value = node.schema[name]
+    if name in _DESCRIPTIVE:
+        return ""
+    if name not in drafts.DEFAULT.keywords:
+        return "it is not a standard keyword"
+    if name not in node.resource.draft.keywords:
+        return "the schema's draft has no such keyword"
+    if name not in keywords:
+        return 'the schema\'s draft ignores what stands beside "$ref"'
+    if name == "format" and not (isinstance(value, str) and value in formats.NAMES):
+        return f"{value!r} is not a standard format"
+    if name in _NEEDS and _NEEDS[name] not in keywords:
+        return f'there is no "{_NEEDS[name]}"'
+    if name == "additionalItems" and not isinstance(node.schema.get("items"), list):
+        return '"items" is not a list'
+    return None
+
+
+def _reachable(documents: Documents) -> Iterator[Node]:
+    pending, seen = [documents.root], set()
+    while pending:
+        node = pending.pop()
+        if not isinstance(node.schema, dict) or id(node.schema) in seen:
+            continue
+        seen.add(id(node.schema))
+        yield node
+        keywords = node.keywords()
+        inner = [documents.child(node, *pair) for pair in subschemas(node.schema) if pair[1][0] in keywords]
+        for keyword in sorted(keywords & drafts.REFERENCES):
+            try:
+                inner.append(documents.resolve(node, keyword))
+            except ConstraintError:  # no output reaches it, or the compile would have said so
+                continue
+        pending += reversed(inner)

@@ -1,0 +1,1 @@
+"""Typed calls on any backend."""

@@ -1,0 +1,1 @@
+"""Constraints on a vocabulary: guides, matchers, and masks on logits."""

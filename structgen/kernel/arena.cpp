@@ -1,0 +1,213 @@
+// The constructors. Each simplifies, so that equal states tend to be the same node.
+#include "arena.h"
+
+#include <tuple>
+
+namespace structgen {
+
+Arena::Arena(const ByteSet& alphabet) : alphabet_(alphabet), edges_(1) {
+  for (unsigned byte = 0; byte < 256; ++byte) sets_.push_back(ByteSet::of(byte));
+  sets_.emplace_back();
+  intern(Kind::Nothing, 0);
+  intern(Kind::Epsilon, 0);
+}
+
+size_t Arena::bytes() const {
+  return bytes_of(nodes_) + bytes_of(edges_) + bytes_of(sets_) + bytes_of(operands_) + text_.size() +
+         bytes_of(words_) + node_index_.bytes() + set_index_.bytes() + operand_index_.bytes() +
+         literal_index_.bytes() + unfolded_.bytes() + enumerations_.bytes() + other_bytes_;
+}
+
+Id Arena::intern(Kind kind, uint32_t a, uint32_t b, uint32_t c) {
+  const uint64_t hash = mix(mix(0, uint64_t(a) << 32 | b), uint64_t(c) << 8 | uint8_t(kind));
+  const Id known = node_index_.find(hash, [&](Id id) {
+    const Node& node = nodes_[id];
+    return node.kind == kind && node.a == a && node.b == b && node.c == c;
+  });
+  if (known != Index::kAbsent) return known;
+  fuel.spend();
+  Node node{.kind = kind, .a = a, .b = b, .c = c};
+  summarize(node);
+  nodes_.push_back(node);
+  node_index_.insert(hash, size() - 1);
+  return size() - 1;
+}
+
+uint32_t Arena::intern_set(const ByteSet& set) {
+  if (set.empty()) return 256;
+  if (const uint8_t byte = set.lowest(); set == sets_[byte]) return byte;
+  const uint64_t hash = hash_bytes(&set, sizeof set);
+  const uint32_t known = set_index_.find(hash, [&](uint32_t i) { return sets_[i] == set; });
+  if (known != Index::kAbsent) return known;
+  sets_.push_back(set);
+  set_index_.insert(hash, uint32_t(sets_.size() - 1));
+  return uint32_t(sets_.size() - 1);
+}
+
+uint32_t Arena::join_sets(uint32_t left, uint32_t right) {
+  return left == right ? left : intern_set(sets_[left] | sets_[right]);
+}
+
+uint32_t Arena::intern_operands(std::span<const uint32_t> values) {
+  fuel.spend(values.size() / 8);
+  const uint64_t hash = hash_bytes(values.data(), values.size_bytes());
+  const uint32_t known = operand_index_.find(hash, [&](uint32_t at) {
+    return at + values.size() <= operands_.size() &&
+           std::equal(values.begin(), values.end(), operands_.begin() + at);
+  });
+  if (known != Index::kAbsent) return known;
+  const uint32_t at = uint32_t(operands_.size());
+  operands_.insert(operands_.end(), values.begin(), values.end());
+  operand_index_.insert(hash, at);
+  return at;
+}
+
+Id Arena::byte_in(const ByteSet& set) {
+  const ByteSet usable = set & alphabet_;
+  return usable.empty() ? kNothing : intern(Kind::Bytes, intern_set(usable));
+}
+
+bool Arena::spellable(std::string_view text) const {
+  return std::all_of(text.begin(), text.end(), [&](char byte) { return alphabet_.has(byte); });
+}
+
+Id Arena::pooled_literal(uint32_t offset, uint32_t length) {
+  return length ? intern(Kind::Literal, offset, length) : kEpsilon;
+}
+
+Id Arena::literal(std::string_view bytes) {
+  if (bytes.empty()) return kEpsilon;
+  if (!spellable(bytes)) return kNothing;
+  const uint64_t hash = hash_bytes(bytes.data(), bytes.size());
+  Id id = literal_index_.find(hash, [&](Id known) { return text(nodes_[known]) == bytes; });
+  if (id != Index::kAbsent) return id;
+  fuel.spend(bytes.size() / 32);
+  text_.append(bytes);
+  id = pooled_literal(uint32_t(text_.size() - bytes.size()), uint32_t(bytes.size()));
+  literal_index_.insert(hash, id);
+  return id;
+}
+
+Id Arena::concat(Id left, Id right) {
+  if (left == kNothing || right == kNothing) return kNothing;
+  if (left == kEpsilon) return right;
+  if (right == kEpsilon) return left;
+  if (nodes_[left].kind != Kind::Concat) return intern(Kind::Concat, left, right);
+  // The chain can be as long as the output is deep, so it is reversed in pieces, not recursively.
+  Id near[16];
+  std::vector<Id> far;
+  size_t count = 0;
+  for (; left != kEpsilon; left = tail(left)) {
+    if (count < std::size(near)) near[count++] = head(left);
+    else far.push_back(head(left));
+  }
+  fuel.spend(far.size());
+  for (; !far.empty(); far.pop_back()) right = intern(Kind::Concat, far.back(), right);
+  while (count) right = intern(Kind::Concat, near[--count], right);
+  return right;
+}
+
+Id Arena::either(Id left, Id right) {
+  if (left == kNothing || left == right) return right;
+  if (right == kNothing) return left;
+  const Id pair[] = {left, right};
+  return any_of(pair);
+}
+
+// x{1,3}t | x{4,9}t is x{1,9}t. Without this, searching for a counted run keeps a state per offset.
+void Arena::merge_counts(std::vector<Id>& alternatives) {
+  const auto counted = std::partition(alternatives.begin(), alternatives.end(),
+                                      [&](Id id) { return nodes_[head(id)].kind != Kind::Repeat; });
+  if (alternatives.end() - counted < 2) return;
+  std::vector<std::tuple<Id, Id, uint32_t, uint32_t>> runs;
+  for (auto at = counted; at != alternatives.end(); ++at) {
+    const Node& run = nodes_[head(*at)];
+    runs.emplace_back(run.a, tail(*at), run.b, run.c);
+  }
+  alternatives.erase(counted, alternatives.end());
+  std::sort(runs.begin(), runs.end());
+  for (size_t i = 0; i < runs.size();) {
+    auto [item, rest, min, max] = runs[i];
+    for (++i; i < runs.size(); ++i) {
+      const auto [next_item, next_rest, next_min, next_max] = runs[i];
+      if (next_item != item || next_rest != rest || next_min > uint64_t(max) + 1) break;
+      max = std::max(max, next_max);
+    }
+    alternatives.push_back(concat(repeat(item, min, max), rest));
+  }
+}
+
+Id Arena::any_of(std::span<const Id> given) {
+  const Fuel::Level level(fuel);
+  std::vector<Id> flat;
+  flat.reserve(given.size() + 4);
+  ByteSet single_bytes;
+  const auto add = [&](Id id) {
+    const Node& node = nodes_[id];
+    if (node.kind == Kind::Bytes) single_bytes |= sets_[node.a];
+    else if (!node.exact || node.recursive || node.distance != kNever) flat.push_back(id);
+  };
+  for (const Id id : given) {
+    const Node& node = nodes_[id];
+    if (node.kind != Kind::Union) add(id);
+    else
+      for (uint32_t i = 0; i < node.b; ++i) add(operand(node, i));
+  }
+  if (!single_bytes.empty()) flat.push_back(byte_in(single_bytes));
+  fuel.spend(flat.size());
+  merge_counts(flat);
+
+  // h·a | h·b is h·(a|b). Without this, unions inside unions grow exponentially.
+  std::sort(flat.begin(), flat.end(),
+            [&](Id x, Id y) { return std::pair(head(x), x) < std::pair(head(y), y); });
+  flat.erase(std::unique(flat.begin(), flat.end()), flat.end());
+  size_t kept = 0;
+  for (size_t begin = 0, end; begin < flat.size(); begin = end) {
+    const Id shared = head(flat[begin]);
+    for (end = begin + 1; end < flat.size() && head(flat[end]) == shared;) ++end;
+    Id merged = flat[begin];
+    if (end - begin > 1) {
+      for (size_t i = begin; i < end; ++i) flat[i] = tail(flat[i]);
+      merged = concat(shared, any_of({flat.data() + begin, end - begin}));
+    }
+    flat[kept++] = merged;
+  }
+  if (kept < 2) return kept ? flat[0] : kNothing;
+  return intern(Kind::Union, intern_operands({flat.data(), kept}), uint32_t(kept));
+}
+
+Id Arena::repeat(Id item, uint32_t min, uint32_t max) {
+  if (min > max) return kNothing;
+  if (item == kEpsilon || max == 0) return kEpsilon;
+  if (item == kNothing) return min ? kNothing : kEpsilon;
+  const Node node = nodes_[item];
+  if (node.nullable) min = 0;
+  if (max == 1 && (min == 1 || node.nullable)) return item;
+  if (node.kind == Kind::Repeat && node.b <= 1 && node.c == kNever)
+    return repeat(node.a, node.b * min, kNever);
+  return intern(Kind::Repeat, item, min, max);
+}
+
+Id Arena::both(Id left, Id right) {
+  if (left == kNothing || right == kNothing) return kNothing;
+  return left == right ? left : intern(Kind::And, std::min(left, right), std::max(left, right));
+}
+
+Id Arena::minus(Id kept, Id removed) {
+  if (kept == kNothing || kept == removed) return kNothing;
+  return removed == kNothing ? kept : intern(Kind::Minus, kept, removed);
+}
+
+Id Arena::earliest(Id body) {
+  if (nodes_[body].nullable) return kEpsilon;
+  return body == kNothing ? kNothing : intern(Kind::Earliest, body);
+}
+
+Id Arena::lexeme(Id body) {
+  if (body <= kEpsilon || nodes_[body].kind == Kind::Lexeme) return body;
+  return intern(Kind::Lexeme, body);
+}
+
+Id Arena::residue(uint32_t modulus, uint32_t remainder) { return intern(Kind::Residue, modulus, remainder); }
+
+}  // namespace structgen

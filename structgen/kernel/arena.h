@@ -1,0 +1,248 @@
+// Hash-consed expressions over bytes. A parser state is an expression, and a step is its derivative.
+//
+// Nodes are made only by the simplifying constructors below, and never change their meaning. The
+// right-nested tail of a concatenation is the parser's stack, so recursion is exact.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "byte_set.h"
+#include "fuel.h"
+#include "list_spec.h"
+#include "tables.h"
+
+namespace structgen {
+
+// The comments give the meaning of a node's fields a, b and c.
+enum class Kind : uint8_t {
+  Nothing,
+  Epsilon,
+  Bytes,        // one byte of set a
+  Literal,      // b bytes of the text pool, from a
+  Words,        // what is left of the sorted words [a, b) after c bytes
+  Concat,       // a, which is no Concat, then b
+  Union,        // any of the b operands from a
+  Repeat,       // a, from b to c times
+  Rule,         // a, which may lead back here
+  And,          // both a and b, which are regular
+  Minus,        // a but not b, which are regular
+  Earliest,     // a, up to its first match
+  Lexeme,       // a, whose tokens are found once and shared by all that follows it
+  Residue,      // text whose digits, written after the number b, give a multiple of a
+  List,         // list spec a, with progress b; c says whether a member has been written
+  ListKey,      // inside a key of List a, with Words b left
+  ListCapture,  // inside an extra key of List a that must be remembered; b is left, c is the text
+};
+
+struct Node {
+  Kind kind;
+  bool nullable = false;
+  bool exact = true;       // `distance` is the true length, not only a lower bound
+  bool recursive = false;  // it depends on a Rule
+  uint32_t a = 0, b = 0, c = 0;
+  uint32_t first = 0;            // a set that holds every byte that it can start with
+  uint32_t distance = kNever;    // bytes in its shortest text
+  uint32_t longest = kNever;     // an upper bound on the bytes in any of its texts
+  uint32_t edges = 0;            // memoized derivatives, as a linked list
+  uint32_t mask = 0, price = 0;  // slots for the mask cache and the budget
+};
+
+constexpr Id kNothing = 0, kEpsilon = 1;
+
+// Bytes in the order in which a completion prefers them: long runs of the first make few tokens.
+extern const std::string kPreferredBytes;
+
+class Arena {
+ public:
+  // Bytes outside the alphabet can't be written, so the constructors leave them out.
+  explicit Arena(const ByteSet& alphabet = ByteSet::all());
+
+  // References are invalidated by any call that can make a node.
+  Node& operator[](Id id) { return nodes_[id]; }
+  const ByteSet& first(Id id) const { return sets_[nodes_[id].first]; }
+  bool nullable(Id id) const { return nodes_[id].nullable; }
+  Id operand(const Node& node, uint32_t i) const { return operands_[node.a + i]; }
+  std::string_view text(const Node& literal) const { return {text_.data() + literal.a, literal.b}; }
+  uint32_t size() const { return uint32_t(nodes_.size()); }
+  size_t bytes() const;
+
+  // arena.cpp
+  Id byte_in(const ByteSet& set);
+  Id literal(std::string_view text);
+  Id concat(Id head, Id tail);
+  Id either(Id left, Id right);
+  Id any_of(std::span<const Id> alternatives);
+  Id repeat(Id item, uint32_t min, uint32_t max);
+  Id after_item(const Node& run) { return repeat(run.a, run.b - (run.b > 0), run.c - (run.c != kNever)); }
+  Id both(Id left, Id right);
+  Id minus(Id kept, Id removed);
+  Id earliest(Id body);
+  Id lexeme(Id body);
+  Id residue(uint32_t modulus, uint32_t remainder);
+  Id head(Id id) const { return nodes_[id].kind == Kind::Concat ? nodes_[id].a : id; }
+  Id tail(Id id) const { return nodes_[id].kind == Kind::Concat ? nodes_[id].b : kEpsilon; }
+
+  // summary.cpp. Rules are declared, used, defined, and then solved together.
+  Id declare_rule();
+  void define_rule(Id rule, Id body) { nodes_[rule].a = body; }
+  void solve(Id first_new);
+
+  // words.cpp
+  Id words(std::span<const std::string_view> texts);
+
+  // derive.cpp. A derivative may be empty without being kNothing: ask `live`.
+  Id step(Id id, uint8_t byte) {
+    for (uint32_t at = nodes_[id].edges; at; at = edges_[at].next)
+      if (sets_[edges_[at].set].has(byte)) return edges_[at].target;
+    ByteSet same;
+    return derive(id, byte, same);
+  }
+  Id step(Id id, std::string_view text);
+  // Also narrows `same` to bytes that have the same derivative.
+  Id derive(Id id, uint8_t byte, ByteSet& same);
+
+  // Calls visit(bytes, derivative) for classes that cover the first bytes among `bytes`, until it
+  // returns false.
+  template <class Visit>
+  void each_move(Id id, ByteSet bytes, Visit visit) {
+    for (bytes &= first(id); !bytes.empty();) {
+      ByteSet same = bytes;
+      const Id target = derive(id, bytes.lowest(), same);
+      if (!visit(same, target)) return;
+      bytes -= same;
+    }
+  }
+
+  // shortest.cpp. The length is exact, and kNever for an empty language.
+  uint32_t shortest(Id id) { return nodes_[id].exact ? nodes_[id].distance : measure(id); }
+  bool live(Id id) { return shortest(id) != kNever; }
+  // The first byte of the preferred shortest text, of a live expression that is not nullable.
+  uint8_t preferred_byte(Id id);
+
+  // lists.cpp
+  Id list(ListSpec spec);
+  Id unfold(Id rule_or_list);
+  Id list_key(Id list, Id words);
+  Id close_capture(Id list, uint32_t text, std::string ending = {});
+  // The bytes that can follow the key of a ListCapture.
+  ByteSet after_key_bytes(Id capture);
+  // What a ListCapture would be if it forgot its text. The shortest completions are the same,
+  // except after a prefix of one of `cheap_keys`, which this extends.
+  Id blur(Id capture, std::vector<std::string>& cheap_keys);
+
+  // list_lengths.cpp. The shortest length of list_key(list, words), without making it.
+  uint32_t measure_key(Id list, Id words);
+
+  Fuel fuel;
+
+ private:
+  struct Edge {
+    uint32_t set;
+    Id target;
+    uint32_t next;
+  };
+  struct Word {
+    uint32_t offset, length;
+    uint32_t origin;  // its place before sorting
+  };
+  // The texts of a regular expression, shortest first, found as they are needed.
+  struct Enumeration {
+    struct Prefix {
+      uint32_t length;  // of its shortest text
+      std::string ranks;
+      Id rest;
+    };
+    std::vector<Prefix> frontier;
+    std::vector<Id> found;
+  };
+
+  // arena.cpp
+  Id intern(Kind kind, uint32_t a, uint32_t b = 0, uint32_t c = 0);
+  uint32_t intern_set(const ByteSet& set);
+  uint32_t intern_operands(std::span<const uint32_t> values);
+  uint32_t join_sets(uint32_t left, uint32_t right);
+  Id pooled_literal(uint32_t offset, uint32_t length);
+  bool spellable(std::string_view text) const;
+  void merge_counts(std::vector<Id>& alternatives);
+
+  // summary.cpp
+  void summarize(Node& node);
+
+  // derive.cpp
+  Id derive_anew(Id id, uint8_t byte, ByteSet& same);
+
+  // words.cpp
+  uint8_t word_byte(uint32_t word, uint32_t depth) const;
+  uint32_t words_from(const Node& words, unsigned byte) const;
+  Id derive_words(const Node& words, uint8_t byte);
+  void summarize_words(Node& words);
+
+  // shortest.cpp
+  uint32_t measure(Id id);
+  uint32_t search(Id start);
+  // The literal of the n-th shortest text, or kNothing.
+  Id nth_text(Id id, size_t n);
+
+  // lists.cpp
+  Progress progress_of(Id list) const;
+  Id list_at(uint32_t spec, const Progress& progress, bool started);
+  Id members(Id list);
+  Id after_key(Id list, uint32_t entry);
+  Id after_extra_key(Id list, uint32_t extra, Id key);
+  Id capture(Id list, Id rest, uint32_t text);
+  std::string captured(uint32_t text, uint32_t& extra) const;
+  Id derive_capture(const Node& node, uint8_t byte, ByteSet& same);
+  void summarize_list(Node& node);
+  template <class Visit>
+  void each_open_entry(Id list, Id words, Visit visit);
+
+  // list_lengths.cpp
+  void price_entries(ListSpec& spec);
+  uint32_t measure_list(Id list);
+  uint32_t measure_capture(const Node& capture);
+  std::vector<Id> unseen_keys(Id key, Id seen, size_t count);
+
+  ByteSet alphabet_;
+  std::vector<Node> nodes_;
+  std::vector<Edge> edges_;
+  std::vector<ByteSet> sets_;  // set n is {n}, for every byte n
+  std::vector<uint32_t> operands_;
+  std::string text_;
+  std::vector<Word> words_;
+  Index node_index_, set_index_, operand_index_, literal_index_;
+  std::deque<ListSpec> specs_;
+  Map<Id> unfolded_;
+  Map<Enumeration> enumerations_;
+  size_t other_bytes_ = 0;
+};
+
+// Calls visit(entry) for each entry among `words` that may come next, until it returns false.
+template <class Visit>
+void Arena::each_open_entry(Id list, Id words, Visit visit) {
+  const ListSpec& spec = specs_[nodes_[list].a];
+  const uint32_t progress = nodes_[list].b, low = nodes_[words].a, high = nodes_[words].b;
+  const uint32_t position = operands_[progress + Progress::kPosition];
+  const uint32_t due = spec.next_required[position];
+  if (spec.ordered == spec.entries.size() && due - position < high - low) {
+    for (uint32_t entry = position; entry <= due && entry < spec.ordered; ++entry) {
+      const uint32_t word = spec.entries[entry].word;
+      if (low <= word && word < high && !visit(entry)) return;
+    }
+    return;
+  }
+  for (uint32_t word = low; word < high; ++word) {
+    const uint32_t entry = words_[word].origin, bit = entry - spec.ordered;
+    const bool open = entry < spec.ordered
+                          ? position <= entry && entry <= due
+                          : !(operands_[progress + Progress::kUsed + bit / 32] >> bit % 32 & 1) &&
+                                (bit >= spec.late || due == spec.ordered);
+    if (open && !visit(entry)) return;
+  }
+}
+
+}  // namespace structgen

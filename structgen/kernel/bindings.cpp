@@ -1,0 +1,165 @@
+// The module structgen._kernel. structgen/_kernel.pyi describes it.
+//
+// Calls on one sequence keep the GIL: they take microseconds, and getting it back can take milliseconds.
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/vector.h>
+
+#include "apply.h"
+#include "batch.h"
+#include "flatten.h"
+#include "recognizer.h"
+
+namespace nb = nanobind;
+using namespace structgen;
+
+namespace {
+
+void raise_as(const char* name, const char* message) {
+  PyErr_SetString(nb::module_::import_("structgen.errors").attr(name).ptr(), message);
+}
+
+// A view of an array of any strides. The buffer protocol is several times cheaper than DLPack.
+class Buffer {
+ public:
+  Buffer(nb::handle array, int flags) {
+    if (PyObject_GetBuffer(array.ptr(), &view, flags | PyBUF_STRIDES | PyBUF_FORMAT))
+      throw nb::python_error();
+  }
+  ~Buffer() { PyBuffer_Release(&view); }
+  Buffer(const Buffer&) = delete;
+
+  // Checks that it has this many axes, and that the items of a row are adjacent and aligned.
+  void require_rows(int axes) const {
+    if (view.ndim != axes || (view.shape[axes - 1] > 1 && view.strides[axes - 1] != view.itemsize) ||
+        uintptr_t(view.buf) % view.itemsize || view.strides[0] % view.itemsize)
+      throw nb::type_error("wrong layout");
+  }
+
+  uint32_t* mask_words(int axes, size_t words) const {
+    require_rows(axes);
+    const std::string_view format = view.format;
+    if (view.itemsize != 4 || format.size() != 1 || std::string_view("iIlL").find(format[0]) == format.npos ||
+        size_t(view.shape[axes - 1]) != words)
+      throw nb::type_error("wrong mask");
+    return static_cast<uint32_t*>(view.buf);
+  }
+
+  template <class Item>
+  Item* row(Py_ssize_t number) const {
+    return reinterpret_cast<Item*>(static_cast<char*>(view.buf) + number * view.strides[0]);
+  }
+
+  Py_buffer view;
+};
+
+nb::bytes to_bytes(std::string_view text) { return nb::bytes(text.data(), text.size()); }
+
+std::shared_ptr<Engine> make_engine(nb::list tokens, std::vector<TokenId> ends, bool drops_space,
+                                    size_t cache_bytes) {
+  std::vector<std::string_view> texts;
+  for (nb::handle token : tokens) texts.push_back(token.is_none() ? "" : view_of(token));
+  for (const TokenId end : ends)
+    if (end >= texts.size()) throw nb::index_error("end token");
+  return std::make_shared<Engine>(TokenTable(texts, std::move(ends), drops_space), cache_bytes);
+}
+
+std::vector<uint32_t> fill_masks(nb::list items, nb::handle masks, size_t words, unsigned threads) {
+  std::vector<Sequence*> sequences;
+  for (nb::handle item : items) {
+    sequences.push_back(item.is_none() ? nullptr : nb::cast<Sequence*>(item));
+    if (sequences.back() && sequences.back()->table().words != words) throw nb::type_error("wrong mask");
+  }
+  const Buffer buffer(masks, PyBUF_WRITABLE | PyBUF_C_CONTIGUOUS);
+  uint32_t* out = buffer.mask_words(2, words);
+  if (size_t(buffer.view.shape[0]) != sequences.size()) throw nb::type_error("wrong mask");
+  const Batch batch(sequences, threads);
+  const nb::gil_scoped_release unlocked;
+  return batch.fill(out, words);
+}
+
+void apply_masks(nb::handle logits, nb::handle masks, uint32_t fill, bool portable) {
+  const Buffer values(logits, PyBUF_WRITABLE), bits(masks, PyBUF_SIMPLE);
+  values.require_rows(2), bits.require_rows(2);
+  const size_t width = values.view.shape[1], words = bits.view.shape[1];
+  bits.mask_words(2, words);
+  if (values.view.shape[0] != bits.view.shape[0] || (values.view.itemsize != 2 && values.view.itemsize != 4))
+    throw nb::type_error("wrong logits");
+  const nb::gil_scoped_release unlocked;
+  for (Py_ssize_t row = 0; row < values.view.shape[0]; ++row) {
+    if (values.view.itemsize == 4)
+      apply_mask(values.row<uint32_t>(row), width, bits.row<uint32_t>(row), words, fill, portable);
+    else
+      apply_mask(values.row<uint16_t>(row), width, bits.row<uint32_t>(row), words, uint16_t(fill), portable);
+  }
+}
+
+}  // namespace
+
+NB_MODULE(_kernel, module) {
+  nb::set_leak_warnings(false);  // caches hold kernel objects until the interpreter exits
+  nb::register_exception_translator([](const std::exception_ptr& thrown, void*) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const LimitError& error) {
+      raise_as("LimitError", error.what());
+    }
+  });
+
+  nb::class_<Program>(module, "Program").def("__init__", [](Program* self, nb::handle expression) {
+    new (self) Program(flatten(expression));
+  });
+
+  nb::class_<Recognizer>(module, "Recognizer")
+      .def("__init__",
+           [](Recognizer* self, const Program& program) {
+             new (self) Recognizer(std::make_shared<Program>(program));
+           })
+      .def("is_empty", &Recognizer::is_empty)
+      .def("matches", [](Recognizer& self, nb::bytes text) { return self.matches(view_of(text)); })
+      .def("read", [](Recognizer& self, nb::bytes text) {
+        const Recognizer::Stop stop = self.read(view_of(text));
+        return nb::make_tuple(stop.position, stop.may_end, to_bytes(stop.expected), to_bytes(stop.ending));
+      });
+
+  nb::class_<Engine>(module, "Engine")
+      .def(nb::new_(&make_engine))
+      .def("cached_bytes", &Engine::bytes)
+      .def("start", [](std::shared_ptr<Engine> self, const Program& program) {
+        return Sequence(std::make_shared<Machine>(std::move(self), std::make_shared<Program>(program)));
+      });
+
+  nb::class_<Sequence>(module, "Sequence")
+      .def("fork", [](const Sequence& self) { return self; })
+      .def("with_budget", &Sequence::with_budget)
+      .def("length", &Sequence::length)
+      .def("finished", &Sequence::finished)
+      .def("complete", &Sequence::complete)
+      .def("viable",
+           [](const Sequence& self) {  // loads the program, which can take long
+             const Sequence copy = self;
+             const nb::gil_scoped_release unlocked;
+             return copy.viable();
+           })
+      .def("fits", &Sequence::fits)
+      .def("tokens_needed", &Sequence::tokens_needed)
+      .def("fill_mask",
+           [](const Sequence& self, nb::handle mask) {
+             return self.fill_mask(Buffer(mask, PyBUF_WRITABLE).mask_words(1, self.table().words));
+           })
+      .def("advance",
+           [](Sequence& self, TokenId token) {
+             if (token >= self.table().size) throw nb::index_error("token");
+             return self.advance(token);
+           })
+      .def("rollback", &Sequence::rollback)
+      .def("forced_text", [](const Sequence& self) { return to_bytes(self.forced_text()); })
+      .def("spans", [](const Sequence& self, nb::bytes forced,
+                       size_t from) { return self.spans(view_of(forced), from); })
+      .def("same_state", &Sequence::same_state)
+      .def("state_hash", &Sequence::state_hash);
+
+  module.attr("NO_LIMIT") = kNever;
+  module.def("fill_masks", &fill_masks);
+  module.def("apply_masks", &apply_masks);
+}

@@ -1,0 +1,40 @@
+// What a state costs to finish, in tokens: the fewest that spell its preferred shortest completion.
+//
+// That completion depends only on the state's language, and what is left of it after a token is the
+// next state's own. So a state that fits a budget always has a token that fits what remains.
+#pragma once
+
+#include "arena.h"
+#include "tokens.h"
+
+namespace structgen {
+
+class Prices {
+ public:
+  Prices(Arena& arena, const TokenTable& table) : arena_(arena), table_(table), prices_(1) {}
+
+  // Of a live state; kNever if the vocabulary can't finish it.
+  uint32_t cost(Id state);
+  // At least the cost, and the cost itself unless this is at most `enough`.
+  uint32_t bound(Id state, uint32_t enough);
+  bool fits(Id state, uint32_t tokens);
+  size_t bytes() const { return bytes_of(prices_) + detours_.bytes(); }
+
+ private:
+  struct Price {
+    uint32_t tokens;
+    Id next;
+    uint8_t byte;
+  };
+
+  uint32_t spell_shortest(Id state);
+  uint32_t find_detour(Id state);
+
+  Arena& arena_;
+  const TokenTable& table_;
+  std::vector<Price> prices_;
+  std::vector<Price> path_;
+  Map<uint32_t> detours_;
+};
+
+}  // namespace structgen

@@ -1,0 +1,115 @@
+#include "program.h"
+
+namespace structgen {
+
+namespace {
+
+void require(bool condition) {
+  if (!condition) throw std::logic_error("malformed expression");
+}
+
+ListSpec list_spec(std::span<const Id> operands, std::span<const uint32_t> numbers) {
+  require(operands.size() >= 6 && numbers.size() >= 6);
+  ListSpec spec{};
+  spec.keys = operands[0], spec.lead = operands[1], spec.joiner = operands[2];
+  spec.trail = operands[3], spec.separator = operands[4], spec.close = operands[5];
+  spec.ordered = numbers[0], spec.late = numbers[1], spec.min = numbers[2], spec.max = numbers[3];
+  spec.distinct = numbers[4];
+  const size_t entries = numbers[5];
+  operands = operands.subspan(6), numbers = numbers.subspan(6);
+  require(spec.ordered <= entries && entries <= numbers.size() &&
+          operands.size() == 2 * numbers.size() - entries);
+  spec.entries.reserve(entries);
+  for (size_t i = 0; i < entries; ++i) spec.entries.push_back({operands[i], numbers[i] != 0});
+  for (size_t i = entries; i < numbers.size(); ++i)
+    spec.extras.push_back({operands[2 * i - entries], operands[2 * i - entries + 1], numbers[i] != 0});
+  return spec;
+}
+
+}  // namespace
+
+uint32_t Program::add(Op op, std::span<const uint32_t> operands, std::span<const uint32_t> numbers) {
+  instructions_.push_back(
+      {op, uint32_t(arguments_.size()), uint32_t(operands.size()), uint32_t(numbers.size())});
+  arguments_.insert(arguments_.end(), operands.begin(), operands.end());
+  arguments_.insert(arguments_.end(), numbers.begin(), numbers.end());
+  return uint32_t(instructions_.size() - 1);
+}
+
+// The numbers are the texts' boundaries in the pool.
+uint32_t Program::add_texts(Op op, std::span<const std::string_view> texts) {
+  instructions_.push_back({op, uint32_t(arguments_.size()), 0, uint32_t(texts.size() + 1)});
+  arguments_.push_back(uint32_t(text_.size()));
+  for (const std::string_view text : texts) arguments_.push_back(uint32_t(text_.append(text).size()));
+  return uint32_t(instructions_.size() - 1);
+}
+
+Id Program::run(const Instruction& instruction, std::span<const Id> operands, Arena& arena) const {
+  const std::span numbers(arguments_.data() + instruction.begin + instruction.operands, instruction.numbers);
+  const auto takes = [&](size_t operand_count, size_t number_count) {
+    require(operands.size() == operand_count && numbers.size() == number_count);
+  };
+  const auto text = [&](size_t i) {
+    return std::string_view(text_).substr(numbers[i], numbers[i + 1] - numbers[i]);
+  };
+  switch (instruction.op) {
+    case Op::Literal:
+      return takes(0, 2), arena.literal(text(0));
+    case Op::Words: {
+      std::vector<std::string_view> texts(numbers.size() - 1);
+      for (size_t i = 0; i < texts.size(); ++i) texts[i] = text(i);
+      return arena.words(texts);
+    }
+    case Op::Bytes: {
+      ByteSet set;
+      for (size_t i = 0; i + 1 < numbers.size(); i += 2)
+        set |= ByteSet::range(numbers[i], std::min(numbers[i + 1], 255u));
+      return arena.byte_in(set);
+    }
+    case Op::Concat: {
+      Id rest = kEpsilon;
+      for (size_t i = operands.size(); i--;) rest = arena.concat(operands[i], rest);
+      return rest;
+    }
+    case Op::Union:
+      return arena.any_of(operands);
+    case Op::Repeat:
+      return takes(1, 2), arena.repeat(operands[0], numbers[0], numbers[1]);
+    case Op::And:
+      return takes(2, 0), arena.both(operands[0], operands[1]);
+    case Op::Minus:
+      return takes(2, 0), arena.minus(operands[0], operands[1]);
+    case Op::Earliest:
+      return takes(1, 0), arena.earliest(operands[0]);
+    case Op::Lexeme:
+      return takes(1, 0), arena.lexeme(operands[0]);
+    case Op::Residue:
+      return takes(0, 1), require(numbers[0]), arena.residue(numbers[0], 0);
+    case Op::List:
+      return arena.list(list_spec(operands, numbers));
+    case Op::Rule:
+      return arena.declare_rule();
+    case Op::Define:
+      return takes(2, 0), arena.define_rule(operands[0], operands[1]), operands[0];
+  }
+  throw std::logic_error("malformed expression");
+}
+
+Id Program::load(Arena& arena) const {
+  const Id first_new = arena.size();
+  std::vector<Id> results, operands;
+  results.reserve(instructions_.size());
+  for (const Instruction& instruction : instructions_) {
+    operands.clear();
+    for (uint32_t i = 0; i < instruction.operands; ++i)
+      operands.push_back(results[arguments_[instruction.begin + i]]);
+    results.push_back(run(instruction, operands, arena));
+  }
+  arena.solve(first_new);
+  const Id root = results.back();
+  if (arena.live(root) && arena.shortest(root) > INT32_MAX)
+    throw LimitError("the constraint's shortest output passes the limit of 2 GB.\nLower its minimum counts.");
+  return root;
+}
+
+}  // namespace structgen

@@ -1,0 +1,50 @@
+// An expression as plain data, apart from any arena, so that it can be loaded again after a cache is dropped.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "arena.h"
+
+namespace structgen {
+
+// structgen/compilers/expr.py builds these, and says what their arguments are.
+enum class Op : uint8_t {
+  Literal,
+  Bytes,
+  Words,
+  Concat,
+  Union,
+  Repeat,
+  And,
+  Minus,
+  Earliest,
+  Lexeme,
+  Residue,
+  List,
+  Rule,
+  Define
+};
+
+class Program {
+ public:
+  // Operands are earlier instructions. Returns the number of the new one; the last is the root.
+  uint32_t add(Op op, std::span<const uint32_t> operands, std::span<const uint32_t> numbers);
+  uint32_t add_texts(Op op, std::span<const std::string_view> texts);
+
+  Id load(Arena& arena) const;
+
+ private:
+  struct Instruction {
+    Op op;
+    uint32_t begin, operands, numbers;
+  };
+
+  Id run(const Instruction& instruction, std::span<const Id> operands, Arena& arena) const;
+
+  std::vector<Instruction> instructions_;
+  std::vector<uint32_t> arguments_;
+  std::string text_;
+};
+
+}  // namespace structgen

@@ -1,0 +1,212 @@
+#include "scan.h"
+
+namespace structgen {
+
+namespace {
+
+// With fewer tokens than this to gain, the walk is quicker than the proof.
+constexpr uint64_t kWorthwhileTokens = 4000;
+// Few tokens are longer than this, so a conflict there is settled by walking them.
+constexpr uint32_t kLateConflict = 9;
+constexpr size_t kWidestLayer = 128;
+constexpr int kAttempts = 12;
+
+template <class Visit>
+void each_group(Groups groups, Visit visit) {
+  for (; groups; groups &= groups - 1) visit(std::countr_zero(groups));
+}
+
+}  // namespace
+
+Scanner::Scanner(Arena& arena, const TokenTable& table) : arena_(arena), table_(table) {
+  const auto range = [&](uint8_t low, uint8_t high) { return arena.byte_in(ByteSet::range(low, high)); };
+  for (const Utf8Range& form : kUtf8Ranges) {
+    Id bytes = kEpsilon;
+    for (int i = 2; i < form.length; ++i) bytes = arena.concat(range(0x80, 0xBF), bytes);
+    bytes = arena.concat(range(form.second_low, form.second_high), bytes);
+    bytes = arena.concat(range(form.lead_low, form.lead_high), bytes);
+    characters_[form.group] = arena.either(characters_[form.group], bytes);
+  }
+}
+
+uint64_t Scanner::weight(Groups groups) const {
+  uint64_t total = 0;
+  each_group(groups, [&](int group) { total += table_.group_weight[group]; });
+  return total;
+}
+
+// Adds the states after every text of `character`. False if one of those texts is refused.
+bool Scanner::follow_character(Id state, Id character, Groups group, std::vector<Move>& moves) {
+  if (character == kEpsilon) {
+    moves.push_back({state, group});
+    return true;
+  }
+  bool whole = (arena_.first(character) - arena_.first(state)).empty();
+  for (ByteSet rest = arena_.first(character); !rest.empty() && whole;) {
+    ByteSet same = rest;
+    const Id character_rest = arena_.derive(character, rest.lowest(), same);
+    const Id next = arena_.derive(state, rest.lowest(), same);
+    arena_.fuel.spend();
+    whole = next != kNothing && moves.size() < 4 * kWidestLayer &&
+            follow_character(next, character_rest, group, moves);
+    rest -= same;
+  }
+  return whole;
+}
+
+// Adds the live states after one character of `groups`, and returns the groups with a refused one.
+Groups Scanner::character_moves(Id state, Groups groups, std::vector<Move>& moves) {
+  const auto groups_in = [&](const ByteSet& bytes) {
+    Groups found = 0;
+    bytes.each([&](uint8_t byte) { found |= table_.ascii_group[byte]; });
+    return found;
+  };
+  ByteSet bytes;
+  each_group(groups, [&](int group) { bytes |= table_.group_bytes[group]; });
+  bytes &= table_.alphabet;
+  Groups refused = groups_in(bytes - arena_.first(state));
+  const size_t begin = moves.size();
+  arena_.each_move(state, bytes, [&](const ByteSet& same, Id next) {
+    moves.push_back({next, groups_in(same)});
+    return true;
+  });
+  for (const int group : {TokenTable::kLetters, TokenTable::kSymbols}) {
+    const Groups bit = Groups(1) << group;
+    if (!(groups & bit) || follow_character(state, characters_[group], bit, moves)) continue;
+    refused |= bit;
+    // What was not looked at may be live, unless no such character can even start.
+    if (!(arena_.first(state) & arena_.first(characters_[group])).empty())
+      refused |= 1 << TokenTable::kBroken;
+  }
+  const auto dead = [&](const Move& move) {
+    if (arena_.live(move.target)) return false;
+    refused |= move.groups;
+    return true;
+  };
+  moves.erase(std::remove_if(moves.begin() + begin, moves.end(), dead), moves.end());
+  return refused;
+}
+
+// Follows all texts over bulk.groups, a character at a time. Returns 0 when the result stands, or
+// groups without which it would go further.
+Groups Scanner::try_groups(Id state, const Filter& filter, Bulk& bulk) {
+  constexpr Groups kUnsure = 1 << TokenTable::kBroken;
+  std::vector<Move> layer = {{state, 0}}, next;
+  std::vector<Id> seen;
+  bool looped = false;
+  for (uint32_t length = 1; length <= TokenTable::kCountedCharacters; ++length) {
+    const bool taking = bulk.taken == length - 1;
+    Groups blamed = 0;
+    bool unsure = false;
+    next.clear();
+    for (const Move& from : layer) {
+      Groups refused = character_moves(from.target, bulk.groups, next);
+      unsure |= refused & kUnsure;
+      refused &= ~kUnsure;
+      // Either what leads here or what is refused here must go: whichever costs fewer tokens.
+      blamed |= from.groups && weight(from.groups) < weight(refused) ? from.groups : refused;
+    }
+    std::sort(next.begin(), next.end(), [](const Move& x, const Move& y) { return x.target < y.target; });
+    layer.clear();
+    for (const Move& move : next) {
+      if (layer.empty() || layer.back().target != move.target) layer.push_back(move);
+      else layer.back().groups |= move.groups;
+    }
+    if (layer.size() > kWidestLayer) return 0;
+
+    bool any_taken = unsure;
+    for (const Move& move : layer) {
+      if (!filter || filter(move.target)) any_taken = true;
+      else blamed |= move.groups;
+      bulk.dearest = std::max(bulk.dearest, arena_.shortest(move.target));
+      bulk.may_end |= arena_.nullable(move.target);
+    }
+    if (!taking) {
+      if (any_taken) return 0;
+    } else if (!blamed) {
+      bulk.taken = length;
+    } else if (any_taken || looped) {
+      return length < kLateConflict ? blamed : 0;
+    } else {
+      seen.clear();
+    }
+    bulk.decided = length;
+
+    // What follows a state that has been met has been, or is being, checked.
+    looped |= std::erase_if(layer, [&](const Move& move) {
+                if (std::find(seen.begin(), seen.end(), move.target) != seen.end()) return true;
+                seen.push_back(move.target);
+                return false;
+              }) > 0;
+    if (layer.empty()) {
+      if (bulk.taken == length) bulk.taken = kNever;
+      bulk.decided = kNever;
+      break;
+    }
+  }
+  return 0;
+}
+
+Scanner::Bulk Scanner::find_bulk(Id state, bool wants_ends, const Filter& filter) {
+  Groups groups = 0;
+  const ByteSet starts = arena_.first(state);
+  for (int group = TokenTable::kLetters; group < TokenTable::kGroupCount; ++group) {
+    const ByteSet& bytes =
+        group < TokenTable::kFirstAscii ? arena_.first(characters_[group]) : table_.group_bytes[group];
+    if (table_.group_weight[group] && ((bytes & table_.alphabet) - starts).empty())
+      groups |= Groups(1) << group;
+  }
+  Bulk best;
+  for (int attempt = 0; attempt < kAttempts && weight(groups) >= kWorthwhileTokens; ++attempt) {
+    Bulk bulk{.groups = groups};
+    const Groups blamed = try_groups(state, filter, bulk);
+    // A token that is too long for the expression may still go on past its end.
+    if (wants_ends && bulk.may_end) bulk.decided = std::min(bulk.decided, bulk.taken);
+    if (bulk.decided >= best.decided) best = bulk;
+    if (!blamed) break;
+    groups &= ~blamed;
+  }
+  return best.decided ? best : Bulk{};
+}
+
+Scan Scanner::scan(Id state, uint32_t at, bool wants_ends, const Filter& filter) {
+  Scan found;
+  const Bulk bulk = at == TokenTable::kRoot ? find_bulk(state, wants_ends, filter) : Bulk{};
+  if (bulk.taken) {
+    table_.fill_class(bulk.groups, bulk.taken, found.bits);
+    found.dearest = bulk.dearest;
+    if (bulk.may_end) {
+      each_group(bulk.groups, [&](int group) {
+        found.unlisted_ends |=
+            group < TokenTable::kFirstAscii ? ByteSet::range(128, 255) : table_.group_bytes[group];
+      });
+    }
+  }
+
+  std::vector<std::pair<uint32_t, Id>> pending = {{at, state}};
+  while (!pending.empty()) {
+    const auto [node, from] = pending.back();
+    pending.pop_back();
+    arena_.fuel.spend();
+    if (wants_ends && node != at && arena_.nullable(from)) found.ends.push_back(node);
+    const ByteSet starts = arena_.first(from);
+    const uint32_t begin = table_.trie[node].children, end = begin + table_.trie[node].child_count;
+    for (uint32_t child = begin; child < end; ++child) {
+      const uint8_t byte = table_.labels[child];
+      if (!starts.has(byte)) continue;
+      const TrieNode& below = table_.trie[child];
+      if (!(table_.groups_below[child] & ~bulk.groups) && below.characters <= bulk.decided) continue;
+      const Id next = arena_.step(from, byte);
+      const uint32_t length = arena_.shortest(next);
+      if (length == kNever) continue;
+      if (below.token != kNoToken && (!filter || filter(next))) {
+        table_.append_tokens(child, found.tokens);
+        found.dearest = std::max(found.dearest, length);
+      }
+      if (below.child_count) pending.emplace_back(child, next);
+    }
+  }
+  return found;
+}
+
+}  // namespace structgen

@@ -1,0 +1,68 @@
+#include "splits.h"
+
+namespace structgen {
+
+namespace {
+
+// Setting this many bits takes about as long as merging a whole mask.
+constexpr size_t kListedTokens = 256;
+
+}  // namespace
+
+// A counted run is at the front, or just behind the item that is being written.
+Id Splits::clamp_counts(Id lexeme, bool minimums_too) {
+  const bool behind = arena_[arena_.head(lexeme)].kind != Kind::Repeat;
+  const Id rest = behind ? arena_.tail(lexeme) : lexeme;
+  const Node run = arena_[arena_.head(rest)];
+  const uint32_t far = table_.longest + 1;
+  if (run.kind != Kind::Repeat || run.c < far || arena_.nullable(run.a)) return lexeme;
+  const uint32_t min = minimums_too ? std::min(run.b, far) : run.b;
+  if (min == run.b && run.c == kNever) return lexeme;
+  const Id clamped = arena_.concat(arena_.repeat(run.a, min, kNever), arena_.tail(rest));
+  return behind ? arena_.concat(arena_.head(lexeme), clamped) : clamped;
+}
+
+uint32_t Splits::keep_bitmap(Scan& scan) {
+  scan.bits.resize(table_.words);
+  for (const TokenId token : scan.tokens) set_bit(scan.bits.data(), token);
+  const uint64_t hash = hash_bytes(scan.bits.data(), bytes_of(scan.bits));
+  const uint32_t known = bitmap_index_.find(hash, [&](uint32_t i) { return bitmaps_[i] == scan.bits; });
+  if (known != Index::kAbsent) return known;
+  bytes_ += bytes_of(scan.bits);
+  bitmaps_.push_back(std::move(scan.bits));
+  bitmap_index_.insert(hash, uint32_t(bitmaps_.size() - 1));
+  return uint32_t(bitmaps_.size() - 1);
+}
+
+const Split& Splits::get(Id lexeme, uint32_t at, bool wants_exits) {
+  lexeme = clamp_counts(lexeme, true);
+  const uint64_t key = uint64_t(lexeme) << 32 | at << 1 | wants_exits;
+  if (const uint32_t* known = index_.find(key)) return splits_[*known];
+
+  Scan scan = scanner.scan(lexeme, at, wants_exits);
+  Split split;
+  split.excess = scan.dearest - std::min(scan.dearest, arena_.shortest(lexeme));
+  split.unlisted_exit_bytes = scan.unlisted_ends;
+  if (scan.bits.empty() && scan.tokens.size() <= kListedTokens)
+    split.tokens.assign(scan.tokens.begin(), scan.tokens.end());
+  else split.bitmap = keep_bitmap(scan);
+
+  uint32_t starts[257] = {};
+  for (const uint32_t end : scan.ends)
+    table_.each_child(end, ByteSet::all(), [&](uint32_t, uint8_t byte) { ++starts[byte + 1]; });
+  for (unsigned byte = 0; byte < 256; ++byte) {
+    if (starts[byte + 1]) split.exit_bytes.add(byte);
+    starts[byte + 1] += starts[byte];
+  }
+  split.exits.resize(starts[256]);
+  for (const uint32_t end : scan.ends)
+    table_.each_child(end, ByteSet::all(),
+                      [&](uint32_t node, uint8_t byte) { split.exits[starts[byte]++] = {byte, node}; });
+
+  bytes_ += sizeof split + bytes_of(split.tokens) + bytes_of(split.exits) + 32;
+  splits_.push_back(std::move(split));
+  index_.insert(key, uint32_t(splits_.size() - 1));
+  return splits_.back();
+}
+
+}  // namespace structgen

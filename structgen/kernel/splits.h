@@ -1,0 +1,52 @@
+// A lexeme (a string's body, a number, whitespace) splits the vocabulary into the tokens that stay
+// inside it and the places in the trie where a token leaves it. Neither depends on what follows, so
+// one split serves every constraint that has that lexeme.
+#pragma once
+
+#include <deque>
+
+#include "scan.h"
+
+namespace structgen {
+
+struct Split {
+  struct Exit {
+    uint8_t byte;   // the first one past the lexeme
+    uint32_t node;  // in the trie, after that byte
+  };
+
+  uint32_t bitmap = kNever;     // the tokens inside, if they are many
+  std::vector<TokenId> tokens;  // or else these
+  std::vector<Exit> exits;      // in byte order
+  ByteSet exit_bytes, unlisted_exit_bytes;
+  uint32_t excess = 0;  // the most by which a token inside lengthens the shortest completion
+};
+
+class Splits {
+ public:
+  Splits(Arena& arena, const TokenTable& table) : scanner(arena, table), arena_(arena), table_(table) {}
+
+  // For the tokens below trie node `at`. A lexeme that ends the output needs no exits.
+  const Split& get(Id lexeme, uint32_t at, bool wants_exits);
+  // Equal masks are stored once.
+  uint32_t keep_bitmap(Scan& scan);
+  const Bits& bitmap(uint32_t number) const { return bitmaps_[number]; }
+  // Lifts the upper counts that no one token can reach.
+  Id without_far_limits(Id lexeme) { return clamp_counts(lexeme, false); }
+  size_t bytes() const { return bytes_ + index_.bytes() + bitmap_index_.bytes(); }
+
+  Scanner scanner;
+
+ private:
+  Id clamp_counts(Id lexeme, bool minimums_too);
+
+  Arena& arena_;
+  const TokenTable& table_;
+  std::deque<Split> splits_;
+  std::deque<Bits> bitmaps_;
+  Map<uint32_t> index_;
+  Index bitmap_index_;
+  size_t bytes_ = 0;
+};
+
+}  // namespace structgen

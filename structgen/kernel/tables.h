@@ -1,0 +1,110 @@
+// Open-addressing tables that only grow. std::unordered_map costs an allocation per entry.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <vector>
+
+namespace structgen {
+
+inline uint64_t mix(uint64_t seed, uint64_t value) {
+  uint64_t hash = (seed ^ value) * 0x9E3779B97F4A7C15ull;
+  return hash ^ hash >> 29;
+}
+
+inline uint64_t hash_bytes(const void* data, size_t size) {
+  const char* bytes = static_cast<const char*>(data);
+  uint64_t hash = mix(1, size);
+  for (; size >= 8; bytes += 8, size -= 8) {
+    uint64_t word;
+    std::memcpy(&word, bytes, 8);
+    hash = mix(hash, word);
+  }
+  uint64_t rest = 0;
+  while (size) rest = rest << 8 | uint8_t(bytes[--size]);
+  return mix(hash, rest);
+}
+
+template <class T>
+size_t bytes_of(const std::vector<T>& items) {
+  return items.size() * sizeof(T);
+}
+
+// Finds the number of a value that is stored elsewhere, by its hash.
+class Index {
+ public:
+  static constexpr uint32_t kAbsent = UINT32_MAX;
+
+  explicit Index(size_t slots = 64) : slots_(slots) {}
+
+  template <class Equal>
+  uint32_t find(uint64_t hash, Equal equal) const {
+    const uint32_t tag = fold(hash);
+    const size_t wrap = slots_.size() - 1;
+    for (size_t at = tag & wrap;; at = (at + 1) & wrap) {
+      const Slot slot = slots_[at];
+      if (slot.number == kAbsent || (slot.tag == tag && equal(slot.number))) return slot.number;
+    }
+  }
+
+  void insert(uint64_t hash, uint32_t number) {
+    if (++count_ * 2 > slots_.size()) {
+      std::vector<Slot> old(slots_.size() * 2);
+      old.swap(slots_);
+      for (const Slot slot : old)
+        if (slot.number != kAbsent) place(slot);
+    }
+    place({fold(hash), number});
+  }
+
+  size_t bytes() const { return bytes_of(slots_); }
+
+ private:
+  struct Slot {
+    uint32_t tag = 0;
+    uint32_t number = kAbsent;
+  };
+
+  static uint32_t fold(uint64_t hash) { return uint32_t(hash * 0xD6E8FEB86659FD93ull >> 32); }
+
+  void place(Slot slot) {
+    const size_t wrap = slots_.size() - 1;
+    size_t at = slot.tag & wrap;
+    while (slots_[at].number != kAbsent) at = (at + 1) & wrap;
+    slots_[at] = slot;
+  }
+
+  std::vector<Slot> slots_;
+  size_t count_ = 0;
+};
+
+// A map from 64-bit keys. An insertion invalidates pointers to values.
+template <class Value>
+class Map {
+ public:
+  struct Entry {
+    uint64_t key;
+    Value value;
+  };
+
+  Value* find(uint64_t key) {
+    const uint32_t at = index_.find(mix(0, key), [&](uint32_t i) { return entries_[i].key == key; });
+    return at == Index::kAbsent ? nullptr : &entries_[at].value;
+  }
+
+  // The key must be absent.
+  Value& insert(uint64_t key, Value value) {
+    entries_.push_back({key, std::move(value)});
+    index_.insert(mix(0, key), uint32_t(entries_.size() - 1));
+    return entries_.back().value;
+  }
+
+  const std::vector<Entry>& entries() const { return entries_; }
+  size_t bytes() const { return index_.bytes() + bytes_of(entries_); }
+
+ private:
+  Index index_;
+  std::vector<Entry> entries_;
+};
+
+}  // namespace structgen

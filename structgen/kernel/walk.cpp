@@ -1,0 +1,208 @@
+#include "walk.h"
+
+namespace structgen {
+
+namespace {
+
+// With this few tokens below, stepping the whole state beats taking it apart.
+constexpr uint32_t kFewTokens = 12;
+// Heads are followed apart, which an ambiguous state can make exponential. A scan never is.
+constexpr int kVisits = 40'000;
+
+}  // namespace
+
+void Walk::run(Id state, uint32_t allowance) {
+  const auto reset = [&] { bitmaps.clear(), cleared.clear(), tokens.clear(), dearest = 0; };
+  reset();
+  allowance_ = allowance, visits_left_ = kVisits;
+  below(state, kEpsilon, TokenTable::kRoot);
+  if (visits_left_ < 0) {
+    reset();
+    Scan scan = splits_.scanner.scan(state, TokenTable::kRoot, false);
+    dearest = scan.dearest;
+    bitmaps.push_back(splits_.keep_bitmap(scan));
+  }
+  // So far these are only suspects: another head may take them.
+  std::erase_if(cleared, [&](TokenId token) { return arena_.live(arena_.step(state, table_.text(token))); });
+  if (!cleared.empty()) {
+    std::sort(cleared.begin(), cleared.end());
+    std::erase_if(tokens,
+                  [&](TokenId token) { return std::binary_search(cleared.begin(), cleared.end(), token); });
+  }
+}
+
+// Some token leaves a state whose shortest completion is at most `bytes` and then that of `tail`.
+void Walk::note(uint32_t bytes, Id tail) {
+  const bool in_tokens = allowance_ != kNever && bytes <= allowance_ && dearest <= allowance_;
+  const uint32_t rest = in_tokens ? prices_.bound(tail, allowance_ - bytes) : arena_.shortest(tail);
+  dearest = std::max(dearest, add_lengths(bytes, rest));
+}
+
+// The same for a head that is known, so that it can be priced too if its bytes are too many.
+template <class MakeHead>
+void Walk::note_head(uint32_t bytes, Id tail, MakeHead make_head) {
+  const uint32_t before = dearest;
+  note(bytes, tail);
+  if (before > allowance_ || dearest <= allowance_) return;
+  dearest = before;
+  note(0, arena_.concat(make_head(), tail));
+}
+
+uint32_t Walk::along_literal(const Node& literal, Id tail, uint32_t at) {
+  bool noted = false;
+  for (uint32_t i = 0; i < literal.b && (at = table_.child(at, arena_.text(literal)[i])); ++i) {
+    if (table_.trie[at].token == kNoToken) continue;
+    table_.append_tokens(at, tokens);
+    if (!noted) note(literal.b - i - 1, tail);
+    noted = true;
+  }
+  return at;
+}
+
+void Walk::below(Id head, Id tail, uint32_t at) {
+  const Fuel::Level level(arena_.fuel);
+  while (table_.trie[at].child_count && !exhausted()) {
+    const Node node = arena_[head];
+    if (node.kind == Kind::Epsilon) {
+      if (tail == kEpsilon) return;
+      head = tail, tail = kEpsilon;
+      continue;
+    }
+    if (table_.trie[at].tokens_below <= kFewTokens && arena_[arena_.head(head)].kind != Kind::Literal)
+      return below_whole(arena_.concat(head, tail), at);
+    switch (node.kind) {
+      case Kind::Concat:
+        head = node.a, tail = arena_.concat(node.b, tail);
+        continue;
+      case Kind::Rule:
+      case Kind::List:
+        head = arena_.unfold(head);
+        continue;
+      case Kind::Literal:
+        if (!(at = along_literal(node, tail, at))) return;
+        head = kEpsilon;
+        continue;
+      case Kind::Union:
+        for (uint32_t i = 0; i < node.b; ++i) {
+          const Id option = arena_.operand(node, i);
+          if (option != kEpsilon && arena_.live(option)) below(option, tail, at);
+        }
+        if (arena_.operand(node, 0) != kEpsilon) return;
+        break;
+      case Kind::ListKey:
+        return below_keys(node.a, node.b, tail, at);
+      case Kind::Lexeme:
+        below_lexeme(node.a, tail, at, kNothing);
+        break;
+      case Kind::ListCapture:
+        below_lexeme(node.b, tail, at, head);
+        if (!arena_.nullable(node.b)) return;
+        head = arena_.close_capture(node.a, node.c);
+        continue;
+      case Kind::Repeat:
+        if (!arena_.nullable(node.a)) {
+          if (arena_.live(node.a)) below(node.a, arena_.concat(arena_.after_item(node), tail), at);
+          break;
+        }
+        [[fallthrough]];
+      default:
+        table_.each_child(at, arena_.first(head), [&](uint32_t child, uint8_t byte) {
+          const Id next = arena_.step(head, byte);
+          if (!arena_.live(next)) return;
+          table_.append_tokens(child, tokens);
+          note_head(arena_.shortest(next), tail, [&] { return next; });
+          below(next, tail, child);
+        });
+    }
+    if (!node.nullable) return;
+    head = kEpsilon;
+  }
+}
+
+void Walk::below_whole(Id state, uint32_t at) {
+  const Fuel::Level level(arena_.fuel);
+  table_.each_child(at, arena_.first(state), [&](uint32_t child, uint8_t byte) {
+    const Id next = arena_.step(state, byte);
+    if (!arena_.live(next)) return;
+    if (table_.trie[child].token != kNoToken) {
+      table_.append_tokens(child, tokens);
+      note(0, next);
+    }
+    if (table_.trie[child].child_count) below_whole(next, child);
+  });
+}
+
+// Makes no state for a key that the token does not finish: there may be hundreds to choose from.
+void Walk::below_keys(Id list, Id words, Id tail, uint32_t at) {
+  const Fuel::Level level(arena_.fuel);
+  table_.each_child(at, arena_.first(words), [&](uint32_t child, uint8_t byte) {
+    const Id rest = arena_.step(words, byte);
+    const uint32_t length = arena_.measure_key(list, rest);
+    if (length == kNever) return;
+    if (table_.trie[child].token != kNoToken) {
+      table_.append_tokens(child, tokens);
+      note_head(length, tail, [&] { return arena_.list_key(list, rest); });
+    }
+    if (!table_.trie[child].child_count) return;
+    if (arena_.nullable(rest)) below(arena_.list_key(list, rest), tail, child);
+    else below_keys(list, rest, tail, child);
+  });
+}
+
+// "Any key but these" differs from "any key" only along the trie paths that spell one of them.
+void Walk::below_removed(Id kept, Id removed, uint32_t at, uint32_t& longest,
+                         std::vector<uint32_t>& no_exit) {
+  const Fuel::Level level(arena_.fuel);
+  table_.each_child(at, arena_.first(kept) & arena_.first(removed), [&](uint32_t child, uint8_t byte) {
+    const Id kept_rest = arena_.step(kept, byte), removed_rest = arena_.step(removed, byte);
+    if (exhausted() || !arena_.live(kept_rest)) return;
+    if (arena_[removed_rest].distance <= arena_.shortest(kept_rest)) {
+      const uint32_t length = arena_.shortest(arena_.minus(kept_rest, removed_rest));
+      if (length == kNever) table_.append_tokens(child, cleared);
+      else longest = std::max(longest, length);
+      if (arena_.nullable(kept_rest) && length) no_exit.push_back(child);
+    }
+    if (table_.trie[child].child_count) below_removed(kept_rest, removed_rest, child, longest, no_exit);
+  });
+}
+
+// `capture` is the ListCapture whose remaining key is `body`, or kNothing.
+void Walk::below_lexeme(Id body, Id tail, uint32_t at, Id capture) {
+  const uint32_t after_body = capture ? arena_.shortest(capture) - arena_.shortest(body) : 0;
+  uint32_t longest = 0;
+  std::vector<uint32_t> no_exit;
+  if (const Node node = arena_[body]; node.kind == Kind::Minus && arena_[node.b].longest != kNever) {
+    below_removed(node.a, node.b, at, longest, no_exit);
+    body = node.a;
+  }
+  const Split& split = splits_.get(body, at, capture || tail != kEpsilon);
+  if (split.bitmap != kNever) bitmaps.push_back(split.bitmap);
+  tokens.insert(tokens.end(), split.tokens.begin(), split.tokens.end());
+  longest = add_lengths(std::max(longest, add_lengths(arena_.shortest(body), split.excess)), after_body);
+  const ByteSet follows = capture ? ByteSet::all() : arena_.first(tail);
+  // Where a token is both inside and past the lexeme, only bytes bound its cost.
+  if ((split.unlisted_exit_bytes & follows).empty()) note(longest, tail);
+  else note(add_lengths(longest, arena_.shortest(tail)), kEpsilon);
+
+  const Id whole = capture ? arena_.concat(capture, tail) : kNothing;
+  (split.exit_bytes & (capture ? arena_.after_key_bytes(capture) : follows)).each([&](uint8_t byte) {
+    Id next = arena_.step(tail, byte);
+    if (!capture && !arena_.live(next)) return;
+    if (!capture) note(0, next);
+    auto exit = std::partition_point(split.exits.begin(), split.exits.end(),
+                                     [&](const Split::Exit& other) { return other.byte < byte; });
+    for (; exit != split.exits.end() && exit->byte == byte; ++exit) {
+      if (!no_exit.empty() && std::count(no_exit.begin(), no_exit.end(), table_.parents[exit->node]))
+        continue;
+      if (capture) {  // what follows depends on the text
+        next = arena_.step(whole, table_.path(at, exit->node));
+        if (!arena_.live(next)) continue;
+        note(0, next);
+      }
+      table_.append_tokens(exit->node, tokens);
+      if (table_.trie[exit->node].child_count) below(next, kEpsilon, exit->node);
+    }
+  });
+}
+
+}  // namespace structgen

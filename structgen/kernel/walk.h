@@ -1,0 +1,47 @@
+// Walks a state against the token trie, one head at a time: narrow heads (a key, an enum) follow the
+// trie, and lexemes use their stored split. The result is a few shared bitmaps and a few token ids.
+#pragma once
+
+#include "prices.h"
+#include "splits.h"
+
+namespace structgen {
+
+class Walk {
+ public:
+  Walk(Arena& arena, const TokenTable& table, Splits& splits, Prices& prices)
+      : arena_(arena), table_(table), splits_(splits), prices_(prices) {}
+
+  // Without an allowance, `dearest` is in bytes. With one it is in tokens, and is worked out only as
+  // finely as is needed to tell whether it is within the allowance.
+  void run(Id state, uint32_t allowance = kNever);
+
+  std::vector<uint32_t> bitmaps;
+  std::vector<TokenId> cleared;  // from the bitmaps
+  std::vector<TokenId> tokens;
+  uint32_t dearest = 0;  // at least the cost of finishing after any one token
+
+ private:
+  // Each of these handles the tokens below trie node `at`, for the state head·tail.
+  void below(Id head, Id tail, uint32_t at);
+  void below_whole(Id state, uint32_t at);
+  void below_keys(Id list, Id words, Id tail, uint32_t at);
+  void below_lexeme(Id body, Id tail, uint32_t at, Id capture);
+  void below_removed(Id kept, Id removed, uint32_t at, uint32_t& longest, std::vector<uint32_t>& no_exit);
+  // Returns the node at the literal's end, or kRoot if the trie ends first.
+  uint32_t along_literal(const Node& literal, Id tail, uint32_t at);
+
+  void note(uint32_t bytes, Id tail);
+  template <class MakeHead>
+  void note_head(uint32_t bytes, Id tail, MakeHead make_head);
+  bool exhausted() { return --visits_left_ < 0; }
+
+  Arena& arena_;
+  const TokenTable& table_;
+  Splits& splits_;
+  Prices& prices_;
+  uint32_t allowance_ = kNever;
+  int visits_left_ = 0;
+};
+
+}  // namespace structgen

@@ -1,0 +1,139 @@
+#include "workspace.h"
+
+namespace structgen {
+
+Workspace::Workspace(const TokenTable& table)
+    : arena(table.alphabet),
+      prices(arena, table),
+      table_(table),
+      splits_(arena, table),
+      walk_(arena, table, splits_, prices),
+      masks_(1) {}
+
+size_t Workspace::bytes() const {
+  return arena.bytes() + prices.bytes() + splits_.bytes() + bytes_of(masks_) + bytes_of(pool_) +
+         starts_.bytes();
+}
+
+Id Workspace::start(const Program& program, uint64_t serial) {
+  if (const Id* known = starts_.find(serial)) return *known;
+  const Id root = program.load(arena);
+  return starts_.insert(serial, table_.drops_space ? allow_dropped_space(root) : root);
+}
+
+// A first space never reaches the text: any output may have one, and one that needs a space needs two.
+Id Workspace::allow_dropped_space(Id root) {
+  const Id space = arena.literal(" ");
+  if (!arena.first(root).has(' ')) return arena.concat(arena.repeat(space, 0, 1), root);
+  std::vector<Id> options = {arena.concat(space, root), arena.nullable(root) ? kEpsilon : kNothing};
+  arena.each_move(root, ByteSet::all() - ByteSet::of(' '), [&](const ByteSet& bytes, Id rest) {
+    options.push_back(arena.concat(arena.byte_in(bytes), rest));
+    return true;
+  });
+  return arena.any_of(options);
+}
+
+bool Workspace::fits(Id state, uint32_t allowance) {
+  return allowance == kNever && table_.complete ? arena.live(state) : prices.fits(state, allowance);
+}
+
+uint32_t Workspace::mask_of(Id state) {
+  if (const uint32_t known = arena[state].mask) return known;
+  // Far from its limit, a long string has the same mask at every step.
+  if (const Node head = arena[arena.head(state)]; head.kind == Kind::Lexeme && table_.complete) {
+    if (const Id lifted = splits_.without_far_limits(head.a); lifted != head.a) {
+      const uint32_t shared = mask_of(arena.concat(arena.lexeme(lifted), arena.tail(state)));
+      return arena[state].mask = shared;
+    }
+  }
+  Mask mask{.begin = uint32_t(pool_.size()), .bitmaps = 1, .cleared = 0, .tokens = 0, .dearest = kNever};
+  if (table_.complete) {
+    walk_.run(state);
+    auto& bitmaps = walk_.bitmaps;
+    std::sort(bitmaps.begin(), bitmaps.end());
+    bitmaps.erase(std::unique(bitmaps.begin(), bitmaps.end()), bitmaps.end());
+    for (const auto* run : {&bitmaps, &walk_.cleared, &walk_.tokens})
+      pool_.insert(pool_.end(), run->begin(), run->end());
+    mask.bitmaps = uint32_t(bitmaps.size()), mask.cleared = uint32_t(walk_.cleared.size());
+    mask.tokens = uint32_t(walk_.tokens.size()), mask.dearest = walk_.dearest;
+  } else {  // a live state may be one that no tokens finish
+    Scan scan =
+        splits_.scanner.scan(state, TokenTable::kRoot, false, [&](Id next) { return fits(next, kNever); });
+    pool_.push_back(splits_.keep_bitmap(scan));
+  }
+  masks_.push_back(mask);
+  return arena[state].mask = uint32_t(masks_.size() - 1);
+}
+
+void Workspace::write(const Mask& mask, uint32_t* out) const {
+  const uint32_t* item = pool_.data() + mask.begin;
+  const uint32_t words = table_.words;
+  if (mask.bitmaps) std::memcpy(out, splits_.bitmap(*item++).data(), words * 4);
+  else std::memset(out, 0, words * 4);
+  for (uint32_t i = 1; i < mask.bitmaps; ++i) {
+    const uint32_t* more = splits_.bitmap(*item++).data();
+    for (uint32_t word = 0; word < words; ++word) out[word] |= more[word];
+  }
+  for (const uint32_t* end = item + mask.cleared; item != end; ++item) clear_bit(out, *item);
+  for (const uint32_t* end = item + mask.tokens; item != end; ++item) set_bit(out, *item);
+}
+
+bool Workspace::fill(Id state, uint32_t allowance, uint32_t* out) {
+  const uint32_t number = mask_of(state);
+  Mask& mask = masks_[number];
+  write(mask, out);
+  if (mask.dearest <= allowance) return false;
+  if (table_.complete) {
+    walk_.run(state, allowance);
+    mask.dearest = std::min(mask.dearest, walk_.dearest);
+    if (mask.dearest <= allowance) return false;
+  }
+  return narrow(state, mask, allowance, out);
+}
+
+// A capture has a new state for every text, too many to price one by one.
+Id Workspace::blur_captures(Id state, std::vector<std::string>& cheap_keys) {
+  const Fuel::Level level(arena.fuel);
+  const Id head = arena.head(state);
+  const Node node = arena[head];
+  Id blurred = head;
+  if (node.kind == Kind::ListCapture && arena.live(head)) {
+    blurred = arena.blur(head, cheap_keys);
+  } else if (node.kind == Kind::Union) {
+    std::vector<Id> options;
+    for (uint32_t i = 0; i < node.b; ++i)
+      options.push_back(blur_captures(arena.operand(node, i), cheap_keys));
+    for (uint32_t i = 0; i < node.b && blurred == head; ++i)
+      if (options[i] != arena.operand(node, i)) blurred = arena.any_of(options);
+  }
+  return blurred == head ? state : arena.concat(blurred, arena.tail(state));
+}
+
+bool Workspace::narrow(Id state, const Mask& mask, uint32_t allowance, uint32_t* out) {
+  std::vector<std::string> cheap_keys;
+  const Id blurred = table_.complete ? blur_captures(state, cheap_keys) : state;
+  Scan scan =
+      splits_.scanner.scan(blurred, TokenTable::kRoot, false, [&](Id next) { return fits(next, allowance); });
+  scan.bits.resize(table_.words);
+  uint32_t* kept = scan.bits.data();
+  for (const TokenId token : scan.tokens) set_bit(kept, token);
+
+  if (blurred != state) {  // the text matters to the tokens that leave the key, and to the cheapest keys
+    const auto listed = pool_.begin() + mask.begin + mask.bitmaps + mask.cleared;
+    std::vector<TokenId> doubtful(listed, listed + mask.tokens);
+    for (const std::string& key : cheap_keys)
+      for (uint32_t i = 0, node = TokenTable::kRoot; i < key.size() && (node = table_.child(node, key[i]));
+           ++i)
+        table_.append_tokens(node, doubtful);
+    for (const TokenId token : doubtful)
+      (fits(arena.step(state, table_.text(token)), allowance) ? set_bit : clear_bit)(kept, token);
+  }
+  uint32_t lost = 0;
+  for (uint32_t word = 0, words = table_.words; word < words; ++word) {
+    lost |= out[word] & ~kept[word];
+    out[word] &= kept[word];
+  }
+  return lost;
+}
+
+}  // namespace structgen

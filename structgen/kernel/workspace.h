@@ -1,0 +1,46 @@
+// An arena with all that is cached on it. Any of it can be dropped and computed again.
+#pragma once
+
+#include "program.h"
+#include "walk.h"
+
+namespace structgen {
+
+class Workspace {
+ public:
+  explicit Workspace(const TokenTable& table);
+
+  // The state in which a program starts. `serial` stands for the program.
+  Id start(const Program& program, uint64_t serial);
+
+  // Whether `state` can be finished in `allowance` tokens, the end token apart. kNever is no limit.
+  bool fits(Id state, uint32_t allowance);
+  // Writes the tokens after which that holds. Returns whether the limit took any away.
+  bool fill(Id state, uint32_t allowance, uint32_t* out);
+
+  size_t bytes() const;
+
+  Arena arena;
+  Prices prices;
+
+ private:
+  struct Mask {
+    uint32_t begin, bitmaps, cleared, tokens;  // runs in `pool_`
+    uint32_t dearest;                          // in tokens; lowered as budgets get tight
+  };
+
+  Id allow_dropped_space(Id root);
+  uint32_t mask_of(Id state);
+  void write(const Mask& mask, uint32_t* out) const;
+  bool narrow(Id state, const Mask& mask, uint32_t allowance, uint32_t* out);
+  Id blur_captures(Id state, std::vector<std::string>& cheap_keys);
+
+  const TokenTable& table_;
+  Splits splits_;
+  Walk walk_;
+  std::vector<Mask> masks_;
+  std::vector<uint32_t> pool_;
+  Map<Id> starts_;
+};
+
+}  // namespace structgen

@@ -1,0 +1,71 @@
+import json
+import math
+import random
+from fractions import Fraction
+
+import pytest
+from generators import seeds
+from support import byte_vocabulary, judge, validator, walk
+
+import structgen
+
+
+def random_number(rng):
+    digits = rng.choice([1, 1, 2, 3, 6])
+    number = rng.choice([rng.randint(-(10**digits), 10**digits), 0, 10**digits, 10**digits - 1])
+    return number / 10 ** rng.randint(1, 4) if rng.random() < 0.5 else number
+
+
+def test_bounds_and_steps_equal_jsonschema():
+    for seed in seeds(400):
+        rng = random.Random(seed)
+        low, high = sorted([random_number(rng), random_number(rng)])
+        schema = {"type": rng.choice(["number", "integer"])}
+        schema[rng.choice(["minimum", "exclusiveMinimum", "title"])] = low
+        schema[rng.choice(["maximum", "exclusiveMaximum", "default"])] = high
+        if rng.random() < 0.4:
+            step = {"multipleOf": rng.choice([1, 3, 7, 100, 0.01, 0.25, 2.5, 0.003])}
+            schema |= rng.choice([step, step, {"not": step}])
+        accepts, is_valid = judge(schema), validator(schema).is_valid
+        near = [round(end + shift, 5) for end in (low, high) for shift in (0, 1, -1, 0.001, -0.001, 0.25)]
+        for value in [*near, *(random_number(rng) for _ in range(30))]:
+            value = int(value) if value % 1 == 0 else value
+            if "e" not in repr(value):
+                assert accepts(repr(value)) == is_valid(value), (schema, value)
+        try:
+            guide = structgen.compile(schema, byte_vocabulary())
+        except structgen.UnsatisfiableError:
+            continue
+        for _ in range(3):
+            text = walk(guide, rng, 40)
+            assert is_valid(json.loads(text)), (schema, text)
+
+
+@pytest.mark.parametrize(
+    ("schema", "valid", "invalid"),
+    [
+        ({"exclusiveMaximum": 2}, ["1.9999999999999998"], ["1.99999999999999999999", "2.0"]),
+        ({"exclusiveMinimum": 0}, ["0.000001"], ["0", "0.0", "-0.0", "-0"]),
+        ({"not": {"type": "integer"}}, ["1.5", "1.05"], ["1.0", "1", "1e0", "1.99999999999999999999"]),
+        ({"not": {"const": 1}}, ["2", "0.99"], ["1.0", "1.00", "1e0", "1.00000000000000000001"]),
+        ({}, ["1e-07", "1.5e+300", "5e-324", "-0.0", "10E2"], ["1e999", "1e309", "01", "1.", "+1", "NaN"]),
+        ({"minimum": -90, "maximum": 90}, ["37.774929999999998", "-90.0", "90"], ["90.0000000001"]),
+        ({"multipleOf": 5}, ["10", "10.0", "-5"], ["10.5", "11"]),
+        ({"multipleOf": 0.01}, ["0.07", "19.90", "3.140"], ["0.071"]),
+        ({"maximum": 2**63 - 1}, [str(2**63 - 1)], [str(2**63)]),
+        ({"minimum": 1e100}, [str(int(1e100))], [str(int(1e100) - 1)]),
+        ({"minimum": 1e-30, "maximum": 2e-30}, ["0." + "0" * 29 + "15"], ["0"]),
+        ({"enum": [1, 2.5]}, ["1", "1.0", "2.5"], ["2", "true"]),
+        ({"maximum": math.inf}, ["1"], ["Infinity"]),
+    ],
+)
+def test_numbers_are_judged_after_json_loads(schema, valid, invalid):
+    accepts = judge({"type": "number", **schema})
+    assert [text for text in valid + invalid if accepts(text)] == valid
+
+
+@pytest.mark.parametrize("step", [86_400, 1_048_576, 0.123456789])
+def test_large_steps(step):
+    guide = structgen.compile({"type": "number", "multipleOf": step, "minimum": 1}, byte_vocabulary())
+    for seed in range(5):
+        assert Fraction(walk(guide, random.Random(seed), 20)) % Fraction(str(step)) == 0

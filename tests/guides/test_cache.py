@@ -1,0 +1,55 @@
+"""The cache's limit, and sharing it between threads."""
+
+import random
+from concurrent.futures import ThreadPoolExecutor
+
+from support import allowed, mask_tokens, vocabulary_with, walk, wordy_tokens, wordy_vocabulary
+
+import structgen
+
+LIMIT = 2 << 20
+
+
+def record(number):
+    keys = [f"key{number}_{index}" for index in range(20)]
+    item = {"type": "string", "pattern": f"^[a-z]+{number}$"}
+    return {"type": "object", "properties": dict.fromkeys(keys, item), "required": keys[:2]}
+
+
+def test_memory_stays_within_the_limit_and_earlier_matchers_go_on():
+    vocabulary = vocabulary_with(*wordy_tokens(), cache_bytes=LIMIT)
+    guide = structgen.compile(record(0), vocabulary)
+    early, state = guide.matcher(100), guide.get_next_state(guide.initial_state, ord("{"))
+    assert all(map(early.advance, b'{"key0_0": "ab'))
+    before, states = allowed(early), {state}
+    sizes = []
+    for number in range(1, 150):
+        walk(structgen.compile(record(number), vocabulary), random.Random(number), 50)
+        sizes.append(vocabulary._engine.cached_bytes())
+    assert max(sizes) <= LIMIT
+    assert sizes != sorted(sizes), "the cache was never dropped"
+    assert allowed(early) == before
+    assert guide.get_next_state(guide.initial_state, ord("{")) in states
+    early.rollback(3)
+    assert all(map(early.advance, b'"x0", "key0_1": "y0"}')) and early.is_complete
+
+
+def test_one_guide_serves_many_threads():
+    def trace(guide, seed, threads):
+        rng, vocabulary = random.Random(seed), guide.vocabulary
+        structgen.compile(record(seed), vocabulary)
+        first = guide.matcher(60)
+        assert first.advance(ord("{"))
+        matchers, masks, seen = [first.fork() for _ in range(4)], vocabulary.new_mask(4), []
+        for _ in range(25):
+            structgen.fill_masks(matchers, masks, threads=threads)
+            for matcher, mask in zip(matchers, masks, strict=True):
+                seen.append(mask.tobytes())
+                assert matcher.advance(rng.choice(mask_tokens(mask)))
+        return seen
+
+    alone = structgen.compile(record(0), wordy_vocabulary())
+    shared = structgen.compile(record(0), vocabulary_with(*wordy_tokens(), cache_bytes=LIMIT))
+    with ThreadPoolExecutor(6) as pool:
+        traces = list(pool.map(lambda seed: trace(shared, seed, 1 + seed % 3), range(12)))
+    assert traces == [trace(alone, seed, 1) for seed in range(12)]
