@@ -19,6 +19,8 @@ MAX_MODULUS = _UNBOUNDED
 
 EMPTY: Expr = b""
 NOTHING: Expr = (_UNION,)
+# The kernel knows that this includes every text, so subtracting it needs no search.
+ANY_BYTES: Expr = (_REPEAT, (_BYTES, 0, 255), 0, _UNBOUNDED)
 
 
 def _count(count: int | None) -> int:

@@ -10,6 +10,8 @@ Arena::Arena(const ByteSet& alphabet) : alphabet_(alphabet), edges_(1) {
   sets_.emplace_back();
   intern(Kind::Nothing, 0);
   intern(Kind::Epsilon, 0);
+  intern(Kind::Bytes, intern_set(alphabet));
+  intern(Kind::Repeat, kAnyByte, 0, kNever);
 }
 
 size_t Arena::bytes() const {
@@ -107,6 +109,13 @@ Id Arena::concat(Id left, Id right) {
   return right;
 }
 
+// Copying a long chain in front of each new tail would make nested sequences quadratic.
+Id Arena::group(Id id) {
+  Id rest = id;
+  for (int links = 0; links < 12; ++links) rest = tail(rest);
+  return rest == kEpsilon ? id : intern(Kind::Repeat, id, 1, 1);
+}
+
 Id Arena::either(Id left, Id right) {
   if (left == kNothing || left == right) return right;
   if (right == kNothing) return left;
@@ -155,6 +164,7 @@ Id Arena::any_of(std::span<const Id> given) {
   }
   if (!single_bytes.empty()) flat.push_back(byte_in(single_bytes));
   fuel.spend(flat.size());
+  if (std::count(flat.begin(), flat.end(), kAnyText)) return kAnyText;
   merge_counts(flat);
 
   // h·a | h·b is h·(a|b). Without this, unions inside unions grow exponentially.
@@ -190,11 +200,12 @@ Id Arena::repeat(Id item, uint32_t min, uint32_t max) {
 
 Id Arena::both(Id left, Id right) {
   if (left == kNothing || right == kNothing) return kNothing;
+  if (left == kAnyText || right == kAnyText) return left == kAnyText ? right : left;
   return left == right ? left : intern(Kind::And, std::min(left, right), std::max(left, right));
 }
 
 Id Arena::minus(Id kept, Id removed) {
-  if (kept == kNothing || kept == removed) return kNothing;
+  if (kept == kNothing || kept == removed || removed == kAnyText) return kNothing;
   return removed == kNothing ? kept : intern(Kind::Minus, kept, removed);
 }
 

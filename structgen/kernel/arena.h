@@ -52,7 +52,7 @@ struct Node {
   uint32_t mask = 0, price = 0;  // slots for the mask cache and the budget
 };
 
-constexpr Id kNothing = 0, kEpsilon = 1;
+constexpr Id kNothing = 0, kEpsilon = 1, kAnyByte = 2, kAnyText = 3;
 
 // Bytes in the order in which a completion prefers them: long runs of the first make few tokens.
 extern const std::string kPreferredBytes;
@@ -75,6 +75,8 @@ class Arena {
   Id byte_in(const ByteSet& set);
   Id literal(std::string_view text);
   Id concat(Id head, Id tail);
+  // The same texts, as one link of any chain that it is put at the front of.
+  Id group(Id id);
   Id either(Id left, Id right);
   Id any_of(std::span<const Id> alternatives);
   Id repeat(Id item, uint32_t min, uint32_t max);
@@ -184,6 +186,7 @@ class Arena {
 
   // shortest.cpp
   uint32_t measure(Id id);
+  bool tighten(Id id);
   uint32_t search(Id start);
   // The literal of the n-th shortest text, or kNothing.
   Id nth_text(Id id, size_t n);

@@ -62,11 +62,25 @@ uint32_t Arena::measure(Id id) {
   return nodes_[id].distance = length;
 }
 
+// Raises a product's lower bound to the true lengths of its operands, which have fewer states than it
+// and are shared with its neighbours. Returns whether the bound rose.
+bool Arena::tighten(Id id) {
+  const Node node = nodes_[id];
+  if (node.kind != Kind::And && node.kind != Kind::Minus) return false;
+  const uint32_t bound = std::max(shortest(node.a), node.kind == Kind::And ? shortest(node.b) : 0);
+  if (bound <= nodes_[id].distance) return false;
+  nodes_[id].distance = bound > node.longest ? kNever : bound;
+  nodes_[id].exact |= nodes_[id].distance == kNever;
+  return true;
+}
+
 // A*, guided by the nodes' lower bounds. It ends at the first state whose length is known.
 uint32_t Arena::search(Id start) {
   // Most searches need one step, and then no tables.
   bool settled = false;
+  tighten(start);
   const uint32_t bound = nodes_[start].distance;
+  if (bound == kNever) return kNever;
   each_move(start, ByteSet::all(), [&](const ByteSet&, Id next) {
     settled = nodes_[next].exact && add_lengths(nodes_[next].distance, 1) == bound;
     return !settled;
@@ -97,6 +111,11 @@ uint32_t Arena::search(Id start) {
     const uint32_t depth = ~inverse_depth;
     queue.pop();
     if (visits.find(id)->depth != depth) continue;
+    if (open && tighten(id)) {
+      if (nodes_[id].distance != kNever)
+        queue.emplace(add_lengths(depth, nodes_[id].distance), !nodes_[id].exact, inverse_depth, id);
+      continue;
+    }
     if (!open || nullable(id)) {
       length = estimate;
       for (Id on_path = id; on_path != kNothing; on_path = visits.find(on_path)->parent)

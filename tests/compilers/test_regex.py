@@ -31,7 +31,8 @@ def test_schema_patterns_equal_search_where_the_dialects_agree():
         for text in TEXTS:
             found = {bool(re.search(pattern, text, flags)) for flags in (0, re.ASCII)}
             verdicts = positive(dumps(text)), negative(dumps(text))
-            if "é" in text or text.endswith("\n"):  # here they may differ, and then neither is written
+            # Here the dialects may differ, and then neither is written.
+            if "é" in text or text.endswith("\n") or (not text and r"\B" in pattern):
                 assert (not verdicts[0] or found == {True}) and (not verdicts[1] or found == {False})
             else:
                 assert verdicts == (True in found, False in found), (pattern, text)

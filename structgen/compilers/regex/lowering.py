@@ -7,7 +7,7 @@ pattern that looks behind, or looks ahead inside a loop, goes to `lookaround` in
 from __future__ import annotations
 
 from structgen.compilers import charsets, expr
-from structgen.compilers.charsets import Spelling
+from structgen.compilers.charsets import CharSet, Spelling
 from structgen.compilers.expr import Expr
 from structgen.compilers.regex import lookaround, tree
 from structgen.compilers.regex.tree import Chars, Either, Look, Repeat, Sequence, Tree
@@ -25,10 +25,11 @@ def whole_match(pattern: Tree, spell: Spelling) -> Expr:
         return lookaround.automaton(pattern, spell)
 
 
-def search(pattern: Tree, spell: Spelling) -> Expr:
-    """The texts that hold a match."""
+def search(pattern: Tree, spell: Spelling, to_subtract: bool = False) -> Expr:
+    """The texts that hold a match. One `to_subtract` may go on with bytes that spell no text."""
     try:
-        return _Lowering(spell).search(pattern)
+        lowering = _Lowering(spell)
+        return lowering.search(pattern, expr.ANY_BYTES if to_subtract else lowering.anything)
     except _NeedsAutomatonError:
         anything = Repeat(tree.ANY, 0, None)
         return lookaround.automaton(Sequence((anything, pattern, anything)), spell)
@@ -56,6 +57,34 @@ def with_length(pattern: Tree, low: int, high: int | None) -> Tree | None:
     return Sequence((tree.START, *inner, tree.END))
 
 
+def _look_back_at(last: CharSet, pattern: Tree) -> Tree | None:
+    """A character and then `pattern`, without the lookbehind at that character that it starts with."""
+    match pattern:
+        case Look(Chars(chars), ahead=False, negated=negated):
+            return Chars((charsets.subtract if negated else charsets.intersect)(last, chars))
+        case Sequence([first, *rest]):
+            folded = _look_back_at(last, first)
+            return folded and Sequence((folded, *rest))
+        case Either(options):
+            results = tuple(filter(None, (_look_back_at(last, option) for option in options)))
+            return Either(results) if len(results) == len(options) else None
+    return None
+
+
+def _without_near_lookbehinds(items: tuple[Tree, ...]) -> list[Tree]:
+    """A word boundary after a run of characters only narrows the run's last one."""
+    kept: list[Tree] = []
+    for item in items:
+        match kept[-1:]:
+            case [Chars(last)] if folded := _look_back_at(last, item):
+                kept[-1] = folded
+            case [Repeat(Chars(last) as one, low, high)] if low and (folded := _look_back_at(last, item)):
+                kept[-1:] = Repeat(one, low - 1, high and high - 1), folded
+            case _:
+                kept.append(item)
+    return kept
+
+
 def _trim(items: tuple[Tree, ...], end: int) -> tuple[Tree, ...]:
     """At an unanchored end, a run matches wherever its shortest form does."""
     kept = list(items)
@@ -72,17 +101,17 @@ class _Lowering:
         self.spell = spell
         self.anything = expr.repeat(spell(charsets.ANY))
 
-    def search(self, pattern: Tree) -> Expr:
+    def search(self, pattern: Tree, rest: Expr) -> Expr:
         if isinstance(pattern, Either) and tree.has_look(pattern):
-            return expr.union(*map(self.search, pattern.options))
+            return expr.union(*[self.search(option, rest) for option in pattern.options])
         items = pattern.items if isinstance(pattern, Sequence) else (pattern,)
         anchored = bool(items) and items[0] is tree.START
         body = Sequence(_trim(items[1:] if anchored else _trim(items, 0), -1))
         skipped = expr.EMPTY if anchored else self.anything
         if tree.has_look(body):
-            return expr.concat(skipped, self.then(body, self.anything, at_start=anchored))
+            return expr.concat(skipped, self.then(body, rest, at_start=anchored))
         # After the first match, the others no longer matter.
-        return expr.concat(expr.earliest(expr.concat(skipped, self.plain(body))), self.anything)
+        return expr.concat(expr.earliest(expr.concat(skipped, self.plain(body))), rest)
 
     def plain(self, pattern: Tree) -> Expr:
         match pattern:
@@ -119,7 +148,8 @@ class _Lowering:
                 return expr.union(*[self.then(option, rest, at_start) for option in options])
             case Repeat(item, 0, 1):
                 return expr.union(rest, self.then(item, rest, at_start))
-            case Sequence(items):
+            case Sequence():
+                items = _without_near_lookbehinds(pattern.items)
                 leading = next((i for i, item in enumerate(items) if not isinstance(item, Look)), len(items))
                 run: list[Expr] = []
                 for index, item in reversed(list(enumerate(items))):
@@ -138,7 +168,7 @@ class _Lowering:
             raise _NeedsAutomatonError
         if rest is expr.EMPTY and look in (tree.END, tree.END_OR_LAST_LINE):
             return rest
-        ahead = expr.EMPTY if look is tree.END else self.then(look.body, self.anything, at_start)
-        if look.negated and look is not tree.END:
-            return expr.minus(rest, ahead)
-        return ahead if rest is self.anything else expr.both(rest, ahead)
+        if look is tree.END:
+            return expr.EMPTY if rest is self.anything or rest is expr.ANY_BYTES else expr.both(rest, b"")
+        ahead = self.then(look.body, expr.ANY_BYTES, at_start)
+        return expr.minus(rest, ahead) if look.negated else expr.both(rest, ahead)

@@ -130,7 +130,7 @@ class _Counter:
             counted = index >= wanted.start and count < (wanted.low if wanted.high is None else wanted.high)
             choices.append([(missed, count), *([(wanted.term, count + 1)] if counted else [])])
         for choice in itertools.product(*choices):
-            self.emitter.form.context.spend(3)
+            self.emitter.form.context.spend(4)
             term = self.shape.item(index)
             for more, _ in choice:
                 term = conjoin(term, more)

@@ -14,8 +14,8 @@ from structgen.compilers.schema.context import Context
 from structgen.compilers.schema.documents import Documents, Node
 from structgen.compilers.schema.intersection import intersect
 from structgen.compilers.schema.keywords import KeywordReader
-from structgen.compilers.schema.negation import member
-from structgen.compilers.schema.rivals import find_rivals
+from structgen.compilers.schema.negation import member, violations
+from structgen.compilers.schema.tags import find_rivals, tags_clash
 from structgen.compilers.schema.shapes import (
     ANY_SHAPES,
     ANYTHING,
@@ -62,13 +62,14 @@ class Combiner:
             return right if left is ANY_SHAPES else left
         self.context.spend(len(left) * len(right) // 32)
         pairs = ((a, b) for a in left for b in right if a.kind == b.kind)
-        return [shape for pair in pairs if (shape := self.intersect(*pair))]
+        shapes = [shape for pair in pairs if (shape := self.intersect(*pair))]
+        return shapes if len(left) == 1 or len(right) == 1 else [s for s in shapes if not tags_clash(s)]
 
     def intersect(self, left: Shape, right: Shape) -> Shape | None:
         size = len(left.excluded) + len(right.excluded)
         for side in (left, right):
             size += len(getattr(side, "properties", None) or getattr(side, "values", None) or ())
-        self.context.spend(1 + size // 16)
+        self.context.spend(2 + size // 5)
         return intersect(left, right)
 
     def of_node(self, node: Node, annotating: bool = False) -> Union:
@@ -178,7 +179,17 @@ class Combiner:
         if not then and not otherwise and not annotating:
             return ANY_SHAPES
         passed = self.of_term(test + then, annotating)
-        return [*passed, *self.of_term(otherwise + _complement(test), annotating)]
+        return [*passed, *self.product(self.of_term(otherwise, annotating), self._failing(test))]
+
+    def _failing(self, test: Term) -> Union:
+        """Negates at once a test that can fail in one way only, so that a chain of them sees its tags."""
+        shapes = self.of_term(test)
+        kinds = {shape.kind for shape in shapes}
+        if len(kinds) == len(shapes) and not any(shape.excluded for shape in shapes):
+            ways = [way for shape in shapes for way in violations(shape)]
+            if len(ways) <= 1:
+                return [*(shape for shape in ANY_SHAPES if shape.kind not in kinds), *ways]
+        return self.of_term(_complement(test))
 
     def _dependency(self, node: Node, keyword: str, key: str, annotating: bool) -> Union:
         value = node.schema[keyword][key]

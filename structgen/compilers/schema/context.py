@@ -8,7 +8,7 @@ from structgen.compilers.schema.documents import Node
 from structgen.errors import LimitError, UnsupportedError
 
 # A step is one pair of shapes combined, or a few of their keys, and takes about 3 µs.
-MAX_STEPS = 300_000
+MAX_STEPS = 250_000
 
 
 class Keyword(NamedTuple):

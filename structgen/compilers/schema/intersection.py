@@ -46,8 +46,8 @@ def _joined(left: tuple[_Item, ...], right: tuple[_Item, ...]) -> tuple[_Item, .
 
 
 def _counts(left: String | Array | Object, right: String | Array | Object) -> tuple[int, int | None]:
-    highs = [high for high in (left.high, right.high) if high is not None]
-    return max(left.low, right.low), min(highs, default=None)
+    high = right.high if left.high is None else left.high if right.high is None else min(left.high, right.high)
+    return max(left.low, right.low), high
 
 
 def _booleans(left: Boolean, right: Boolean) -> Shape | None:
@@ -112,13 +112,14 @@ def _objects(left: Object, right: Object) -> Shape | None:
     properties = left.properties | right.properties
     for key in properties if right.rules else right.properties:
         properties[key] = conjoin(left.value(key), right.value(key))
-    undeclared = frozenset(
-        key
-        for key in left.undeclared | right.undeclared
-        if all(key in side.undeclared or key not in side.properties for side in (left, right))
-    )
-    for key in left.undeclared - undeclared:  # its place is where it is first declared
-        properties[key] = properties.pop(key)
+    undeclared = left.undeclared | right.undeclared
+    if undeclared:
+        placed = right.properties.keys() - right.undeclared
+        if not placed.isdisjoint(left.undeclared):  # a key's place is where it is first declared
+            for key in right.properties:
+                if key in placed and (key in left.undeclared or key not in left.properties):
+                    properties[key] = properties.pop(key)
+        undeclared -= placed | (left.properties.keys() - left.undeclared)
     rules, names = _joined(left.rules, right.rules), _joined(left.names, right.names)
     witnesses = _joined(left.witnesses, right.witnesses)
     return Object(properties, required, rules, low, high, names, witnesses, undeclared)

@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
+from structgen.compilers.schema import strings
 from structgen.compilers.schema.combinators import Combiner, Union
 from structgen.compilers.schema.context import Context
 from structgen.compilers.schema.documents import Documents
@@ -25,6 +26,7 @@ from structgen.compilers.schema.shapes import (
     Term,
     conjoin,
 )
+from structgen.compilers.schema.tags import tag_values
 
 # How far into nested values a proof of emptiness looks.
 _PROOF_DEPTH = 8
@@ -38,6 +40,7 @@ class NormalForm:
         self._combiner = Combiner(documents, context)
         self._shapes: dict[Term, Union] = {}
         self._empty: dict[Term, bool] = {}
+        self._outsides: dict[int, Union] = {}  # by the identity of a shape that the combiner keeps
         self._depth = 0
 
     def shapes(self, term: Term) -> Union:
@@ -70,6 +73,9 @@ class NormalForm:
         return self._empty[term]
 
     def _plausible(self, shape: Shape) -> bool:
+        if isinstance(shape, String) and len(shape.patterns) + len(shape.off_patterns) > 1:
+            self.context.spend(20)
+            return not strings.is_empty(shape)
         if isinstance(shape, Array):
             needed = [shape.item(index) for index in range(min(shape.low, len(shape.prefix) + 1))]
             needed += [
@@ -92,7 +98,7 @@ class NormalForm:
             return list(shapes)
         kept: list[Shape] = []
         for shape in shapes:
-            self.context.spend(len(kept) // 8)
+            self.context.spend(len(kept) // 3)
             if not any(_includes(other, shape) for other in kept):
                 kept = [other for other in kept if not _includes(shape, other)] + [shape]
         return kept
@@ -126,11 +132,25 @@ class NormalForm:
         overlap = self._combiner.intersect(shape, _at_its_widest(removed))
         if not overlap or not self._plausible(overlap):
             return [shape]
-        ways = list(violations(removed))
-        for node in removed.excluded:  # what it excludes is outside it
-            ways += [_undeclared(way) for way in self._combiner.of_node(node) if way.kind == shape.kind]
-        parts = [self._combiner.intersect(shape, way) for way in ways]
-        return [part for part in parts if part and self._plausible(part) and self._may_hold(part)]
+        parts = self._combiner.product([shape], self._outside(removed))
+        return [part for part in parts if self._plausible(part) and self._may_hold(part)]
+
+    def _outside(self, shape: Shape) -> Union:
+        """The values of a shape's kind that it does not hold."""
+        if id(shape) not in self._outsides:
+            product, body = self._combiner.product, replace(shape, excluded=())
+            ways = list(violations(body))
+            if isinstance(body, Object) and (tag := _tag_of(body)):
+                # What fails in another way has the tag, and so is apart from the next alternative.
+                has_tag = member(tag, body.properties[tag], tag in body.required)
+                by_tag = [way for way in ways if isinstance(way, Object) and tag in way.properties]
+                ways = [*by_tag, *product([has_tag], [way for way in ways if way not in by_tag])]
+            for node in shape.excluded:
+                rivals = [rival for rival in self._combiner.of_node(node) if rival.kind == shape.kind]
+                shared = product([_at_its_widest(body)], rivals)
+                ways += map(_undeclared, filter(self._plausible, shared))
+            self._outsides[id(shape)] = ways
+        return self._outsides[id(shape)]
 
     def _may_hold(self, shape: Shape) -> bool:
         """False if an object needs a witness that it has no room for."""
@@ -165,6 +185,11 @@ class NormalForm:
                 p for p in self._pruned(list(filter(self._plausible, combined))) if isinstance(p, Object)
             ]
         yield from parts
+
+
+def _tag_of(shape: Object) -> str | None:
+    tags = [key for key, term in shape.properties.items() if tag_values(term)]
+    return max(tags, key=shape.required.__contains__, default=None)
 
 
 def _is_closed(shape: Object) -> bool:

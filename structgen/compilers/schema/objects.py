@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from structgen import _kernel
 from structgen.compilers import expr
 from structgen.compilers.charsets import Spelling
 from structgen.compilers.expr import Expr, Extra
@@ -103,12 +102,8 @@ def _key_classes(emitter: Emitter, rules: tuple[KeyRule, ...]) -> list[String]:
         classes = [keys for keys in split if isinstance(keys, String)]
         if len(patterns) > 1:
             emitter.form.context.spend(len(classes) * (20 + 5 * len(patterns)))
-            classes = [keys for keys in classes if not _is_empty(strings.closed(keys))]
+            classes = [keys for keys in classes if not strings.is_empty(keys)]
     return classes
-
-
-def _is_empty(expression: Expr) -> bool:
-    return _kernel.Recognizer(_kernel.Program(expression)).is_empty()
 
 
 def _covers(rule: KeyRule, keys: String) -> bool:

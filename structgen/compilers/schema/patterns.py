@@ -34,7 +34,7 @@ class Pattern:
     def expression(self, spell: Spelling, wide: bool = False) -> Expr:
         if (spell, wide) not in self._expressions:
             tree = parser.parse(self._wide_source, python=False, wide=True) if wide else self.tree
-            self._expressions[spell, wide] = lowering.search(tree, spell)
+            self._expressions[spell, wide] = lowering.search(tree, spell, to_subtract=wide)
         return self._expressions[spell, wide]
 
     def matches(self, text: str, wide: bool = False) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from json.encoder import encode_basestring
 
+from structgen import _kernel
 from structgen.compilers import charsets, expr
 from structgen.compilers.charsets import CharSet, Spelling
 from structgen.compilers.expr import Expr
@@ -77,6 +78,10 @@ def spelling_apart_from(texts: Iterable[str]) -> Spelling:
     """The freest spelling in which each of `texts` is written only as `quoted` does."""
     joined = "".join(texts)
     return plain if joined.isascii() and joined.isprintable() else canonical
+
+
+def is_empty(shape: String) -> bool:
+    return _kernel.Recognizer(_kernel.Program(closed(shape, charsets.utf8))).is_empty()
 
 
 def closed(shape: String, spell: Spelling | None = None) -> Expr:

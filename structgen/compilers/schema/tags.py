@@ -1,5 +1,5 @@
-"""Which branches of a "oneOf" may overlap. Most are told apart by their type or by a constant, and
-an index of those keeps a thousand tagged branches from costing a million comparisons."""
+"""Tags: keys whose values are fixed by "const" or "enum". Most alternatives differ in one, and reading
+them is far cheaper than reducing the values, so they keep products and comparisons from multiplying."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from structgen.compilers.schema.documents import Node
-from structgen.compilers.schema.shapes import Boolean, Number, Object, Shape, String
+from structgen.compilers.schema.shapes import FALSE, Boolean, Number, Object, Shape, String, Term
 
 
 def find_rivals(branches: Sequence[Sequence[Shape]]) -> Iterator[tuple[Shape, list[int]]]:
@@ -36,10 +36,23 @@ def _tags(shape: Shape, key: str) -> Sequence[object]:
     if isinstance(shape, Boolean | Number | String):
         return list(shape.values or ())
     if isinstance(shape, Object) and key in shape.required:
-        for node in shape.properties.get(key, ()):
-            keywords = node.keywords() if isinstance(node, Node) and isinstance(node.schema, dict) else ()
-            if isinstance(node, Node) and ("const" in keywords or "enum" in keywords):
-                tags = [node.schema["const"]] if "const" in keywords else node.schema["enum"]
-                if isinstance(tags, list) and not any(isinstance(tag, list | dict) for tag in tags):
-                    return tags
+        return list(tag_values(shape.properties.get(key, ())) or ())
     return ()
+
+
+def tag_values(term: Term) -> set[object] | None:
+    """Scalars that include all that the term allows, if it lists them."""
+    values: set[object] | None = None
+    for node in term:
+        if isinstance(node, Node) and isinstance(node.schema, dict) and node.schema.keys() & {"const", "enum"}:
+            keywords = node.keywords()
+            listed = [node.schema["const"]] if "const" in keywords else "enum" in keywords and node.schema["enum"]
+            if isinstance(listed, list) and not any(isinstance(value, list | dict) for value in listed):
+                values = set(listed) if values is None else values.intersection(listed)
+    return values
+
+
+def tags_clash(shape: Shape) -> bool:
+    """Whether an object needs a key that its tags leave no value for."""
+    terms = [shape.properties.get(key, ()) for key in shape.required] if isinstance(shape, Object) else ()
+    return any(FALSE in term or (len(term) > 1 and tag_values(term) == set()) for term in terms)
