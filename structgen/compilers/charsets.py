@@ -85,4 +85,5 @@ def utf8(chars: CharSet) -> Expr:
 @lru_cache(maxsize=64)
 def _multibyte(chars: CharSet) -> Expr:
     forms = ((0x80, 0x7FF, 0xC0, 1), (0x800, 0xFFFF, 0xE0, 2), (0x10000, LAST, 0xF0, 3))
-    return expr.union(*[_utf8_bytes(clip(chars, low, high), *form) for low, high, *form in forms])
+    options = [_utf8_bytes(clip(chars, low, high), *form) for low, high, *form in forms]
+    return expr.shared(expr.union(*options))

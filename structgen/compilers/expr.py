@@ -10,7 +10,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-Expr: TypeAlias = bytes | tuple[Any, ...] | list[Any]
+from structgen._kernel import Program
+
+Expr: TypeAlias = bytes | tuple[Any, ...] | list[Any] | Program
 
 # As in kernel/program.h.
 _BYTES, _WORDS, _CONCAT, _UNION, _REPEAT, _AND, _MINUS, _EARLIEST, _LEXEME, _RESIDUE, _LIST = range(1, 12)
@@ -75,6 +77,11 @@ def earliest(body: Expr) -> Expr:
 def lexeme(body: Expr) -> Expr:
     """The same texts. It marks a part that many tokens fit in, so that they are found only once."""
     return (_LEXEME, body)
+
+
+def shared(body: Expr) -> Expr:
+    """The same texts, for keeping between compiles: each vocabulary then loads them only once."""
+    return body if isinstance(body, bytes | Program) else Program(body)
 
 
 def multiple_of(modulus: int) -> Expr:

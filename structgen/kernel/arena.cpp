@@ -5,7 +5,10 @@
 
 namespace structgen {
 
-Arena::Arena(const ByteSet& alphabet) : alphabet_(alphabet), edges_(1) {
+Arena::Arena(const ByteSet& alphabet, size_t expected_bytes) : alphabet_(alphabet), edges_(1) {
+  reserve_bytes(nodes_, expected_bytes / 3 * 2);
+  reserve_bytes(edges_, expected_bytes / 4);
+  reserve_bytes(operands_, expected_bytes / 8);
   for (unsigned byte = 0; byte < 256; ++byte) sets_.push_back(ByteSet::of(byte));
   sets_.emplace_back();
   intern(Kind::Nothing, 0);
@@ -15,14 +18,29 @@ Arena::Arena(const ByteSet& alphabet) : alphabet_(alphabet), edges_(1) {
 }
 
 size_t Arena::bytes() const {
-  return bytes_of(nodes_) + bytes_of(edges_) + bytes_of(sets_) + bytes_of(operands_) + text_.size() +
-         bytes_of(words_) + node_index_.bytes() + set_index_.bytes() + operand_index_.bytes() +
-         literal_index_.bytes() + unfolded_.bytes() + enumerations_.bytes() + other_bytes_;
+  size_t total = bytes_of(nodes_) + bytes_of(edges_) + bytes_of(sets_) + bytes_of(operands_) + text_.size() +
+                 bytes_of(words_) + set_index_.bytes() + literal_index_.bytes() + enumerations_.bytes() +
+                 programs.bytes() + other_bytes_;
+  for (const ShardedIndex& index : node_indexes_) total += index.bytes();
+  for (const ShardedIndex& index : operand_indexes_) total += index.bytes();
+  return total;
 }
 
 Id Arena::intern(Kind kind, uint32_t a, uint32_t b, uint32_t c) {
+  const auto [family, shard] = [&]() -> std::pair<Family, uint32_t> {
+    switch (kind) {
+      case Kind::Union: return {kOfOperands, a >> 11};
+      case Kind::Literal: return {kOfText, a >> 12};
+      case Kind::Words: return {kOfWords, a >> 8};
+      case Kind::List: return {kOfSpecs, a >> 5};
+      case Kind::Bytes: case Kind::Residue: return {kOfNumbers, 0};
+      case Kind::Repeat: return {kOfNodes, a >> 8};
+      default: return {kOfNodes, std::max(a, b) >> 8};
+    }
+  }();
+  ShardedIndex& index = node_indexes_[family];
   const uint64_t hash = mix(mix(0, uint64_t(a) << 32 | b), uint64_t(c) << 8 | uint8_t(kind));
-  const Id known = node_index_.find(hash, [&](Id id) {
+  const Id known = index.find(shard, hash, [&](Id id) {
     const Node& node = nodes_[id];
     return node.kind == kind && node.a == a && node.b == b && node.c == c;
   });
@@ -31,7 +49,7 @@ Id Arena::intern(Kind kind, uint32_t a, uint32_t b, uint32_t c) {
   Node node{.kind = kind, .a = a, .b = b, .c = c};
   summarize(node);
   nodes_.push_back(node);
-  node_index_.insert(hash, size() - 1);
+  index.insert(shard, hash, size() - 1);
   return size() - 1;
 }
 
@@ -50,17 +68,17 @@ uint32_t Arena::join_sets(uint32_t left, uint32_t right) {
   return left == right ? left : intern_set(sets_[left] | sets_[right]);
 }
 
-uint32_t Arena::intern_operands(std::span<const uint32_t> values) {
+uint32_t Arena::intern_operands(Operands use, uint32_t shard, std::span<const uint32_t> values) {
   fuel.spend(values.size() / 8);
   const uint64_t hash = hash_bytes(values.data(), values.size_bytes());
-  const uint32_t known = operand_index_.find(hash, [&](uint32_t at) {
+  const uint32_t known = operand_indexes_[use].find(shard, hash, [&](uint32_t at) {
     return at + values.size() <= operands_.size() &&
            std::equal(values.begin(), values.end(), operands_.begin() + at);
   });
   if (known != Index::kAbsent) return known;
   const uint32_t at = uint32_t(operands_.size());
   operands_.insert(operands_.end(), values.begin(), values.end());
-  operand_index_.insert(hash, at);
+  operand_indexes_[use].insert(shard, hash, at);
   return at;
 }
 
@@ -183,7 +201,8 @@ Id Arena::any_of(std::span<const Id> given) {
     flat[kept++] = merged;
   }
   if (kept < 2) return kept ? flat[0] : kNothing;
-  return intern(Kind::Union, intern_operands({flat.data(), kept}), uint32_t(kept));
+  const Id newest = *std::max_element(flat.begin(), flat.begin() + kept);
+  return intern(Kind::Union, intern_operands(kAlternatives, newest >> 11, {flat.data(), kept}), uint32_t(kept));
 }
 
 Id Arena::repeat(Id item, uint32_t min, uint32_t max) {

@@ -43,12 +43,13 @@ struct Node {
   Kind kind;
   bool nullable = false;
   bool exact = true;       // `distance` is the true length, not only a lower bound
-  bool recursive = false;  // it depends on a Rule
+  bool recursive = false;  // it depends on a Rule that is not solved yet
   uint32_t a = 0, b = 0, c = 0;
   uint32_t first = 0;            // a set that holds every byte that it can start with
   uint32_t distance = kNever;    // bytes in its shortest text
   uint32_t longest = kNever;     // an upper bound on the bytes in any of its texts
   uint32_t edges = 0;            // memoized derivatives, as a linked list
+  Id unfolded = kNever;          // of a List
   uint32_t mask = 0, price = 0;  // slots for the mask cache and the budget
 };
 
@@ -60,7 +61,7 @@ extern const std::string kPreferredBytes;
 class Arena {
  public:
   // Bytes outside the alphabet can't be written, so the constructors leave them out.
-  explicit Arena(const ByteSet& alphabet = ByteSet::all());
+  explicit Arena(const ByteSet& alphabet = ByteSet::all(), size_t expected_bytes = 0);
 
   // References are invalidated by any call that can make a node.
   Node& operator[](Id id) { return nodes_[id]; }
@@ -141,6 +142,7 @@ class Arena {
   uint32_t measure_key(Id list, Id words);
 
   Fuel fuel;
+  Map<Id> programs;  // the roots of those that are loaded, by serial number
 
  private:
   struct Edge {
@@ -163,10 +165,14 @@ class Arena {
     std::vector<Id> found;
   };
 
+  // What a node's first field counts: nodes, operands, text, words, or little that grows.
+  enum Family { kOfNodes, kOfOperands, kOfText, kOfWords, kOfSpecs, kOfNumbers, kFamilies };
+  enum Operands { kAlternatives, kProgress, kCapturedText };
+
   // arena.cpp
   Id intern(Kind kind, uint32_t a, uint32_t b = 0, uint32_t c = 0);
   uint32_t intern_set(const ByteSet& set);
-  uint32_t intern_operands(std::span<const uint32_t> values);
+  uint32_t intern_operands(Operands use, uint32_t shard, std::span<const uint32_t> values);
   uint32_t join_sets(uint32_t left, uint32_t right);
   Id pooled_literal(uint32_t offset, uint32_t length);
   bool spellable(std::string_view text) const;
@@ -217,9 +223,9 @@ class Arena {
   std::vector<uint32_t> operands_;
   std::string text_;
   std::vector<Word> words_;
-  Index node_index_, set_index_, operand_index_, literal_index_;
+  Index set_index_, literal_index_;
+  ShardedIndex node_indexes_[kFamilies], operand_indexes_[3];
   std::deque<ListSpec> specs_;
-  Map<Id> unfolded_;
   Map<Enumeration> enumerations_;
   size_t other_bytes_ = 0;
 };

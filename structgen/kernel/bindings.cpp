@@ -2,7 +2,6 @@
 //
 // Calls on one sequence keep the GIL: they take microseconds, and getting it back can take milliseconds.
 #include <nanobind/nanobind.h>
-#include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/vector.h>
 
 #include "apply.h"
@@ -55,13 +54,17 @@ class Buffer {
 
 nb::bytes to_bytes(std::string_view text) { return nb::bytes(text.data(), text.size()); }
 
-std::shared_ptr<Engine> make_engine(nb::list tokens, std::vector<TokenId> ends, bool drops_space,
+struct EngineHandle {
+  std::shared_ptr<Engine> engine;
+};
+
+void make_engine(EngineHandle* self, nb::list tokens, std::vector<TokenId> ends, bool drops_space,
                                     size_t cache_bytes) {
   std::vector<std::string_view> texts;
   for (nb::handle token : tokens) texts.push_back(token.is_none() ? "" : view_of(token));
   for (const TokenId end : ends)
     if (end >= texts.size()) throw nb::index_error("end token");
-  return std::make_shared<Engine>(TokenTable(texts, std::move(ends), drops_space), cache_bytes);
+  new (self) EngineHandle{std::make_shared<Engine>(TokenTable(texts, std::move(ends), drops_space), cache_bytes)};
 }
 
 std::vector<uint32_t> fill_masks(nb::list items, nb::handle masks, size_t words, unsigned threads) {
@@ -106,15 +109,12 @@ NB_MODULE(_kernel, module) {
     }
   });
 
-  nb::class_<Program>(module, "Program").def("__init__", [](Program* self, nb::handle expression) {
-    new (self) Program(flatten(expression));
+  nb::class_<ProgramHandle>(module, "Program").def("__init__", [](ProgramHandle* self, nb::handle expression) {
+    new (self) ProgramHandle{std::make_shared<Program>(flatten(expression))};
   });
 
   nb::class_<Recognizer>(module, "Recognizer")
-      .def("__init__",
-           [](Recognizer* self, const Program& program) {
-             new (self) Recognizer(std::make_shared<Program>(program));
-           })
+      .def("__init__", [](Recognizer* self, const ProgramHandle& code) { new (self) Recognizer(code.program); })
       .def("is_empty", &Recognizer::is_empty)
       .def("matches", [](Recognizer& self, nb::bytes text) { return self.matches(view_of(text)); })
       .def("read", [](Recognizer& self, nb::bytes text) {
@@ -122,11 +122,11 @@ NB_MODULE(_kernel, module) {
         return nb::make_tuple(stop.position, stop.may_end, to_bytes(stop.expected), to_bytes(stop.ending));
       });
 
-  nb::class_<Engine>(module, "Engine")
-      .def(nb::new_(&make_engine))
-      .def("cached_bytes", &Engine::bytes)
-      .def("start", [](std::shared_ptr<Engine> self, const Program& program) {
-        return Sequence(std::make_shared<Machine>(std::move(self), std::make_shared<Program>(program)));
+  nb::class_<EngineHandle>(module, "Engine")
+      .def("__init__", &make_engine)
+      .def("cached_bytes", [](const EngineHandle& self) { return self.engine->bytes(); })
+      .def("start", [](const EngineHandle& self, const ProgramHandle& code) {
+        return Sequence(std::make_shared<Machine>(Machine{self.engine, code.program}));
       });
 
   nb::class_<Sequence>(module, "Sequence")

@@ -2,6 +2,9 @@
 
 namespace structgen {
 
+// Beyond this, tables grow by doubling.
+constexpr size_t kMostReserved = 256 << 20;
+
 // A quarter is kept free for the moment when a table grows and exists twice.
 size_t Engine::share() const { return cache_bytes_ / 4 * 3 / lanes_used_.load(std::memory_order_relaxed); }
 
@@ -23,7 +26,7 @@ Engine::Session::Session(Engine& engine, unsigned number) : lock_(engine.lanes_[
   if (!lane.workspace || lane.workspace->bytes() > engine.share()) {
     lane.generation = ++engine.generations_;
     lane.workspace.reset();
-    lane.workspace = std::make_unique<Workspace>(engine.table);
+    lane.workspace = std::make_unique<Workspace>(engine.table, std::min(engine.share(), kMostReserved));
   }
   workspace_ = lane.workspace.get(), generation = lane.generation;
   workspace_->arena.fuel.refill();

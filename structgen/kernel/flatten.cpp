@@ -19,7 +19,7 @@ class Flattener {
         continue;
       }
       PyObject* item = (is_rule ? PyList_GetItem : PyTuple_GetItem)(frame.object, frame.next++);
-      if (PyLong_Check(item)) numbers_.push_back(nb::cast<uint32_t>(nb::int_(nb::handle(item))));
+      if (PyLong_Check(item)) numbers_.push_back(uint32_t(PyLong_AsUnsignedLongMask(item)));
       else enter(item);
     }
     program_.add(Op::Concat, operands_, {});  // the root comes last
@@ -46,6 +46,8 @@ class Flattener {
       emitted_.insert(uintptr_t(object), kNever);
       return open_.push_back({object, 0, operands_.size(), numbers_.size()});
     }
+    if (!PyTuple_Check(object))
+      return emit(object, program_.add_part(nb::cast<const ProgramHandle&>(nb::handle(object)).program));
     if (op_of(object) != Op::Words) return open_.push_back({object, 1, operands_.size(), numbers_.size()});
     std::vector<std::string_view> texts;
     for (Py_ssize_t i = 1; i < PyTuple_Size(object); ++i)

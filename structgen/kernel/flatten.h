@@ -7,6 +7,11 @@
 
 namespace structgen {
 
+// What Python holds, so that the kernel can share and free a program without the GIL.
+struct ProgramHandle {
+  std::shared_ptr<const Program> program;
+};
+
 Program flatten(nanobind::handle expression);
 
 inline std::string_view view_of(nanobind::handle bytes) {

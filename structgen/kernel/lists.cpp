@@ -56,7 +56,7 @@ Id Arena::list_at(uint32_t number, const Progress& progress, bool started) {
   fields[Progress::kOwed] = progress.owed, fields[Progress::kOwesExtra] = progress.owes_extra;
   fields[Progress::kSeen] = seen;
   std::copy(progress.used.begin(), progress.used.end(), fields.begin() + Progress::kUsed);
-  return intern(Kind::List, number, intern_operands(fields), started);
+  return intern(Kind::List, number, intern_operands(kProgress, number >> 5, fields), started);
 }
 
 void Arena::summarize_list(Node& node) {
@@ -83,13 +83,14 @@ void Arena::summarize_list(Node& node) {
 Id Arena::unfold(Id id) {
   const Node node = nodes_[id];
   if (node.kind == Kind::Rule) return node.a;
-  if (const Id* known = unfolded_.find(id)) return *known;
+  if (node.unfolded != kNever) return node.unfolded;
   const ListSpec& spec = specs_[node.a];
   const Progress progress = progress_of(id);
   Id next = progress.count < spec.max ? concat(spec.lead, members(id)) : kNothing;
   if (node.c) next = concat(spec.separator, next);
   const bool done = !progress.owed && !progress.owes_extra && progress.count >= spec.min;
-  return unfolded_.insert(id, done ? either(spec.close, next) : next);
+  if (done) next = either(spec.close, next);
+  return nodes_[id].unfolded = next;
 }
 
 Id Arena::members(Id list) {
@@ -105,7 +106,7 @@ Id Arena::members(Id list) {
     const Id key = minus(spec.extras[i].key, taken);
     const uint32_t no_text[] = {kNoText, i};
     options = either(options, spec.distinct || short_of_min(spec, progress, 1)
-                                  ? capture(list, key, intern_operands(no_text))
+                                  ? capture(list, key, intern_operands(kCapturedText, 0, no_text))
                                   : concat(lexeme(key), after_extra_key(list, i, kEpsilon)));
   }
   return options;
@@ -186,7 +187,7 @@ Id Arena::derive_capture(const Node& node, uint8_t byte, ByteSet& same) {
   if (rest == kNothing) return closed;
   same = ByteSet::of(byte);
   const uint32_t text[] = {node.c, byte};
-  return either(closed, capture(node.a, rest, intern_operands(text)));
+  return either(closed, capture(node.a, rest, intern_operands(kCapturedText, node.c >> 12, text)));
 }
 
 Id Arena::blur(Id id, std::vector<std::string>& cheap_keys) {

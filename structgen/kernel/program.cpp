@@ -1,8 +1,12 @@
 #include "program.h"
 
+#include <atomic>
+
 namespace structgen {
 
 namespace {
+
+std::atomic<uint64_t> programs_made = 0;
 
 void require(bool condition) {
   if (!condition) throw std::logic_error("malformed expression");
@@ -27,6 +31,14 @@ ListSpec list_spec(std::span<const Id> operands, std::span<const uint32_t> numbe
 }
 
 }  // namespace
+
+Program::Program() : serial_(++programs_made) {}
+
+uint32_t Program::add_part(std::shared_ptr<const Program> part) {
+  const uint32_t number = uint32_t(parts_.size());
+  parts_.push_back(std::move(part));
+  return add(Op::Part, {}, {&number, 1});
+}
 
 uint32_t Program::add(Op op, std::span<const uint32_t> operands, std::span<const uint32_t> numbers) {
   instructions_.push_back(
@@ -87,6 +99,8 @@ Id Program::run(const Instruction& instruction, std::span<const Id> operands, Ar
       return takes(0, 1), require(numbers[0]), arena.residue(numbers[0], 0);
     case Op::List:
       return arena.list(list_spec(operands, numbers));
+    case Op::Part:
+      return parts_[numbers[0]]->load(arena);
     case Op::Rule:
       return arena.declare_rule();
     case Op::Define:
@@ -96,6 +110,8 @@ Id Program::run(const Instruction& instruction, std::span<const Id> operands, Ar
 }
 
 Id Program::load(Arena& arena) const {
+  if (const Id* known = arena.programs.find(serial_)) return *known;
+  for (const auto& part : parts_) part->load(arena);  // their rules are solved before ours are declared
   const Id first_new = arena.size();
   std::vector<Id> results, operands;
   results.reserve(instructions_.size());
@@ -109,7 +125,7 @@ Id Program::load(Arena& arena) const {
   const Id root = results.back();
   if (arena.live(root) && arena.shortest(root) > INT32_MAX)
     throw LimitError("the constraint's shortest output passes the limit of 2 GB.\nLower its minimum counts.");
-  return root;
+  return arena.programs.insert(serial_, root);
 }
 
 }  // namespace structgen

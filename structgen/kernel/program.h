@@ -1,6 +1,7 @@
 // An expression as plain data, apart from any arena, so that it can be loaded again after a cache is dropped.
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -23,14 +24,19 @@ enum class Op : uint8_t {
   Residue,
   List,
   Rule,
-  Define
+  Define,
+  Part
 };
 
 class Program {
  public:
+  Program();
+
   // Operands are earlier instructions. Returns the number of the new one; the last is the root.
   uint32_t add(Op op, std::span<const uint32_t> operands, std::span<const uint32_t> numbers);
   uint32_t add_texts(Op op, std::span<const std::string_view> texts);
+  // Another program as an operand. An arena loads it once, for all that share it.
+  uint32_t add_part(std::shared_ptr<const Program> part);
 
   Id load(Arena& arena) const;
 
@@ -42,6 +48,8 @@ class Program {
 
   Id run(const Instruction& instruction, std::span<const Id> operands, Arena& arena) const;
 
+  uint64_t serial_;
+  std::vector<std::shared_ptr<const Program>> parts_;
   std::vector<Instruction> instructions_;
   std::vector<uint32_t> arguments_;
   std::string text_;

@@ -9,6 +9,7 @@ constexpr uint64_t kWorthwhileTokens = 4000;
 // Few tokens are longer than this, so a conflict there is settled by walking them.
 constexpr uint32_t kLateConflict = 9;
 constexpr size_t kWidestLayer = 128;
+constexpr uint32_t kRecentSteps = 4096;
 constexpr int kAttempts = 12;
 
 template <class Visit>
@@ -18,7 +19,7 @@ void each_group(Groups groups, Visit visit) {
 
 }  // namespace
 
-Scanner::Scanner(Arena& arena, const TokenTable& table) : arena_(arena), table_(table) {
+Scanner::Scanner(Arena& arena, const TokenTable& table) : arena_(arena), table_(table), steps_(kRecentSteps) {
   const auto range = [&](uint8_t low, uint8_t high) { return arena.byte_in(ByteSet::range(low, high)); };
   for (const Utf8Range& form : kUtf8Ranges) {
     Id bytes = kEpsilon;
@@ -100,6 +101,7 @@ Groups Scanner::try_groups(Id state, const Filter& filter, Bulk& bulk) {
     bool unsure = false;
     next.clear();
     for (const Move& from : layer) {
+      bulk.next_bytes |= arena_.first(from.target);
       Groups refused = character_moves(from.target, bulk.groups, next);
       unsure |= refused & kUnsure;
       refused &= ~kUnsure;
@@ -169,11 +171,62 @@ Scanner::Bulk Scanner::find_bulk(Id state, bool wants_ends, const Filter& filter
   return best.decided ? best : Bulk{};
 }
 
+// Lists the nodes below `at` that lead to a token whose fate the bulk leaves open. `in_bulk` says
+// that the path so far is whole characters of the bulk's groups, so its next byte must be a known one.
+void Scanner::list_remainder(Remainder& remainder, uint32_t at, uint16_t depth, bool in_bulk) const {
+  auto& entries = remainder.entries;
+  table_.each_child(at, ByteSet::all(), [&](uint32_t child, uint8_t byte) {
+    const TrieNode& node = table_.trie[child];
+    const bool is_long = remainder.with_long_tokens && node.characters > TokenTable::kCountedCharacters;
+    const bool is_decided = !(table_.groups_below[child] & ~remainder.groups);
+    if (!is_long && (is_decided || (in_bulk && !remainder.next_bytes.has(byte)))) return;
+    const bool stays = in_bulk && byte < 128 && (table_.ascii_group[byte] & remainder.groups);
+    const size_t place = entries.size();
+    entries.push_back({child, 0, node.token, depth, byte, node.has_twins});
+    list_remainder(remainder, child, depth + 1, stays);
+    if (stays && !is_long && entries.size() == place + 1) entries.pop_back();
+    else entries[place].after_subtree = uint32_t(entries.size());
+  });
+}
+
+// Listing costs more than one walk of the whole trie does, so it waits for a second use.
+const Scanner::Remainder* Scanner::remainder_of(const Bulk& bulk) {
+  // After a narrow bulk, the state's own first bytes prune the trie as well as a list would.
+  const bool is_wide = bulk.groups >> TokenTable::kLetters & 1;
+  if (!is_wide || bulk.decided < TokenTable::kCountedCharacters || bulk.may_end) return nullptr;
+  Remainder wanted{bulk.groups, bulk.next_bytes, bulk.decided != kNever};
+  wanted.next_bytes |= ByteSet::range(128, 255);  // more bytes are harmless, and more bulks share the list
+  const uint64_t key = mix(mix(hash_bytes(&wanted.next_bytes, sizeof(ByteSet)), bulk.groups), wanted.with_long_tokens);
+  Remainder* known = remainders_.find(key);
+  if (!known) return remainders_.insert(key, wanted), nullptr;
+  if (known->groups != wanted.groups || known->next_bytes != wanted.next_bytes ||
+      known->with_long_tokens != wanted.with_long_tokens)
+    return nullptr;
+  if (known->entries.empty()) {
+    list_remainder(*known, TokenTable::kRoot, 0, true);
+    known->entries.shrink_to_fit();
+    bytes_ += bytes_of(known->entries);
+  }
+  return known;
+}
+
+Scanner::Step Scanner::step(Id from, uint8_t byte) {
+  Step& known = steps_[(from * 97 + byte) % kRecentSteps];
+  if (known.from != from || known.byte != byte) [[unlikely]] {
+    const Id to = arena_.step(from, byte);
+    known = {from, to, arena_.shortest(to), byte};
+  }
+  return known;
+}
+
 Scan Scanner::scan(Id state, uint32_t at, bool wants_ends, const Filter& filter) {
   Scan found;
   const Bulk bulk = at == TokenTable::kRoot ? find_bulk(state, wants_ends, filter) : Bulk{};
   if (bulk.taken) {
-    table_.fill_class(bulk.groups, bulk.taken, found.bits);
+    const Bits* made_of = classes_.find(bulk.groups);
+    if (!made_of) made_of = &classes_.insert(bulk.groups, table_.made_of(bulk.groups)), bytes_ += table_.words * 4;
+    found.bits = table_.up_to(bulk.taken);
+    std::transform(made_of->begin(), made_of->end(), found.bits.begin(), found.bits.begin(), std::bit_and<>());
     found.dearest = bulk.dearest;
     if (bulk.may_end) {
       each_group(bulk.groups, [&](int group) {
@@ -183,28 +236,39 @@ Scan Scanner::scan(Id state, uint32_t at, bool wants_ends, const Filter& filter)
     }
   }
 
-  std::vector<std::pair<uint32_t, Id>> pending = {{at, state}};
-  while (!pending.empty()) {
+  // The state at a trie node, or kNothing.
+  const auto enter = [&](Id from, uint8_t byte, uint32_t node, TokenId token, bool has_twins) {
+    const Step next = step(from, byte);
+    if (next.length == kNever) return kNothing;
+    if (token != kNoToken && (!filter || filter(next.to))) {
+      if (has_twins) table_.append_tokens(node, found.tokens);
+      else found.tokens.push_back(token);
+      found.dearest = std::max(found.dearest, next.length);
+    }
+    if (wants_ends && !next.length && table_.trie[node].child_count) found.ends.push_back(node);
+    return next.to;
+  };
+
+  if (const Remainder* remainder = remainder_of(bulk)) {
+    std::vector<Id> states(table_.longest + 1, state);  // by depth
+    for (uint32_t i = 0; i < remainder->entries.size();) {
+      const Remainder::Entry& entry = remainder->entries[i];
+      const Id next = enter(states[entry.depth], entry.byte, entry.node, entry.token, entry.has_twins);
+      states[entry.depth + 1] = next;
+      i = next == kNothing ? entry.after_subtree : i + 1;
+    }
+    return found;
+  }
+  for (std::vector pending = {std::pair(at, state)}; !pending.empty();) {
     const auto [node, from] = pending.back();
     pending.pop_back();
     arena_.fuel.spend();
-    if (wants_ends && node != at && arena_.nullable(from)) found.ends.push_back(node);
-    const ByteSet starts = arena_.first(from);
-    const uint32_t begin = table_.trie[node].children, end = begin + table_.trie[node].child_count;
-    for (uint32_t child = begin; child < end; ++child) {
-      const uint8_t byte = table_.labels[child];
-      if (!starts.has(byte)) continue;
+    table_.each_child(node, arena_.first(from), [&, from = from](uint32_t child, uint8_t byte) {
       const TrieNode& below = table_.trie[child];
-      if (!(table_.groups_below[child] & ~bulk.groups) && below.characters <= bulk.decided) continue;
-      const Id next = arena_.step(from, byte);
-      const uint32_t length = arena_.shortest(next);
-      if (length == kNever) continue;
-      if (below.token != kNoToken && (!filter || filter(next))) {
-        table_.append_tokens(child, found.tokens);
-        found.dearest = std::max(found.dearest, length);
-      }
-      if (below.child_count) pending.emplace_back(child, next);
-    }
+      if (!(table_.groups_below[child] & ~bulk.groups) && below.characters <= bulk.decided) return;
+      const Id next = enter(from, byte, child, below.token, below.has_twins);
+      if (next != kNothing && below.child_count) pending.emplace_back(child, next);
+    });
   }
   return found;
 }

@@ -29,6 +29,8 @@ class Scanner {
   // The tokens below trie node `at` that keep `state` live and pass the filter, if there is one.
   Scan scan(Id state, uint32_t at, bool wants_ends, const Filter& filter = {});
 
+  size_t bytes() const { return bytes_ + remainders_.bytes() + bytes_of(steps_); }
+
  private:
   // Of the tokens made only of `groups`: all of up to `taken` characters are taken, and no other of
   // up to `decided`.
@@ -36,6 +38,26 @@ class Scanner {
     Groups groups = 0;
     uint32_t taken = 0, decided = 0, dearest = 0;
     bool may_end = false;
+    ByteSet next_bytes;  // all that the states on the way can start with
+  };
+  // The part of the trie that a bulk leaves to be walked, in depth-first order.
+  struct Remainder {
+    struct Entry {
+      uint32_t node, after_subtree;
+      TokenId token;
+      uint16_t depth;
+      uint8_t byte;
+      bool has_twins;
+    };
+    Groups groups;
+    ByteSet next_bytes;
+    bool with_long_tokens;
+    std::vector<Entry> entries;
+  };
+  struct Step {
+    Id from = kNever, to;
+    uint32_t length;  // of the shortest completion
+    uint8_t byte;
   };
   struct Move {
     Id target;
@@ -43,6 +65,9 @@ class Scanner {
   };
 
   Bulk find_bulk(Id state, bool wants_ends, const Filter& filter);
+  const Remainder* remainder_of(const Bulk& bulk);
+  void list_remainder(Remainder& remainder, uint32_t at, uint16_t depth, bool in_bulk) const;
+  Step step(Id from, uint8_t byte);
   Groups try_groups(Id state, const Filter& filter, Bulk& bulk);
   Groups character_moves(Id state, Groups groups, std::vector<Move>& moves);
   bool follow_character(Id state, Id character, Groups group, std::vector<Move>& moves);
@@ -50,6 +75,10 @@ class Scanner {
 
   Arena& arena_;
   const TokenTable& table_;
+  Map<Bits> classes_;  // the tokens made of some groups
+  Map<Remainder> remainders_;
+  size_t bytes_ = 0;
+  std::vector<Step> steps_;  // recent ones, which are quicker to find here than in the arena
   Id characters_[TokenTable::kFirstAscii] = {};  // any one character of a multi-byte group
 };
 

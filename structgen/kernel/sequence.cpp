@@ -4,8 +4,6 @@ namespace structgen {
 
 namespace {
 
-std::atomic<uint64_t> machines_made = 0;
-
 // More is of no use to one forward pass, and a forced text can be gigabytes long.
 constexpr size_t kForcedBytes = 512;
 
@@ -13,9 +11,6 @@ constexpr size_t kForcedBytes = 512;
 uint32_t allowance(uint32_t tokens_left) { return tokens_left == kNever ? kNever : tokens_left - 2; }
 
 }  // namespace
-
-Machine::Machine(std::shared_ptr<Engine> on, std::shared_ptr<const Program> code)
-    : engine(std::move(on)), program(std::move(code)), serial(++machines_made) {}
 
 // Frees a long chain in a loop: each step queues its predecessor instead of recursing into it.
 Sequence::Step::~Step() {
@@ -38,7 +33,7 @@ Id Sequence::state(const Engine::Session& session) const {
     if (stored >> 32 == session.generation) id = Id(stored);
     else unknown.push_back(step);
   }
-  if (id == kNever) id = session->start(*machine_->program, machine_->serial);
+  if (id == kNever) id = session->start(*machine_->program);
   for (; !unknown.empty(); unknown.pop_back()) {
     Step& step = *unknown.back();
     id = step.ends ? kEpsilon : session->arena.step(id, table().text(step.token));

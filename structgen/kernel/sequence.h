@@ -7,11 +7,8 @@ namespace structgen {
 
 // A program on a vocabulary.
 struct Machine {
-  Machine(std::shared_ptr<Engine> engine, std::shared_ptr<const Program> program);
-
   const std::shared_ptr<Engine> engine;
   const std::shared_ptr<const Program> program;
-  const uint64_t serial;
 };
 
 class Sequence {

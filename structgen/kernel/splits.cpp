@@ -6,6 +6,10 @@ namespace {
 
 // Setting this many bits takes about as long as merging a whole mask.
 constexpr size_t kListedTokens = 256;
+// Merging costs about as much as this many walks of the exits one by one.
+constexpr uint32_t kUsesBeforeMerging = 24;
+// A larger subtree is left where it is, where lexemes have splits of their own for it.
+constexpr uint32_t kCopiedTokens = 12;
 
 }  // namespace
 
@@ -34,10 +38,43 @@ uint32_t Splits::keep_bitmap(Scan& scan) {
   return uint32_t(bitmaps_.size() - 1);
 }
 
+void Splits::merge_exits(Split& split) {
+  auto& suffixes = split.suffixes;
+  auto& items = split.suffix_items;
+  // The exits that go on from each suffix, in byte order.
+  std::vector<std::vector<Split::Exit>> onward = {split.exits};
+  suffixes.push_back({0});
+  for (size_t at = 0; at < suffixes.size(); ++at) {
+    const std::vector<Split::Exit> exits = std::move(onward[at]);
+    suffixes[at].children = uint32_t(suffixes.size());
+    for (size_t begin = 0, end; begin < exits.size(); begin = end) {
+      Split::Suffix suffix{.byte = exits[begin].byte, .tokens = uint32_t(items.size())};
+      for (end = begin; end < exits.size() && exits[end].byte == suffix.byte; ++end)
+        table_.append_tokens(exits[end].node, items);
+      suffix.tokens_end = uint32_t(items.size());
+      std::vector<Split::Exit> next;
+      for (size_t i = begin; i < end; ++i) {
+        if (table_.trie[exits[i].node].tokens_below > kCopiedTokens) items.push_back(exits[i].node);
+        else table_.each_child(exits[i].node, ByteSet::all(), [&](uint32_t node, uint8_t byte) { next.push_back({byte, node}); });
+      }
+      suffix.nodes_end = uint32_t(items.size());
+      std::stable_sort(next.begin(), next.end(), [](Split::Exit x, Split::Exit y) { return x.byte < y.byte; });
+      suffixes.push_back(suffix);
+      onward.push_back(std::move(next));
+    }
+    suffixes[at].children_end = uint32_t(suffixes.size());
+  }
+  bytes_ += 2 * (bytes_of(suffixes) + bytes_of(items));
+}
+
 const Split& Splits::get(Id lexeme, uint32_t at, bool wants_exits) {
   lexeme = clamp_counts(lexeme, true);
   const uint64_t key = uint64_t(lexeme) << 32 | at << 1 | wants_exits;
-  if (const uint32_t* known = index_.find(key)) return splits_[*known];
+  if (const uint32_t* known = index_.find(key)) {
+    Split& split = splits_[*known];
+    if (++split.uses == kUsesBeforeMerging && !split.exits.empty()) merge_exits(split);
+    return split;
+  }
 
   Scan scan = scanner.scan(lexeme, at, wants_exits);
   Split split;

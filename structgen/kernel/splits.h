@@ -15,11 +15,24 @@ struct Split {
     uint32_t node;  // in the trie, after that byte
   };
 
+  // What tokens hold past the lexeme's end. Hundreds of a string's exits go on with the same `,`.
+  struct Suffix {
+    uint8_t byte;
+    uint32_t children = 0, children_end = 0;  // in `suffixes`
+    uint32_t tokens = 0, tokens_end = 0;      // in `suffix_items`: the tokens that end here,
+    uint32_t nodes_end = 0;                   // and then trie nodes with too much below to copy
+  };
+
   uint32_t bitmap = kNever;     // the tokens inside, if they are many
   std::vector<TokenId> tokens;  // or else these
   std::vector<Exit> exits;      // in byte order
   ByteSet exit_bytes, unlisted_exit_bytes;
   uint32_t excess = 0;  // the most by which a token inside lengthens the shortest completion
+
+  // The exits as a trie of their own, with the root first. Built once the split has proved popular.
+  std::vector<Suffix> suffixes;
+  std::vector<uint32_t> suffix_items;
+  uint32_t uses = 0;
 };
 
 class Splits {
@@ -33,11 +46,12 @@ class Splits {
   const Bits& bitmap(uint32_t number) const { return bitmaps_[number]; }
   // Lifts the upper counts that no one token can reach.
   Id without_far_limits(Id lexeme) { return clamp_counts(lexeme, false); }
-  size_t bytes() const { return bytes_ + index_.bytes() + bitmap_index_.bytes(); }
+  size_t bytes() const { return bytes_ + scanner.bytes() + index_.bytes() + bitmap_index_.bytes(); }
 
   Scanner scanner;
 
  private:
+  void merge_exits(Split& split);
   Id clamp_counts(Id lexeme, bool minimums_too);
 
   Arena& arena_;

@@ -158,6 +158,10 @@ void Arena::solve(Id first_new) {
       nodes_[rule].distance = length;
     }
   }
+  for (Id id = first_new; id < size(); ++id) {
+    nodes_[id].recursive = false;
+    if (nodes_[id].kind == Kind::List) specs_[nodes_[id].a].recursive = false;
+  }
 }
 
 }  // namespace structgen

@@ -5,6 +5,10 @@
 #include <cstring>
 #include <vector>
 
+#ifdef __linux__
+#include <sys/mman.h>
+#endif
+
 namespace structgen {
 
 inline uint64_t mix(uint64_t seed, uint64_t value) {
@@ -15,11 +19,18 @@ inline uint64_t mix(uint64_t seed, uint64_t value) {
 inline uint64_t hash_bytes(const void* data, size_t size) {
   const char* bytes = static_cast<const char*>(data);
   uint64_t hash = mix(1, size);
-  for (; size >= 8; bytes += 8, size -= 8) {
-    uint64_t word;
-    std::memcpy(&word, bytes, 8);
-    hash = mix(hash, word);
+  const auto word = [&](int i) {
+    uint64_t value;
+    std::memcpy(&value, bytes + 8 * i, 8);
+    return value;
+  };
+  if (size >= 64) {  // four chains, which a CPU runs side by side
+    uint64_t lanes[4] = {1, 2, 3, 4};
+    for (; size >= 32; bytes += 32, size -= 32)
+      for (int i = 0; i < 4; ++i) lanes[i] = mix(lanes[i], word(i));
+    for (const uint64_t lane : lanes) hash = mix(hash, lane);
   }
+  for (; size >= 8; bytes += 8, size -= 8) hash = mix(hash, word(0));
   uint64_t rest = 0;
   while (size) rest = rest << 8 | uint8_t(bytes[--size]);
   return mix(hash, rest);
@@ -28,6 +39,18 @@ inline uint64_t hash_bytes(const void* data, size_t size) {
 template <class T>
 size_t bytes_of(const std::vector<T>& items) {
   return items.size() * sizeof(T);
+}
+
+// Sets address space aside, so that growing never copies. Pages cost nothing until they are used.
+template <class T>
+void reserve_bytes(std::vector<T>& items, size_t bytes) {
+  items.reserve(bytes / sizeof(T));
+#ifdef MADV_HUGEPAGE
+  // A fault for every 4 KB would cost a new state more than its computation does.
+  constexpr uintptr_t kHugePage = 2 << 20;
+  const uintptr_t begin = uintptr_t(items.data()), aligned = (begin + kHugePage - 1) / kHugePage * kHugePage;
+  if (bytes > 4 * kHugePage) madvise(reinterpret_cast<void*>(aligned), begin + bytes - aligned, MADV_HUGEPAGE);
+#endif
 }
 
 // Finds the number of a value that is stored elsewhere, by its hash.
@@ -76,6 +99,31 @@ class Index {
 
   std::vector<Slot> slots_;
   size_t count_ = 0;
+};
+
+// An index in small parts, chosen by a number that is near for values made at nearly the same time.
+// The part in use stays in the CPU's cache, and no insertion ever rehashes much.
+class ShardedIndex {
+ public:
+  template <class Equal>
+  uint32_t find(uint32_t shard, uint64_t hash, Equal equal) const {
+    return shard < shards_.size() ? shards_[shard].find(hash, equal) : Index::kAbsent;
+  }
+
+  void insert(uint32_t shard, uint64_t hash, uint32_t number) {
+    for (; shards_.size() <= shard; bytes_ += shards_.back().bytes() + sizeof(Index)) shards_.emplace_back(kSlots);
+    bytes_ -= shards_[shard].bytes();
+    shards_[shard].insert(hash, number);
+    bytes_ += shards_[shard].bytes();
+  }
+
+  size_t bytes() const { return bytes_; }
+
+ private:
+  static constexpr size_t kSlots = 256;
+
+  std::vector<Index> shards_;
+  size_t bytes_ = 0;
 };
 
 // A map from 64-bit keys. An insertion invalidates pointers to values.

@@ -119,13 +119,18 @@ std::string TokenTable::path(uint32_t from, uint32_t to) const {
   return {bytes.rbegin(), bytes.rend()};
 }
 
-void TokenTable::fill_class(Groups groups, uint32_t characters, Bits& out) const {
-  out = up_to_[std::min(characters, kCountedCharacters + 1)];
+const Bits& TokenTable::up_to(uint32_t characters) const {
+  return up_to_[std::min(characters, kCountedCharacters + 1)];
+}
+
+Bits TokenTable::made_of(Groups groups) const {
+  Bits out = up_to_.back();
   for (unsigned group = 0; group < kGroupCount; ++group) {
     if (groups >> group & 1) continue;
     const uint32_t* others = holding_[group].data();
     for (uint32_t word = 0, count = words; word < count; ++word) out[word] &= ~others[word];
   }
+  return out;
 }
 
 }  // namespace structgen

@@ -77,8 +77,10 @@ class TokenTable {
   // The bytes on the way from `from` down to `to`.
   std::string path(uint32_t from, uint32_t to) const;
 
-  // The tokens of at most `characters` characters, all in `groups`.
-  void fill_class(Groups groups, uint32_t characters, Bits& out) const;
+  // The tokens of at most so many characters, or of any number above kCountedCharacters.
+  const Bits& up_to(uint32_t characters) const;
+  // The tokens whose characters are all in `groups`.
+  Bits made_of(Groups groups) const;
 
   const uint32_t size, words;
   const std::vector<TokenId> end_tokens;

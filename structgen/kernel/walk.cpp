@@ -166,6 +166,24 @@ void Walk::below_removed(Id kept, Id removed, uint32_t at, uint32_t& longest,
   });
 }
 
+void Walk::below_suffix(const Split& split, uint32_t parent, Id state) {
+  const Fuel::Level level(arena_.fuel);
+  const ByteSet starts = arena_.first(state);
+  const uint32_t* items = split.suffix_items.data();
+  for (uint32_t at = split.suffixes[parent].children; at < split.suffixes[parent].children_end; ++at) {
+    const Split::Suffix& suffix = split.suffixes[at];
+    if (!starts.has(suffix.byte)) continue;
+    const Id next = arena_.step(state, suffix.byte);
+    if (!arena_.live(next)) continue;
+    if (suffix.tokens != suffix.tokens_end) {
+      tokens.insert(tokens.end(), items + suffix.tokens, items + suffix.tokens_end);
+      note(0, next);
+    }
+    for (uint32_t item = suffix.tokens_end; item < suffix.nodes_end; ++item) below(next, kEpsilon, items[item]);
+    if (suffix.children != suffix.children_end) below_suffix(split, at, next);
+  }
+}
+
 // `capture` is the ListCapture whose remaining key is `body`, or kNothing.
 void Walk::below_lexeme(Id body, Id tail, uint32_t at, Id capture) {
   const uint32_t after_body = capture ? arena_.shortest(capture) - arena_.shortest(body) : 0;
@@ -184,6 +202,7 @@ void Walk::below_lexeme(Id body, Id tail, uint32_t at, Id capture) {
   if ((split.unlisted_exit_bytes & follows).empty()) note(longest, tail);
   else note(add_lengths(longest, arena_.shortest(tail)), kEpsilon);
 
+  if (!capture && no_exit.empty() && !split.suffixes.empty()) return below_suffix(split, 0, tail);
   const Id whole = capture ? arena_.concat(capture, tail) : kNothing;
   (split.exit_bytes & (capture ? arena_.after_key_bytes(capture) : follows)).each([&](uint8_t byte) {
     Id next = arena_.step(tail, byte);

@@ -27,6 +27,7 @@ class Walk {
   void below_whole(Id state, uint32_t at);
   void below_keys(Id list, Id words, Id tail, uint32_t at);
   void below_lexeme(Id body, Id tail, uint32_t at, Id capture);
+  void below_suffix(const Split& split, uint32_t suffix, Id state);
   void below_removed(Id kept, Id removed, uint32_t at, uint32_t& longest, std::vector<uint32_t>& no_exit);
   // Returns the node at the literal's end, or kRoot if the trie ends first.
   uint32_t along_literal(const Node& literal, Id tail, uint32_t at);

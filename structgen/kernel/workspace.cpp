@@ -1,24 +1,27 @@
 #include "workspace.h"
 
+#include <utility>
+
 namespace structgen {
 
-Workspace::Workspace(const TokenTable& table)
-    : arena(table.alphabet),
+Workspace::Workspace(const TokenTable& table, size_t expected_bytes)
+    : arena(table.alphabet, expected_bytes),
       prices(arena, table),
       table_(table),
       splits_(arena, table),
       walk_(arena, table, splits_, prices),
-      masks_(1) {}
-
-size_t Workspace::bytes() const {
-  return arena.bytes() + prices.bytes() + splits_.bytes() + bytes_of(masks_) + bytes_of(pool_) +
-         starts_.bytes();
+      masks_(1) {
+  reserve_bytes(pool_, expected_bytes / 2);
+  reserve_bytes(masks_, expected_bytes / 32);
 }
 
-Id Workspace::start(const Program& program, uint64_t serial) {
-  if (const Id* known = starts_.find(serial)) return *known;
+size_t Workspace::bytes() const {
+  return arena.bytes() + prices.bytes() + splits_.bytes() + bytes_of(masks_) + bytes_of(pool_) + pool_index_.bytes();
+}
+
+Id Workspace::start(const Program& program) {
   const Id root = program.load(arena);
-  return starts_.insert(serial, table_.drops_space ? allow_dropped_space(root) : root);
+  return table_.drops_space ? allow_dropped_space(root) : root;
 }
 
 // A first space never reaches the text: any output may have one, and one that needs a space needs two.
@@ -61,6 +64,14 @@ uint32_t Workspace::mask_of(Id state) {
         splits_.scanner.scan(state, TokenTable::kRoot, false, [&](Id next) { return fits(next, kNever); });
     pool_.push_back(splits_.keep_bitmap(scan));
   }
+  // Most states differ in their stack, not in their tokens.
+  const size_t size = pool_.size() - mask.begin;
+  const uint64_t hash = hash_bytes(pool_.data() + mask.begin, size * 4);
+  const uint32_t same = pool_index_.find(hash, [&](uint32_t at) {
+    return std::equal(pool_.begin() + mask.begin, pool_.end(), pool_.begin() + at) && at + size <= mask.begin;
+  });
+  if (same == Index::kAbsent) pool_index_.insert(hash, mask.begin);
+  else pool_.resize(std::exchange(mask.begin, same));
   masks_.push_back(mask);
   return arena[state].mask = uint32_t(masks_.size() - 1);
 }

@@ -8,10 +8,9 @@ namespace structgen {
 
 class Workspace {
  public:
-  explicit Workspace(const TokenTable& table);
+  Workspace(const TokenTable& table, size_t expected_bytes);
 
-  // The state in which a program starts. `serial` stands for the program.
-  Id start(const Program& program, uint64_t serial);
+  Id start(const Program& program);
 
   // Whether `state` can be finished in `allowance` tokens, the end token apart. kNever is no limit.
   bool fits(Id state, uint32_t allowance);
@@ -40,7 +39,7 @@ class Workspace {
   Walk walk_;
   std::vector<Mask> masks_;
   std::vector<uint32_t> pool_;
-  Map<Id> starts_;
+  Index pool_index_;
 };
 
 }  // namespace structgen

@@ -41,7 +41,24 @@ def emit(emitter: Emitter, shape: Array) -> Expr:
         if items is None:
             reason = 'it is enforced for strings, numbers, booleans and null, without "contains" or a prefix'
             context.unsupported(shape.unique, "uniqueItems", reason, "Remove it")
-    return expr.concat(emitter.syntax.open_array, items or _Counter(emitter, shape).items())
+    if items is None:
+        items = _Counter(emitter, shape).items() if shape.prefix or shape.contains else _alike(emitter, shape)
+    return expr.concat(emitter.syntax.open_array, items)
+
+
+def _later_items(emitter: Emitter, shape: Array, index: int) -> Expr:
+    """The rest of an array from a place, after its first item, where only the count is left to check."""
+    marks = emitter.syntax.items
+    item = expr.concat(marks.separator, emitter.value(shape.rest), marks.trail)
+    return expr.concat(expr.repeat(item, max(shape.low - index, 0), shape.high and shape.high - index), marks.close)
+
+
+def _alike(emitter: Emitter, shape: Array) -> Expr:
+    marks = emitter.syntax.items
+    if shape.high == 0:
+        return marks.close
+    items = expr.concat(emitter.value(shape.rest), marks.trail, _later_items(emitter, shape, 1))
+    return items if shape.low else expr.union(marks.close, items)
 
 
 def _fixed_texts(shape: Shape) -> list[bytes] | None:
@@ -99,7 +116,7 @@ class _Counter:
             index, counts = state = pending.pop()
             met = all(count >= wanted.low for count, wanted in zip(counts, self.shape.contains, strict=True))
             if met and index >= self.uniform and all(w.high is None for w in self.shape.contains):
-                rules[state].append(self._run(index))
+                rules[state].append(_later_items(self.emitter, self.shape, index))
                 continue
             if met and index >= self.shape.low:
                 rules[state].append(self.marks.close)
@@ -115,10 +132,6 @@ class _Counter:
         return expr.concat(
             self.marks.separator if index else expr.EMPTY, self.emitter.value(term), self.marks.trail
         )
-
-    def _run(self, index: int) -> Expr:
-        low, high = max(self.shape.low - index, 0), self.shape.high and self.shape.high - index
-        return expr.concat(expr.repeat(self._item(self.shape.rest, index), low, high), self.marks.close)
 
     def _moves(self, index: int, counts: tuple[int, ...]) -> Iterator[tuple[Term, tuple[int, ...]]]:
         """The kinds of item that may come next, each with the counts after it."""

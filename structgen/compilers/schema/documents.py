@@ -16,8 +16,8 @@ from structgen.compilers.schema import drafts
 from structgen.compilers.schema.drafts import Draft
 from structgen.errors import ConstraintError, UnsupportedError
 
-# The newer drafts' own schemas, which a reference may name, use dynamic references.
 _DYNAMIC = re.compile(r'"\$(?:dynamicRef|recursiveRef|ref": "[^"]*json-schema.org/draft/)')
+_decode = json.JSONDecoder().raw_decode
 
 
 class Resource:
@@ -108,17 +108,17 @@ class Documents:
 
     def __init__(self, text: str, others_text: str) -> None:
         """Both are JSON as `json.dumps` writes it; the second maps URIs to documents."""
-        schema, others = json.loads(text), json.loads(others_text)
-        self._others = {uri.rstrip("#"): other for uri, other in others.items()}
+        self._others_text = others_text
         # Two features cost work in every subschema, so they are off unless a document names them.
         every_text = text + others_text
         self.tracks_evaluated = '"unevaluated' in every_text
-        self._dynamic = dynamic = bool(_DYNAMIC.search(every_text))
+        # The newer drafts' own schemas, which a reference may name, use dynamic references.
+        self._dynamic = dynamic = '"$' in every_text and bool(_DYNAMIC.search(every_text))
         self._nodes: dict[Any, Node] = {}
         self._targets: dict[tuple[Resource, str], Node] = {}
         self._by_uri: dict[str, Resource] = {}
         self._indexed = False
-        self.root = self._open(schema, "", drafts.DEFAULT)
+        self.root = self._open(_decode(text)[0], "", drafts.DEFAULT)
         if dynamic:
             self._index()
             self.root = self._enter(self.root, ())
@@ -174,8 +174,8 @@ class Documents:
         if not self._indexed:
             self._indexed = True
             self._search(self.root)
-            for uri, schema in self._others.items():
-                if uri not in self._by_uri:
+            for uri, schema in json.loads(self._others_text).items():
+                if (uri := uri.rstrip("#")) not in self._by_uri:
                     self._search(self._open(schema, uri, self.root.resource.draft))
 
     def _search(self, root: Node) -> None:

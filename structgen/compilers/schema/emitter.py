@@ -17,23 +17,23 @@ from structgen.compilers.schema.syntax import Syntax
 
 
 class Emitter:
-    def __init__(self, form: NormalForm, syntax: Syntax, any_order: bool) -> None:
+    def __init__(self, form: NormalForm, syntax: Syntax, any_order: bool, known: dict[Term, Expr]) -> None:
         self.form, self.syntax, self.any_order = form, syntax, any_order
-        self._rules: dict[Term, list[Expr]] = {}
-        self._unfilled: list[Term] = []
+        self._rules = known.copy()
+        self._unfilled: list[tuple[Term, list[Expr]]] = []
 
     def emit(self, term: Term) -> Expr:
         root = self.value(term)
         while self._unfilled:
-            term = self._unfilled.pop()
-            self._rules[term] += map(self._shape, self.form.shapes(term))
+            term, rule = self._unfilled.pop()
+            rule += map(self._shape, self.form.shapes(term))
         return root
 
     def value(self, term: Term) -> Expr:
         rule = self._rules.get(term)
         if rule is None:
             rule = self._rules[term] = []
-            self._unfilled.append(term)
+            self._unfilled.append((term, rule))
         return rule
 
     def _shape(self, shape: Shape) -> Expr:

@@ -35,7 +35,7 @@ from structgen.errors import ConstraintError, LimitError, UnsupportedError
 
 _PLAIN = {**ANY_OF_KIND, "integer": Number(integer=True)}
 # Most subschemas say only "type". They share these terms, and so all the work on them.
-_PLAIN_TERMS: dict[str, Term] = {name: (Node({"type": name}, NOWHERE),) for name in _PLAIN}
+PLAIN_TERMS: dict[str, Term] = {name: (Node({"type": name}, NOWHERE),) for name in _PLAIN}
 _TYPE_NAMES = "one of " + ", ".join(_PLAIN) + ", or a list of them"
 
 
@@ -51,12 +51,6 @@ def exact(number: float) -> Exact:
 class KeywordReader:
     def __init__(self, documents: Documents, context: Context) -> None:
         self.documents, self.context = documents, context
-        self._readers: dict[str, tuple[frozenset[str], Callable[[Node, set[str]], Shape]]] = {
-            "number": (drafts.NUMBER_KEYWORDS, self._number),
-            "string": (drafts.STRING_KEYWORDS, self._string),
-            "array": (drafts.ARRAY_KEYWORDS, self._array),
-            "object": (drafts.OBJECT_KEYWORDS, self._object),
-        }
 
     def term(self, parent: Node, schema: Any, *steps: str | int) -> Term:
         """A subschema. One that only refers to another is that other."""
@@ -68,8 +62,8 @@ class KeywordReader:
         keywords = schema.keys() & drafts.DEFAULT.keywords
         if not keywords:
             return ANYTHING
-        if len(keywords) == 1 and isinstance(name := schema.get("type"), str) and name in _PLAIN_TERMS:
-            return _PLAIN_TERMS[name]
+        if len(keywords) == 1 and isinstance(name := schema.get("type"), str) and name in PLAIN_TERMS:
+            return PLAIN_TERMS[name]
         node = self.documents.child(parent, schema, steps)
         if "$ref" in keywords and len(node.keywords()) == 1:
             node = self.documents.resolve(node, "$ref")
@@ -100,10 +94,10 @@ class KeywordReader:
             if name == "integer" and "number" in names:
                 continue
             shape = _PLAIN[name]
-            if shape.kind in self._readers:
-                own_keywords, read = self._readers[shape.kind]
+            if shape.kind in _READERS:
+                own_keywords, read = _READERS[shape.kind]
                 if not own_keywords.isdisjoint(keywords):
-                    shape = read(node, keywords)
+                    shape = read(self, node, keywords)
                     if isinstance(shape, Number):
                         shape.integer = name == "integer"
             shapes.append(shape)
@@ -113,6 +107,8 @@ class KeywordReader:
         """The shapes of exactly these values."""
         strings = dict.fromkeys(value for value in values if isinstance(value, str))
         shapes: list[Shape] = [String(values=strings)] if strings else []
+        if len(strings) == len(values):
+            return shapes
         others = [value for value in values if not isinstance(value, str)]
         if any(value is None for value in others):
             shapes.append(Null())
@@ -214,7 +210,7 @@ class KeywordReader:
         return shape
 
     def required_keys(self, node: Node, keyword: str, keys: Any) -> dict[str, None]:
-        if not isinstance(keys, list) or not all(isinstance(key, str) for key in keys):
+        if not isinstance(keys, list) or not set(map(type, keys)) <= {str}:
             raise node.malformed(keyword, "a list of key names")
         return dict.fromkeys(keys)
 
@@ -250,3 +246,11 @@ class KeywordReader:
             everything = "additionalProperties" in keywords or not understood
             shape.evaluated = frozenset([EVERYTHING] if everything else [*declared, *key_patterns])
         return shape
+
+
+_READERS: dict[str, tuple[frozenset[str], Callable[[KeywordReader, Node, set[str]], Shape]]] = {
+    "number": (drafts.NUMBER_KEYWORDS, KeywordReader._number),
+    "string": (drafts.STRING_KEYWORDS, KeywordReader._string),
+    "array": (drafts.ARRAY_KEYWORDS, KeywordReader._array),
+    "object": (drafts.OBJECT_KEYWORDS, KeywordReader._object),
+}

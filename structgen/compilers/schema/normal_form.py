@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from operator import attrgetter
 
 from structgen.compilers.schema import strings
 from structgen.compilers.schema.combinators import Combiner, Union
@@ -32,6 +33,7 @@ from structgen.compilers.schema.tags import tag_values
 _PROOF_DEPTH = 8
 # Shapes are compared pairwise to drop the redundant ones only while they are this few.
 _COMPARED = 200
+_excluded = attrgetter("excluded")
 
 
 class NormalForm:
@@ -47,10 +49,10 @@ class NormalForm:
         shapes = self._shapes.get(term)
         if shapes is None:
             shapes = self._combiner.of_term(term)
-            if any(shape.excluded for shape in shapes):
-                shapes = [done for shape in self._pruned(shapes) for done in self._resolve(shape)]
-            elif len(shapes) > 1:
+            if len(shapes) > 1 and len({shape.kind for shape in shapes}) < len(shapes):
                 shapes = self._pruned(shapes)
+            if any(map(_excluded, shapes)):
+                shapes = [done for shape in shapes for done in self._resolve(shape)]
             self._shapes[term] = shapes
         return shapes
 

@@ -178,7 +178,7 @@ def _between(
     if integer:
         step = common_multiple(step, 1)
     if not step and not off_steps:
-        return expr.union(_signed(low, high, 0, limit), _fractions(low, high))
+        return expr.shared(expr.union(_signed(low, high, 0, limit), _fractions(low, high)))
 
     most_places = max(map(_places, [step] if step else off_steps))
     options = []
@@ -193,7 +193,7 @@ def _between(
         beyond = expr.concat(expr.repeat(_DIGIT, 1), b".", expr.repeat(_DIGIT, most_places), _NONZERO)
         finer = expr.both(expr.concat(beyond, expr.repeat(_DIGIT)), _FEW_DIGITS)
         options.append(expr.both(_fractions(low, high), expr.concat(_SIGN, finer)))
-    return expr.union(*options)
+    return expr.shared(expr.union(*options))
 
 
 _FEW_DIGITS = expr.repeat(expr.one_byte_of(b"0123456789."), 1, EXACT_DIGITS + 1)

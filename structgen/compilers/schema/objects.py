@@ -10,8 +10,10 @@ from structgen.compilers.expr import Expr, Extra
 from structgen.compilers.schema import strings
 from structgen.compilers.schema.intersection import intersect
 from structgen.compilers.schema.shapes import (
+    ANY_STRING,
     ANYTHING,
     FALSE,
+    NEVER,
     KeyRule,
     Object,
     String,
@@ -23,61 +25,53 @@ from structgen.compilers.schema.shapes import (
 if TYPE_CHECKING:
     from structgen.compilers.schema.emitter import Emitter
 
-_ANY_KEY = String()
-
 
 def emit(emitter: Emitter, shape: Object) -> Expr:
-    form, properties, required = emitter.form, shape.properties, shape.required
-    declared = [key for key in properties if key not in shape.undeclared]
-    late = [key for key in required if key not in properties]
-    keys = [*declared, *late, *[key for key in properties if key in shape.undeclared]]
-    form.context.spend(len(keys) // 8)
+    terms, required = shape.properties, shape.required
+    declared, late = len(terms) - len(shape.undeclared), 0
+    if shape.undeclared or not required.keys() <= terms.keys():
+        keys = [key for key in terms if key not in shape.undeclared]
+        keys += [key for key in required if key not in terms]
+        late = len(keys) - declared
+        keys += [key for key in terms if key in shape.undeclared]
+        terms = {key: shape.value(key) for key in keys}
+    emitter.form.context.spend(len(terms) // 8)
 
     names = ANYTHING
     for term, _ in shape.names:
         names = conjoin(names, term)
-    values = [
-        emitter.value(shape.value(key)) if not names or form.admits_string(names, key) else expr.NOTHING
-        for key in keys
-    ]
-    words = expr.words([strings.quoted(key)[1:] for key in keys])
+    if names:
+        terms = {key: term if emitter.form.admits_string(names, key) else NEVER for key, term in terms.items()}
+    words = expr.words([strings.quoted(key)[1:] for key in terms])
+    values, needed = [*map(emitter.value, terms.values())], [*map(required.__contains__, terms)]
 
-    witness = _sole_witness(emitter, shape)
+    witness = _sole_witness(emitter, shape) if shape.witnesses else None
     # A later duplicate of a key would replace the witness's value, or fake the count.
     distinct = witness is not None and bool(witness.rule.term)
     spell: Spelling | None = None
     if distinct or shape.low > len(required) + 1 or (witness and shape.low):
         spell = strings.canonical
-    elif keys or witness or names or any(rule.pattern or rule.unless for rule in shape.rules):
-        spell = strings.spelling_apart_from(keys)
-    extras = _extras(emitter, shape, names, witness, spell)
-    if keys:
-        extras = [extra._replace(key=expr.minus(extra.key, words)) for extra in extras]
+    elif terms or witness or names or any(rule.pattern or rule.unless for rule in shape.rules):
+        spell = strings.spelling_apart_from(terms)
+    optional: list[Extra] = []
+    witnesses: list[Extra] = []
+    for key, value, is_witness in _extras(emitter, shape, names, witness, spell):
+        (witnesses if is_witness else optional).append(Extra(expr.minus(key, words), value, is_witness))
 
-    lists = []
-    optional = [extra for extra in extras if not extra.required]
-    for owed in [[extra] for extra in extras if extra.required] if witness else [[]]:
-        lists.append(
-            expr.keyed_list(
-                emitter.syntax.members,
-                words,
-                values,
-                [key in required for key in keys],
-                optional + owed,
-                ordered=0 if emitter.any_order else len(declared),
-                late=0 if emitter.any_order else len(late),
-                low=shape.low,
-                high=shape.high,
-                distinct=distinct,
-            )
+    if emitter.any_order:
+        declared = late = 0
+    lists = [
+        expr.keyed_list(
+            emitter.syntax.members, words, values, needed, extras,
+            ordered=declared, late=late, low=shape.low, high=shape.high, distinct=distinct,
         )
+        for extras in ([[*optional, one] for one in witnesses] if witness else [optional])
+    ]  # fmt: skip
     return expr.concat(emitter.syntax.open_object, expr.union(*lists))
 
 
-def _sole_witness(emitter: Emitter, shape: Object) -> Witness | None:
+def _sole_witness(emitter: Emitter, shape: Object) -> Witness:
     """The one condition that some extra key must meet."""
-    if not shape.witnesses:
-        return None
     demands = {(*witness.rule[:3], witness.name): witness for witness in shape.witnesses}
     if len(demands) > 1:  # "some extra key" follows from any other
         demands.pop((None, (), ANYTHING, ANYTHING), None)
@@ -94,8 +88,8 @@ def _sole_witness(emitter: Emitter, shape: Object) -> Witness | None:
 
 def _key_classes(emitter: Emitter, rules: tuple[KeyRule, ...]) -> list[String]:
     """Splits the keys so that each rule covers all of a class or none of it."""
-    classes = [_ANY_KEY]
-    patterns = dict.fromkeys(p for rule in rules for p in (rule.pattern, *rule.unless) if p)
+    classes = [ANY_STRING]
+    patterns = {p: None for rule in rules for p in (rule.pattern, *rule.unless) if p}
     for pattern in patterns:
         sides = (String(patterns=(pattern,)), String(off_patterns=(pattern,)))
         split = [intersect(keys, side) for keys in classes for side in sides]

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import lru_cache
 
 from structgen import _kernel
-from structgen.compilers import charsets
+from structgen.compilers import charsets, expr
 from structgen.compilers.charsets import Spelling
 from structgen.compilers.expr import Expr
 from structgen.compilers.regex import lowering, parser
@@ -34,7 +34,7 @@ class Pattern:
     def expression(self, spell: Spelling, wide: bool = False) -> Expr:
         if (spell, wide) not in self._expressions:
             tree = parser.parse(self._wide_source, python=False, wide=True) if wide else self.tree
-            self._expressions[spell, wide] = lowering.search(tree, spell, to_subtract=wide)
+            self._expressions[spell, wide] = expr.shared(lowering.search(tree, spell, to_subtract=wide))
         return self._expressions[spell, wide]
 
     def matches(self, text: str, wide: bool = False) -> bool:

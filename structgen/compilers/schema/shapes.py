@@ -192,7 +192,8 @@ class Object(Shape):
         return term
 
 
-ANY_SHAPES: tuple[Shape, ...] = (Null(), Boolean(), Number(), String(), Array(), Object())
+ANY_STRING = String()
+ANY_SHAPES: tuple[Shape, ...] = (Null(), Boolean(), Number(), ANY_STRING, Array(), Object())
 ANY_OF_KIND = {shape.kind: shape for shape in ANY_SHAPES}
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import cache, lru_cache
 from json.encoder import encode_basestring
 
 from structgen import _kernel
@@ -11,7 +11,7 @@ from structgen.compilers import charsets, expr
 from structgen.compilers.charsets import CharSet, Spelling
 from structgen.compilers.expr import Expr
 from structgen.compilers.regex import lowering
-from structgen.compilers.schema.shapes import String
+from structgen.compilers.schema.shapes import ANY_STRING, String
 
 QUOTE = b'"'
 _SHORT_ESCAPES = {ord(c): e for c, e in zip('"\\\b\f\n\r\t', b'"\\bfnrt', strict=True)}
@@ -55,7 +55,7 @@ def _character(chars: CharSet, numeric: CharSet, upper_too: bool, more_escapes: 
     options = [charsets.utf8(raw)] if raw else []
     if escapes:
         options.append(expr.concat(b"\\", expr.union(*escapes)))
-    return expr.union(*options)
+    return expr.shared(expr.union(*options)) if escapes else expr.union(*options)
 
 
 @lru_cache(maxsize=512)
@@ -80,6 +80,11 @@ def spelling_apart_from(texts: Iterable[str]) -> Spelling:
     return plain if joined.isascii() and joined.isprintable() else canonical
 
 
+@cache
+def _any_string(spell: Spelling | None) -> Expr:
+    return expr.shared(closed(String(), spell))
+
+
 def is_empty(shape: String) -> bool:
     return _kernel.Recognizer(_kernel.Program(closed(shape, charsets.utf8))).is_empty()
 
@@ -88,6 +93,8 @@ def closed(shape: String, spell: Spelling | None = None) -> Expr:
     """A string's content and its closing quote. Without `spell`, in as many spellings as are safe."""
     if shape.values is not None:
         return expr.words(quoted(text)[1:] for text in shape.values)
+    if shape is ANY_STRING:
+        return _any_string(spell)
     if spell is None and (shape.patterns or shape.off_patterns or shape.banned):
         spell = spelling_apart_from(shape.banned)
     if spell is None:

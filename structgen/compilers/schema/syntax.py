@@ -29,11 +29,12 @@ class Syntax(NamedTuple):
 
 
 def _syntax(gap: Expr, after_mark: Expr) -> Syntax:
-    comma, colon = expr.concat(b",", after_mark), expr.concat(gap, b":", after_mark)
+    comma, colon = expr.shared(expr.concat(b",", after_mark)), expr.shared(expr.concat(gap, b":", after_mark))
+    gap = expr.shared(gap)
     return Syntax(
-        expr.concat(b"{", gap),
+        expr.shared(expr.concat(b"{", gap)),
         Punctuation(lead=b'"', joiner=colon, trail=gap, separator=comma, close=b"}"),
-        expr.concat(b"[", gap),
+        expr.shared(expr.concat(b"[", gap)),
         Punctuation(lead=expr.EMPTY, joiner=expr.EMPTY, trail=gap, separator=comma, close=b"]"),
     )
 
