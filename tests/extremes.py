@@ -28,7 +28,10 @@ def tagged(n):
 
 
 def wide_object(count):
-    return {"type": "object", "properties": {f"k{n}": {"type": "string", "maxLength": n} for n in range(count)}}
+    return {
+        "type": "object",
+        "properties": {f"k{n}": {"type": "string", "maxLength": n} for n in range(count)},
+    }
 
 
 def with_itself():
@@ -39,13 +42,22 @@ def with_itself():
 
 PAST_A_LIMIT = {
     "10,000 levels of arrays": (lambda: nested(10_000, array_of), "limit on nesting"),
-    "10,000 levels of JSON text": (lambda: JsonSchema('{"not":' * 10_000 + "{}" + "}" * 10_000), "limit on nesting"),
+    "10,000 levels of JSON text": (
+        lambda: JsonSchema('{"not":' * 10_000 + "{}" + "}" * 10_000),
+        "limit on nesting",
+    ),
     "10,000 chained references": (lambda: chained(10_000, lambda link: link), "limit of 100 levels"),
     "10,000 levels of groups": (lambda: Regex("(" * 10_000 + ")" * 10_000), "limit of 100 levels"),
     "a dict that holds itself": (with_itself, "contains itself"),
     "a $ref cycle": (lambda: {"$defs": {"a": {"$ref": "#"}}, "$ref": "#/$defs/a"}, "refers to itself"),
-    "40 chained oneOfs": (lambda: {"type": "object", "allOf": [*map(two_way, range(40))]}, "limit of .* steps"),
-    "40 key patterns": (lambda: {"patternProperties": {f"x{n}y": {"const": n} for n in range(40)}}, "limit of"),
+    "40 chained oneOfs": (
+        lambda: {"type": "object", "allOf": [*map(two_way, range(40))]},
+        "limit of .* steps",
+    ),
+    "40 key patterns": (
+        lambda: {"patternProperties": {f"x{n}y": {"const": n} for n in range(40)}},
+        "limit of",
+    ),
     "a 20 MB schema": (lambda: {"description": "x" * 20_000_000}, "limit of 16,000,000"),
     "a 4 GB output": (lambda: Regex("((a{2000}){2000}){1000}"), "limit of 2 GB"),
     "a hard intersection": (lambda: Regex("(?=[ab]*a[ab]{40}$)[ab]*b[ab]{40}"), "work limit"),

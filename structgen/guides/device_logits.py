@@ -2,17 +2,57 @@
 
 from __future__ import annotations
 
+import importlib.util
+import threading
+from functools import cache
 from typing import Any
 
 import torch
 
 
 def apply_on_device(logits: torch.Tensor, mask: Any) -> None:
-    words = torch.as_tensor(mask).view(torch.int32).to(logits.device)
+    words = torch.as_tensor(mask).view(torch.int32).reshape(-1, mask.shape[-1])
+    rows = logits if logits.ndim == 2 else logits.unsqueeze(0)
+    if not logits.is_cuda:
+        return _apply_with_torch(rows, words.to(logits.device))
+    with torch.cuda.device(logits.device):
+        words = _staging.upload(words, logits.device) if words.is_cpu else words.to(logits.device)
+        if logits.requires_grad or not _has_triton():
+            return _apply_with_torch(rows, words)
+        from structgen.guides.triton_kernel import apply_with_triton
+
+        return apply_with_triton(rows, words)
+
+
+@cache
+def _has_triton() -> bool:
+    return importlib.util.find_spec("triton") is not None
+
+
+def _apply_with_torch(logits: torch.Tensor, words: torch.Tensor) -> None:
     shifts = torch.arange(32, dtype=torch.int32, device=logits.device)
     forbidden = ((words.unsqueeze(-1) >> shifts) & 1 == 0).flatten(-2)
-    if logits.ndim == 1:
-        forbidden = forbidden.flatten()
     width = min(forbidden.shape[-1], logits.shape[-1])
-    logits[..., :width].masked_fill_(forbidden[..., :width], -torch.inf)
-    logits[..., width:] = -torch.inf
+    logits[:, :width].masked_fill_(forbidden[:, :width], -torch.inf)
+    logits[:, width:] = -torch.inf
+
+
+class _Staging(threading.local):
+    """A thread's pinned buffer, from which one asynchronous copy takes a whole batch of masks."""
+
+    buffer: torch.Tensor | None = None
+    copied: Any = None  # an event, after which the buffer may be written again
+
+    def upload(self, words: torch.Tensor, device: torch.device) -> torch.Tensor:
+        if self.copied is not None:
+            self.copied.synchronize()
+        if self.buffer is None or len(self.buffer) < words.numel():
+            with torch.inference_mode(False):  # or it could not be written outside that mode
+                self.buffer = torch.empty(2 * words.numel(), dtype=torch.int32, pin_memory=True)
+        staged = self.buffer[: words.numel()].view(words.shape).copy_(words)
+        on_device = staged.to(device, non_blocking=True)
+        self.copied = torch.cuda.current_stream(device).record_event()
+        return on_device
+
+
+_staging = _Staging()

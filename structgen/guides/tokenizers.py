@@ -123,7 +123,8 @@ def _from_tokenizers(tokenizer: Any) -> Tokens:
             case _:
                 raise ModelError(
                     f"the tokenizer's decoder ({step['type']}) makes a token's text depend on its "
-                    "neighbours, so no mask can be exact.\nUse a model with a byte-level or SentencePiece tokenizer."
+                    "neighbours, so no mask can be exact.\n"
+                    "Use a model with a byte-level or SentencePiece tokenizer."
                 )
 
     pieces = tokenizer.get_vocab(with_added_tokens=True)

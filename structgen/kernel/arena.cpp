@@ -29,13 +29,21 @@ size_t Arena::bytes() const {
 Id Arena::intern(Kind kind, uint32_t a, uint32_t b, uint32_t c) {
   const auto [family, shard] = [&]() -> std::pair<Family, uint32_t> {
     switch (kind) {
-      case Kind::Union: return {kOfOperands, a >> 11};
-      case Kind::Literal: return {kOfText, a >> 12};
-      case Kind::Words: return {kOfWords, a >> 8};
-      case Kind::List: return {kOfSpecs, a >> 5};
-      case Kind::Bytes: case Kind::Residue: return {kOfNumbers, 0};
-      case Kind::Repeat: return {kOfNodes, a >> 8};
-      default: return {kOfNodes, std::max(a, b) >> 8};
+      case Kind::Union:
+        return {kOfOperands, a >> 11};
+      case Kind::Literal:
+        return {kOfText, a >> 12};
+      case Kind::Words:
+        return {kOfWords, a >> 8};
+      case Kind::List:
+        return {kOfSpecs, a >> 5};
+      case Kind::Bytes:
+      case Kind::Residue:
+        return {kOfNumbers, 0};
+      case Kind::Repeat:
+        return {kOfNodes, a >> 8};
+      default:
+        return {kOfNodes, std::max(a, b) >> 8};
     }
   }();
   ShardedIndex& index = node_indexes_[family];
@@ -202,7 +210,8 @@ Id Arena::any_of(std::span<const Id> given) {
   }
   if (kept < 2) return kept ? flat[0] : kNothing;
   const Id newest = *std::max_element(flat.begin(), flat.begin() + kept);
-  return intern(Kind::Union, intern_operands(kAlternatives, newest >> 11, {flat.data(), kept}), uint32_t(kept));
+  return intern(Kind::Union, intern_operands(kAlternatives, newest >> 11, {flat.data(), kept}),
+                uint32_t(kept));
 }
 
 Id Arena::repeat(Id item, uint32_t min, uint32_t max) {

@@ -192,6 +192,7 @@ class Arena {
 
   // shortest.cpp
   uint32_t measure(Id id);
+  void narrow_to_equal_lengths(Id id, uint8_t byte, ByteSet& same);
   bool tighten(Id id);
   uint32_t search(Id start);
   // The literal of the n-th shortest text, or kNothing.

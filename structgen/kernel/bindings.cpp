@@ -59,12 +59,13 @@ struct EngineHandle {
 };
 
 void make_engine(EngineHandle* self, nb::list tokens, std::vector<TokenId> ends, bool drops_space,
-                                    size_t cache_bytes) {
+                 size_t cache_bytes) {
   std::vector<std::string_view> texts;
   for (nb::handle token : tokens) texts.push_back(token.is_none() ? "" : view_of(token));
   for (const TokenId end : ends)
     if (end >= texts.size()) throw nb::index_error("end token");
-  new (self) EngineHandle{std::make_shared<Engine>(TokenTable(texts, std::move(ends), drops_space), cache_bytes)};
+  new (self)
+      EngineHandle{std::make_shared<Engine>(TokenTable(texts, std::move(ends), drops_space), cache_bytes)};
 }
 
 std::vector<uint32_t> fill_masks(nb::list items, nb::handle masks, size_t words, unsigned threads) {
@@ -109,12 +110,14 @@ NB_MODULE(_kernel, module) {
     }
   });
 
-  nb::class_<ProgramHandle>(module, "Program").def("__init__", [](ProgramHandle* self, nb::handle expression) {
-    new (self) ProgramHandle{std::make_shared<Program>(flatten(expression))};
-  });
+  nb::class_<ProgramHandle>(module, "Program")
+      .def("__init__", [](ProgramHandle* self, nb::handle expression) {
+        new (self) ProgramHandle{std::make_shared<Program>(flatten(expression))};
+      });
 
   nb::class_<Recognizer>(module, "Recognizer")
-      .def("__init__", [](Recognizer* self, const ProgramHandle& code) { new (self) Recognizer(code.program); })
+      .def("__init__",
+           [](Recognizer* self, const ProgramHandle& code) { new (self) Recognizer(code.program); })
       .def("is_empty", &Recognizer::is_empty)
       .def("matches", [](Recognizer& self, nb::bytes text) { return self.matches(view_of(text)); })
       .def("read", [](Recognizer& self, nb::bytes text) {

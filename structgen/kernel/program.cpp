@@ -80,7 +80,8 @@ Id Program::run(const Instruction& instruction, std::span<const Id> operands, Ar
     }
     case Op::Concat: {
       Id rest = kEpsilon;
-      for (size_t i = operands.size(); i--;) rest = rest == kEpsilon ? operands[i] : arena.concat(arena.group(operands[i]), rest);
+      for (size_t i = operands.size(); i--;)
+        rest = rest == kEpsilon ? operands[i] : arena.concat(arena.group(operands[i]), rest);
       return rest;
     }
     case Op::Union:

@@ -196,7 +196,8 @@ const Scanner::Remainder* Scanner::remainder_of(const Bulk& bulk) {
   if (!is_wide || bulk.decided < TokenTable::kCountedCharacters || bulk.may_end) return nullptr;
   Remainder wanted{bulk.groups, bulk.next_bytes, bulk.decided != kNever};
   wanted.next_bytes |= ByteSet::range(128, 255);  // more bytes are harmless, and more bulks share the list
-  const uint64_t key = mix(mix(hash_bytes(&wanted.next_bytes, sizeof(ByteSet)), bulk.groups), wanted.with_long_tokens);
+  const uint64_t key =
+      mix(mix(hash_bytes(&wanted.next_bytes, sizeof(ByteSet)), bulk.groups), wanted.with_long_tokens);
   Remainder* known = remainders_.find(key);
   if (!known) return remainders_.insert(key, wanted), nullptr;
   if (known->groups != wanted.groups || known->next_bytes != wanted.next_bytes ||
@@ -224,9 +225,11 @@ Scan Scanner::scan(Id state, uint32_t at, bool wants_ends, const Filter& filter)
   const Bulk bulk = at == TokenTable::kRoot ? find_bulk(state, wants_ends, filter) : Bulk{};
   if (bulk.taken) {
     const Bits* made_of = classes_.find(bulk.groups);
-    if (!made_of) made_of = &classes_.insert(bulk.groups, table_.made_of(bulk.groups)), bytes_ += table_.words * 4;
+    if (!made_of)
+      made_of = &classes_.insert(bulk.groups, table_.made_of(bulk.groups)), bytes_ += table_.words * 4;
     found.bits = table_.up_to(bulk.taken);
-    std::transform(made_of->begin(), made_of->end(), found.bits.begin(), found.bits.begin(), std::bit_and<>());
+    std::transform(made_of->begin(), made_of->end(), found.bits.begin(), found.bits.begin(),
+                   std::bit_and<>());
     found.dearest = bulk.dearest;
     if (bulk.may_end) {
       each_group(bulk.groups, [&](int group) {

@@ -135,15 +135,31 @@ uint32_t Arena::search(Id start) {
   return length;
 }
 
+// A capture has a derivative for each byte, but their lengths differ only as its key's do.
+void Arena::narrow_to_equal_lengths(Id id, uint8_t byte, ByteSet& same) {
+  const Fuel::Level level(fuel);
+  for (; id != kEpsilon; id = nullable(head(id)) ? tail(id) : kEpsilon) {
+    const Node node = nodes_[head(id)];
+    if (node.kind == Kind::Union) {
+      for (uint32_t i = 0; i < node.b; ++i) narrow_to_equal_lengths(operand(node, i), byte, same);
+    } else if (node.kind == Kind::ListCapture && !nullable(node.b)) {
+      derive(node.b, byte, same);
+    } else {
+      derive(head(id), byte, same);
+    }
+  }
+}
+
 uint8_t Arena::preferred_byte(Id id) {
   if (nodes_[id].first < 256) return uint8_t(nodes_[id].first);
   const uint32_t wanted = shortest(id) - 1;
   ByteSet untried = first(id);
   for (const uint8_t byte : kPreferredBytes) {
     if (!untried.has(byte)) continue;
-    ByteSet same = untried;
-    const Id next = derive(id, byte, same);
+    const Id next = step(id, byte);
     if (nodes_[next].distance <= wanted && shortest(next) == wanted) return byte;
+    ByteSet same = untried;
+    narrow_to_equal_lengths(id, byte, same);
     untried -= same;
   }
   throw std::logic_error("a live state has no shortest completion");

@@ -55,10 +55,13 @@ void Splits::merge_exits(Split& split) {
       std::vector<Split::Exit> next;
       for (size_t i = begin; i < end; ++i) {
         if (table_.trie[exits[i].node].tokens_below > kCopiedTokens) items.push_back(exits[i].node);
-        else table_.each_child(exits[i].node, ByteSet::all(), [&](uint32_t node, uint8_t byte) { next.push_back({byte, node}); });
+        else
+          table_.each_child(exits[i].node, ByteSet::all(),
+                            [&](uint32_t node, uint8_t byte) { next.push_back({byte, node}); });
       }
       suffix.nodes_end = uint32_t(items.size());
-      std::stable_sort(next.begin(), next.end(), [](Split::Exit x, Split::Exit y) { return x.byte < y.byte; });
+      std::stable_sort(next.begin(), next.end(),
+                       [](Split::Exit x, Split::Exit y) { return x.byte < y.byte; });
       suffixes.push_back(suffix);
       onward.push_back(std::move(next));
     }

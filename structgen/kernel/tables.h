@@ -49,7 +49,8 @@ void reserve_bytes(std::vector<T>& items, size_t bytes) {
   // A fault for every 4 KB would cost a new state more than its computation does.
   constexpr uintptr_t kHugePage = 2 << 20;
   const uintptr_t begin = uintptr_t(items.data()), aligned = (begin + kHugePage - 1) / kHugePage * kHugePage;
-  if (bytes > 4 * kHugePage) madvise(reinterpret_cast<void*>(aligned), begin + bytes - aligned, MADV_HUGEPAGE);
+  if (bytes > 4 * kHugePage)
+    madvise(reinterpret_cast<void*>(aligned), begin + bytes - aligned, MADV_HUGEPAGE);
 #endif
 }
 
@@ -111,7 +112,8 @@ class ShardedIndex {
   }
 
   void insert(uint32_t shard, uint64_t hash, uint32_t number) {
-    for (; shards_.size() <= shard; bytes_ += shards_.back().bytes() + sizeof(Index)) shards_.emplace_back(kSlots);
+    for (; shards_.size() <= shard; bytes_ += shards_.back().bytes() + sizeof(Index))
+      shards_.emplace_back(kSlots);
     bytes_ -= shards_[shard].bytes();
     shards_[shard].insert(hash, number);
     bytes_ += shards_[shard].bytes();

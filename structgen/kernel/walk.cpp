@@ -179,7 +179,8 @@ void Walk::below_suffix(const Split& split, uint32_t parent, Id state) {
       tokens.insert(tokens.end(), items + suffix.tokens, items + suffix.tokens_end);
       note(0, next);
     }
-    for (uint32_t item = suffix.tokens_end; item < suffix.nodes_end; ++item) below(next, kEpsilon, items[item]);
+    for (uint32_t item = suffix.tokens_end; item < suffix.nodes_end; ++item)
+      below(next, kEpsilon, items[item]);
     if (suffix.children != suffix.children_end) below_suffix(split, at, next);
   }
 }

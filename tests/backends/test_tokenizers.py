@@ -57,7 +57,9 @@ def llama3(folder):
     lines = package_file("llama_models", "llama3/tokenizer.model").read_bytes().splitlines()
     ranks = {base64.b64decode(token): int(rank) for token, rank in map(bytes.split, lines)}
     special = {"<|begin_of_text|>": 128_000, "<|end_of_text|>": 128_001, "<|eot_id|>": 128_009}
-    encoding = tiktoken.Encoding("llama3", pat_str=r" ?\w+| ?[^\w\s]+|\s+", mergeable_ranks=ranks, special_tokens=special)
+    encoding = tiktoken.Encoding(
+        "llama3", pat_str=r" ?\w+| ?[^\w\s]+|\s+", mergeable_ranks=ranks, special_tokens=special
+    )
     return encoding, encoding.encode, encoding.decode
 
 
@@ -125,7 +127,9 @@ def test_a_tokenizer_whose_tokens_have_no_fixed_text_is_refused():
         Vocabulary.from_tokenizer("gpt2")
 
 
-@pytest.mark.parametrize("arguments", [(["a"], [0]), ([b"a"], []), ([b"a"], [1]), ({b"a": 0}, [0]), (None, [0])])
+@pytest.mark.parametrize(
+    "arguments", [(["a"], [0]), ([b"a"], []), ([b"a"], [1]), ({b"a": 0}, [0]), (None, [0])]
+)
 def test_bad_vocabularies(arguments):
     with pytest.raises(structgen.UsageError):
         Vocabulary(*arguments)

@@ -98,7 +98,9 @@ def test_a_guide_for_each_prompt(model, run):
 def test_the_call_s_limit_is_the_budget(model, tokenizer):
     schema = {"type": "object", "properties": {"story": {"type": "string"}}, "required": ["story"]}
     processor = TransformersLogitsProcessor(structgen.compile(schema, model.vocabulary))
-    inputs = tokenizer('A long story, as JSON: {"story": "Once upon a time, there was a"}\n', return_tensors="pt")
+    inputs = tokenizer(
+        'A long story, as JSON: {"story": "Once upon a time, there was a"}\n', return_tensors="pt"
+    )
     generate = model._backend.model.generate
     with pytest.warns(structgen.BudgetWarning):
         output = generate(**inputs, logits_processor=[processor], max_new_tokens=9)
@@ -126,17 +128,27 @@ def test_in_a_loop_of_one_s_own(model):
 def test_t5(beams):
     tokenizer = transformers.AutoTokenizer.from_pretrained("google/flan-t5-small")
     t5 = transformers.AutoModelForSeq2SeqLM.from_pretrained("google/flan-t5-small")
-    guide = structgen.compile(Choice(["positive", "negative"]), structgen.Vocabulary.from_tokenizer(tokenizer))
-    prompts = [f"Is this review positive or negative? {text}" for text in ("I love it.", "It is awful and broken.")]
+    guide = structgen.compile(
+        Choice(["positive", "negative"]), structgen.Vocabulary.from_tokenizer(tokenizer)
+    )
+    prompts = [
+        f"Is this review positive or negative? {text}" for text in ("I love it.", "It is awful and broken.")
+    ]
     inputs = tokenizer(prompts, return_tensors="pt", padding=True)
     output = t5.generate(**inputs, logits_processor=[TransformersLogitsProcessor(guide)], num_beams=beams)
     assert tokenizer.batch_decode(output, skip_special_tokens=True) == ["positive", "negative"]
 
 
 def test_bart_starts_with_its_end_token_and_a_forced_one():
-    sizes = dict.fromkeys(["encoder_layers", "decoder_layers", "encoder_attention_heads", "decoder_attention_heads"], 1)
-    bart = transformers.BartForConditionalGeneration(transformers.BartConfig(vocab_size=8, d_model=8, **sizes)).eval()
+    sizes = dict.fromkeys(
+        ["encoder_layers", "decoder_layers", "encoder_attention_heads", "decoder_attention_heads"], 1
+    )
+    bart = transformers.BartForConditionalGeneration(
+        transformers.BartConfig(vocab_size=8, d_model=8, **sizes)
+    ).eval()
     vocabulary = structgen.Vocabulary([None, None, None, b"a", b"b", b"c"], 2)
     processor = TransformersLogitsProcessor(structgen.compile(Regex("ab"), vocabulary))
     options = {"forced_bos_token_id": 0, "min_length": 8, "max_new_tokens": 9, "num_beams": 2}
-    assert bart.generate(torch.tensor([[0, 3, 2]]), logits_processor=[processor], **options).tolist() == [[2, 0, 3, 4, 2]]
+    assert bart.generate(torch.tensor([[0, 3, 2]]), logits_processor=[processor], **options).tolist() == [
+        [2, 0, 3, 4, 2]
+    ]

@@ -7,7 +7,12 @@ from support import SMALL_MODEL
 import structgen
 from structgen.cli.main import main
 
-SCHEMA = {"type": "object", "properties": {"café": {"enum": ["é"]}}, "required": ["café"], "additionalProperties": False}
+SCHEMA = {
+    "type": "object",
+    "properties": {"café": {"enum": ["é"]}},
+    "required": ["café"],
+    "additionalProperties": False,
+}
 
 
 @pytest.fixture
@@ -15,7 +20,9 @@ def run(capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     (tmp_path / "schema.json").write_text(json.dumps(SCHEMA))
-    (tmp_path / "shop.py").write_text("from typing import Literal\nprint('noise')\nPair = tuple[Literal[1], None]\n")
+    (tmp_path / "shop.py").write_text(
+        "from typing import Literal\nprint('noise')\nPair = tuple[Literal[1], None]\n"
+    )
     (tmp_path / "broken.json").write_text('{\n "type": "object",\n}')
     (tmp_path / "twice.json").write_text('{"minimum": 1, "minimum": 2}')
     return lambda *arguments: (main(arguments), *capsys.readouterr())
@@ -32,7 +39,10 @@ def run(capsys, tmp_path, monkeypatch):
 )
 def test_generate_prints_only_the_value(run, model, monkeypatch, flags, printed):
     monkeypatch.setattr(structgen, "load", {SMALL_MODEL: model}.get)  # loaded once for all tests
-    assert run("generate", "The capital of France?", *flags, "--model", SMALL_MODEL)[:2] == (0, printed + "\n")
+    assert run("generate", "The capital of France?", *flags, "--model", SMALL_MODEL)[:2] == (
+        0,
+        printed + "\n",
+    )
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ import pytest
 from generators import seeds
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 from support import byte_vocabulary, judge, tokens_needed, walk, wordy_vocabulary
-from typing_extensions import NotRequired, TypedDict  # noqa: UP035 (Pydantic needs these before 3.12)
+from typing_extensions import NotRequired, TypedDict
 
 import structgen
 from structgen import JsonSchema
@@ -150,4 +150,6 @@ def test_a_type_allows_only_its_fields_unless_it_asks_for_more():
 def test_a_bound_that_cannot_be_enforced_is_refused():
     with pytest.raises(structgen.UnsupportedError, match="now_op"):
         structgen.compile(pydantic.PastDatetime, byte_vocabulary())
-    assert structgen.compile(JsonSchema(pydantic.PastDatetime, unsupported="relax"), byte_vocabulary()).relaxed
+    assert structgen.compile(
+        JsonSchema(pydantic.PastDatetime, unsupported="relax"), byte_vocabulary()
+    ).relaxed

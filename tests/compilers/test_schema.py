@@ -85,7 +85,9 @@ def draft(name, **keywords):
         (
             {
                 "$id": "urn:example:root",
-                "$defs": {"i": {"$id": "http://example.com/a/i", "$defs": {"j": {"$anchor": "j", **INTEGER}}}},
+                "$defs": {
+                    "i": {"$id": "http://example.com/a/i", "$defs": {"j": {"$anchor": "j", **INTEGER}}}
+                },
                 "items": {"$id": "http://example.com/a/b/", "$ref": "../i#j"},
             },
             [1],
@@ -150,7 +152,10 @@ def test_what_cannot_be_enforced_is_refused_with_its_place_or_listed_as_relaxed(
     )
     relaxed = JsonSchema(schema, unsupported="relax")
     guide = compiled(relaxed)
-    assert {k[:2] for k in guide.relaxed} == {("#/properties/code", "pattern"), ("#/properties/rows", "uniqueItems")}
+    assert {k[:2] for k in guide.relaxed} == {
+        ("#/properties/code", "pattern"),
+        ("#/properties/rows", "uniqueItems"),
+    }
     assert [k[:2] for k in guide.annotations] == [("#/properties/mood", "format")]
     assert accepted(relaxed, '{"code":"a-b"}', '{"code":"a-bc"}') == ['{"code":"a-b"}']
 

@@ -22,14 +22,21 @@ def test_a_typed_call(model):
 
 def test_prompts_as_text_messages_or_tokens_are_alike(model):
     messages = [{"role": "user", "content": ADA}]
-    tokens = model._backend.tokenizer.apply_chat_template(messages, add_generation_prompt=True, return_dict=True)
+    tokens = model._backend.tokenizer.apply_chat_template(
+        messages, add_generation_prompt=True, return_dict=True
+    )
     output = Regex(r"[A-Za-z ]{12}")
     assert len(set(model.batch([ADA, messages, tokens["input_ids"]], output))) == 1
 
 
 def test_a_batch_keeps_its_order(model):
-    prompts = [f"The secret number is {number}. What is the secret number?" + " Tell me." * number for number in (7, 2, 5)]
-    assert model.batch(prompts, Choice(["2", "5", "7"])) == [model.generate(p, Choice(["2", "5", "7"])) for p in prompts]
+    prompts = [
+        f"The secret number is {number}. What is the secret number?" + " Tell me." * number
+        for number in (7, 2, 5)
+    ]
+    assert model.batch(prompts, Choice(["2", "5", "7"])) == [
+        model.generate(p, Choice(["2", "5", "7"])) for p in prompts
+    ]
     assert model.batch([], int) == []
 
 
@@ -78,7 +85,14 @@ def test_an_encoder_decoder_model():
 
 @pytest.mark.parametrize(
     "arguments",
-    [{"prompt": None}, {"prompt": []}, {"prompt": [10**9]}, {"output": "[a-z]"}, {"max_tokens": 0}, {"temperature": -1}],
+    [
+        {"prompt": None},
+        {"prompt": []},
+        {"prompt": [10**9]},
+        {"output": "[a-z]"},
+        {"max_tokens": 0},
+        {"temperature": -1},
+    ],
     ids=str,
 )
 def test_bad_arguments(model, arguments):
@@ -94,6 +108,7 @@ def test_importing_structgen_loads_no_host():
 def test_type_checkers_know_the_result(tmp_path):
     from mypy import api
 
-    code = "import structgen\nm = structgen.load('x')\nreveal_type(m.generate('', int))\nreveal_type(m.batch([''], int))"
+    code = "import structgen\nm = structgen.load('x')\n"
+    code += "reveal_type(m.generate('', int))\nreveal_type(m.batch([''], int))"
     report = api.run(["-c", code, "--config-file=", "--follow-imports=silent", "--no-site-packages"])[0]
     assert re.findall(r'is "(.*)"', report.replace("builtins.", "")) == ["int", "list[int]"]

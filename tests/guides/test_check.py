@@ -64,7 +64,9 @@ def test_without_a_text_it_reports_each_keyword():
 
 
 def test_a_keyword_that_the_draft_ignores_is_reported():
-    report = structgen.check({"$schema": "http://json-schema.org/draft-04/schema#", "const": 1, "maxlength": 2})
+    report = structgen.check(
+        {"$schema": "http://json-schema.org/draft-04/schema#", "const": 1, "maxlength": 2}
+    )
     assert [str(keyword) for keyword in report.annotations] == [
         '"const" at #: the schema\'s draft has no such keyword',
         '"maxlength" at #: it is not a standard keyword',

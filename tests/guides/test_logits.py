@@ -27,7 +27,7 @@ def test_both_routines_equal_numpy(portable, dtype, fill, width, density):
 
 @pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
 def test_shapes_views_and_padded_logits(dtype):
-    logits, masks, keep = random_case(4, 64, 0.5)
+    _, masks, keep = random_case(4, 64, 0.5)
     for view in (np.s_[::2, :150], np.s_[:2, ::2], np.s_[0]):
         padded = np.ones((4, 200), dtype)
         structgen.apply_mask(padded[view], masks[0])

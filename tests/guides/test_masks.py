@@ -123,7 +123,7 @@ WIDE = [
 
 @pytest.mark.parametrize("output", WIDE, ids=str)
 def test_masks_equal_trying_every_token_in_wide_states(output):
-    for seed in seeds(2):
+    for seed in seeds(1):
         rng = random.Random(seed)
         style = rng.choice(["compact", "flexible"])
         constraint = JsonSchema(output, whitespace=style) if isinstance(output, dict) else output

@@ -50,7 +50,9 @@ def _later_items(emitter: Emitter, shape: Array, index: int) -> Expr:
     """The rest of an array from a place, after its first item, where only the count is left to check."""
     marks = emitter.syntax.items
     item = expr.concat(marks.separator, emitter.value(shape.rest), marks.trail)
-    return expr.concat(expr.repeat(item, max(shape.low - index, 0), shape.high and shape.high - index), marks.close)
+    return expr.concat(
+        expr.repeat(item, max(shape.low - index, 0), shape.high and shape.high - index), marks.close
+    )
 
 
 def _alike(emitter: Emitter, shape: Array) -> Expr:

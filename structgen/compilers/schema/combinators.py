@@ -15,7 +15,6 @@ from structgen.compilers.schema.documents import Documents, Node
 from structgen.compilers.schema.intersection import intersect
 from structgen.compilers.schema.keywords import KeywordReader
 from structgen.compilers.schema.negation import member, violations
-from structgen.compilers.schema.tags import find_rivals, tags_clash
 from structgen.compilers.schema.shapes import (
     ANY_SHAPES,
     ANYTHING,
@@ -28,6 +27,7 @@ from structgen.compilers.schema.shapes import (
     negate,
     other_kinds,
 )
+from structgen.compilers.schema.tags import find_rivals, tags_clash
 from structgen.errors import ConstraintError, LimitError
 
 MAX_NESTING = 100

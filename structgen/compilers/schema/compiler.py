@@ -7,10 +7,10 @@ from functools import cache
 from structgen import _kernel
 from structgen.compilers import expr
 from structgen.compilers.expr import Expr
-from structgen.compilers.schema.keywords import PLAIN_TERMS
 from structgen.compilers.schema.context import Context, Keyword
 from structgen.compilers.schema.documents import Documents, Node
 from structgen.compilers.schema.emitter import Emitter
+from structgen.compilers.schema.keywords import PLAIN_TERMS
 from structgen.compilers.schema.normal_form import NormalForm
 from structgen.compilers.schema.shapes import ANYTHING, NEVER, NOWHERE, Array, Object, Term
 from structgen.compilers.schema.syntax import STYLES

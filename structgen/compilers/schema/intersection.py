@@ -46,7 +46,9 @@ def _joined(left: tuple[_Item, ...], right: tuple[_Item, ...]) -> tuple[_Item, .
 
 
 def _counts(left: String | Array | Object, right: String | Array | Object) -> tuple[int, int | None]:
-    high = right.high if left.high is None else left.high if right.high is None else min(left.high, right.high)
+    high = (
+        right.high if left.high is None else left.high if right.high is None else min(left.high, right.high)
+    )
     return max(left.low, right.low), high
 
 

@@ -41,7 +41,9 @@ def emit(emitter: Emitter, shape: Object) -> Expr:
     for term, _ in shape.names:
         names = conjoin(names, term)
     if names:
-        terms = {key: term if emitter.form.admits_string(names, key) else NEVER for key, term in terms.items()}
+        terms = {
+            key: term if emitter.form.admits_string(names, key) else NEVER for key, term in terms.items()
+        }
     words = expr.words([strings.quoted(key)[1:] for key in terms])
     values, needed = [*map(emitter.value, terms.values())], [*map(required.__contains__, terms)]
 

@@ -44,9 +44,15 @@ def tag_values(term: Term) -> set[object] | None:
     """Scalars that include all that the term allows, if it lists them."""
     values: set[object] | None = None
     for node in term:
-        if isinstance(node, Node) and isinstance(node.schema, dict) and node.schema.keys() & {"const", "enum"}:
+        if (
+            isinstance(node, Node)
+            and isinstance(node.schema, dict)
+            and node.schema.keys() & {"const", "enum"}
+        ):
             keywords = node.keywords()
-            listed = [node.schema["const"]] if "const" in keywords else "enum" in keywords and node.schema["enum"]
+            listed = (
+                [node.schema["const"]] if "const" in keywords else "enum" in keywords and node.schema["enum"]
+            )
             if isinstance(listed, list) and not any(isinstance(value, list | dict) for value in listed):
                 values = set(listed) if values is None else values.intersection(listed)
     return values

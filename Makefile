@@ -1,0 +1,62 @@
+# Every target sets up what it needs, in .venv.
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+PIP = $(BIN)/python -m pip install --quiet
+KERNEL = CMakeLists.txt $(wildcard structgen/kernel/*)
+
+.PHONY: demo test lint sanitize fuzz bench test-install clean
+
+demo: $(VENV)/structgen.stamp
+	$(BIN)/python examples/typed_call.py
+
+test: $(VENV)/dev.stamp
+	$(BIN)/pytest
+
+lint: $(VENV)/dev.stamp
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/clang-format --dry-run --Werror structgen/kernel/*
+	$(BIN)/mypy --strict structgen
+
+# The kernel's tests under AddressSanitizer and UBSan, and its threads under ThreadSanitizer.
+sanitize:
+	PYTHON=$(PYTHON) tests/sanitize.sh
+
+# Installs a wheel, an sdist and a git URL outside the checkout, and runs the command from each.
+test-install: $(VENV)/dev.stamp
+	tests/install.sh $(abspath $(BIN))/python
+
+SECONDS ?= 120
+fuzz: $(VENV)/dev.stamp
+	$(PIP) atheris
+	for target in regex schema json_text; do \
+	  $(BIN)/python tests/fuzz.py $$target -max_total_time=$(SECONDS) || exit; done
+
+# make bench MASKBENCH=folder LIMIT=1500
+bench: $(VENV)/bench.stamp
+	$(BIN)/python benchmarks/compare.py $(MASKBENCH) $(if $(LIMIT),--limit $(LIMIT)) --chart build/speed.svg
+	$(BIN)/python benchmarks/features.py $(MASKBENCH)
+
+clean:
+	rm -rf $(VENV) build dist
+
+$(VENV)/python.stamp:
+	$(PYTHON) -m venv $(VENV)
+	$(PIP) "pip>=25.1"
+	$(PIP) torch==2.13.0
+	touch $@
+
+$(VENV)/structgen.stamp: $(VENV)/python.stamp pyproject.toml $(KERNEL)
+	$(PIP) --editable ".[transformers]"
+	touch $@
+
+# llama-models is needed only for the Llama 3 vocabulary that it ships.
+$(VENV)/dev.stamp: $(VENV)/structgen.stamp
+	$(PIP) --group dev
+	$(PIP) --no-deps llama-models
+	touch $@
+
+$(VENV)/bench.stamp: $(VENV)/dev.stamp
+	$(PIP) --group bench
+	touch $@

@@ -1,0 +1,107 @@
+"""The schemas, texts and vocabulary that the benchmarks share."""
+
+import base64
+import functools
+import importlib.util
+import itertools
+import json
+import lzma
+import random
+from pathlib import Path
+from typing import NamedTuple
+
+import tiktoken
+
+import structgen
+
+SIZE, END = 128_256, 128_009
+# How Llama 3 splits text before merging, as its tokenizer publishes it.
+_PIECES = [
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)",
+    r"[^\r\n\p{L}\p{N}]?\p{L}+",
+    r"\p{N}{1,3}",
+    r" ?[^\s\p{L}\p{N}]+[\r\n]*",
+    r"\s*[\r\n]+",
+    r"\s+(?!\S)",
+    r"\s+",
+]
+
+
+class Case(NamedTuple):
+    schema: dict
+    valid: list[list[int]]
+    invalid: list[list[int]]
+
+
+@functools.cache
+def llama3() -> tiktoken.Encoding:
+    package = Path(importlib.util.find_spec("llama_models").submodule_search_locations[0])
+    lines = (package / "llama3" / "tokenizer.model").read_text().splitlines()
+    ranks = {base64.b64decode(line.split()[0]): rank for rank, line in enumerate(lines)}
+    reserved = {f"<|reserved_{token}|>": token for token in range(len(ranks), SIZE)}
+    return tiktoken.Encoding(
+        "llama3", pat_str="|".join(_PIECES), mergeable_ranks=ranks, special_tokens=reserved
+    )
+
+
+@functools.cache
+def token_texts() -> list[bytes]:
+    """Of the tokens that are not special, which come first."""
+    return [llama3().decode_single_token_bytes(token) for token in range(128_000)]
+
+
+def new_vocabulary() -> structgen.Vocabulary:
+    return structgen.Vocabulary([*token_texts(), *[None] * (SIZE - len(token_texts()))], END)
+
+
+def tokens_of(value) -> list[int]:
+    return [*llama3().encode_ordinary(json.dumps(value, ensure_ascii=False)), END]
+
+
+def read_cases(source: str | None, limit: int | None) -> list[Case]:
+    """From MaskBench's folder of JSON files, or the same records as JSON Lines. Without one, our own."""
+    if source is None:
+        records = map(_made_up, range(200))
+    elif Path(source).is_dir():
+        paths = sorted(Path(source).rglob("*.json"))
+        random.Random(0).shuffle(paths)  # so that a limit takes a fair sample
+        records = (json.loads(path.read_bytes()) for path in paths)
+    else:
+        with (lzma.open if source.endswith(".xz") else open)(source, "rb") as lines:
+            records = [json.loads(line) for line in itertools.islice(lines, limit)]
+    cases = []
+    for record in itertools.islice(records, limit):
+        tests = record.get("tests", [])
+        texts = [
+            [tokens_of(test["data"]) for test in tests if test["valid"] == label] for label in (True, False)
+        ]
+        cases.append(Case(record["schema"], *texts))
+    return cases
+
+
+_WORDS = "order customer invoice street status total created weight label owner region notes"
+_FIELDS = [
+    ({"type": "string"}, "Leave the parcel with the neighbour at number 12"),
+    ({"type": "string", "maxLength": 40}, "Harbour Street"),
+    ({"type": "string", "format": "date-time"}, "2031-04-30T08:15:00Z"),
+    ({"type": "string", "pattern": "^[A-Z]{2}-[0-9]{4}$"}, "QX-2041"),
+    ({"enum": ["open", "paid", "shipped", "returned"]}, "shipped"),
+    ({"type": "integer", "minimum": 0, "maximum": 5000}, 1280),
+    ({"type": "number"}, 19.95),
+    ({"type": "boolean"}, True),
+    ({"type": "array", "items": {"type": "string"}}, ["fragile", "gift"]),
+]
+
+
+def _made_up(seed: int, depth: int = 2) -> dict:
+    rng = random.Random(seed)
+    properties, value = {}, {}
+    for _ in range(rng.randint(3, 9)):
+        key = "_".join(rng.sample(_WORDS.split(), 2))
+        properties[key], value[key] = rng.choice(_FIELDS)
+        if depth and rng.random() < 0.15:
+            inner = _made_up(rng.randrange(10**9), depth - 1)
+            properties[key], value[key] = inner["schema"], inner["tests"][0]["data"]
+    schema = {"type": "object", "properties": properties, "required": list(properties)[:2]}
+    schema["additionalProperties"] = False
+    return {"schema": schema, "tests": [{"valid": True, "data": value}, {"valid": False, "data": {}}]}

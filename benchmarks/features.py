@@ -1,0 +1,159 @@
+"""What options, threads, growth and applying a mask cost, each as a ratio within one run."""
+
+import argparse
+import contextlib
+import statistics
+import time
+
+import numpy as np
+import peers
+import torch
+from cases import SIZE, new_vocabulary, read_cases, token_texts, tokens_of
+from compare import print_table, replay
+
+import structgen
+
+
+def seconds(action, repeats=1):
+    start = time.perf_counter()
+    for _ in range(repeats):
+        action()
+    return (time.perf_counter() - start) / repeats
+
+
+def medians(actions, rounds, repeats=1):
+    """Takes the actions in turn, so that noise falls on all alike."""
+    times = [[seconds(action, repeats) for action in actions] for _ in range(rounds)]
+    return [statistics.median(column) for column in zip(*times, strict=True)]
+
+
+def options(cases):
+    engines = {
+        "no options": peers.for_structgen(),
+        "max_tokens, generous": peers.for_structgen(lambda length: length + 1000),
+        "max_tokens, 1.25 times the text + 8": peers.for_structgen(lambda length: length * 5 // 4 + 8),
+        'key_order="any"': peers.for_structgen(key_order="any"),
+    }
+    steps = {name: [] for name in engines}
+    for case in cases:
+        with contextlib.suppress(structgen.StructgenError):
+            for tokens in case.valid[:1]:
+                times = [
+                    replay(*compile_schema(case.schema)(len(tokens)), tokens)
+                    for compile_schema in engines.values()
+                ]
+                for name, found in zip(engines, times, strict=True):
+                    steps[name] += found if all(times) else []
+    means = {name: np.mean(times) for name, times in steps.items()}
+    rows = [[name, f"{mean:.1f}", f"{mean / means['no options']:.2f}"] for name, mean in means.items()]
+    print_table(["cold step", "mean, µs", "ratio"], rows)
+
+
+def readiness():
+    token_texts()
+    ours, theirs = medians([new_vocabulary, peers.for_llguidance], 5)
+    print_table(
+        ["a 128k vocabulary", "ready in, s"], [["structgen", f"{ours:.2f}"], ["llguidance", f"{theirs:.2f}"]]
+    )
+
+
+def threads(cases, rows=256, steps=40):
+    """Each row has a schema of its own, so most masks are new."""
+    vocabularies, batches, texts = {count: new_vocabulary() for count in (1, 2)}, {1: [], 2: []}, []
+    for case in cases * rows:
+        if len(texts) < rows and case.valid and len(case.valid[0]) > steps:
+            with contextlib.suppress(structgen.StructgenError):
+                for count, vocabulary in vocabularies.items():
+                    batches[count].append(structgen.compile(case.schema, vocabulary).matcher())
+                texts.append(case.valid[0])
+    masks = vocabularies[1].new_mask(rows)
+    times = {count: [] for count in batches}
+    for step in range(steps):
+        for count, batch in batches.items():
+            start = time.perf_counter()
+            structgen.fill_masks(batch, masks, threads=count)
+            times[count].append(time.perf_counter() - start)
+            for matcher, tokens in zip(batch, texts, strict=True):
+                matcher.advance(tokens[step])
+    one, two = (statistics.median(times[count]) * 1e6 for count in batches)
+    header = [f"a batch of {rows} masks", "1 thread, µs", "2 threads, µs", "speed-up"]
+    print_table(header, [["median step", f"{one:.0f}", f"{two:.0f}", f"{one / two:.2f}"]])
+
+
+def applying():
+    import xgrammar
+
+    logits, rows = torch.randn(1, SIZE), []
+    for name, share in [("sparse", 0.001), ("mixed", 0.5), ("dense", 0.97)]:
+        mask = np.packbits(np.random.default_rng(0).random((1, SIZE)) < share, 1, "little").view(np.int32)
+        tensor = torch.from_numpy(mask)
+        actions = [
+            lambda: logits.fill_(0),
+            lambda mask=mask: structgen.apply_mask(logits, mask),
+            lambda tensor=tensor: xgrammar.apply_token_bitmask_inplace(logits, tensor),
+        ]
+        fill, ours, theirs = medians(actions, 30, 30)
+        rows.append(
+            [
+                f"{name}, {share:.1%} allowed",
+                f"{ours * 1e6:.1f}",
+                f"{ours / fill:.1f}",
+                f"{theirs / fill:.1f}",
+            ]
+        )
+    print_table(["masking 128k float32 logits", "µs", "times `fill_`", "XGrammar, times `fill_`"], rows)
+
+
+def _properties(count):
+    keys = [f"field_{n}" for n in range(count)]
+    return {"type": "object", "properties": {key: {"type": "string"} for key in keys}}, dict.fromkeys(
+        keys, "text"
+    )
+
+
+def _enum(count):
+    values = [f"value {n * 7919}" for n in range(count)]
+    return {"type": "array", "items": {"enum": values}}, values[:: count // 50]
+
+
+def _tools(count):
+    def tool(n):
+        arguments = {"type": "object", "properties": {f"argument_{n}": {"type": "integer"}}}
+        members = {"name": {"const": f"tool_{n}"}, "arguments": arguments}
+        return {"type": "object", "properties": members, "required": list(members)}
+
+    calls = [{"name": f"tool_{n}", "arguments": {f"argument_{n}": n}} for n in range(0, count, count // 25)]
+    return {"type": "array", "items": {"anyOf": [*map(tool, range(count))]}}, calls
+
+
+def _output(count):
+    return {"type": "array", "items": _properties(5)[0]}, [_properties(5)[1]] * count
+
+
+def growth():
+    rows = []
+    kinds = [("optional properties", _properties, 100), ("enum values", _enum, 1000), ("tools", _tools, 50)]
+    for name, make, size in [*kinds, ("items of output", _output, 50)]:
+        for key_order in ("declared", "any") if make is _properties else ("declared",):
+            compile_schema = peers.for_structgen(key_order=key_order)
+            examples = [(schema, tokens_of(value)) for schema, value in (make(size), make(10 * size))]
+            compiles = medians([lambda s=schema, c=compile_schema: c(s)()[0]() for schema, _ in examples], 9)
+            runs = [
+                [np.mean(replay(*compile_schema(s)(), tokens)) for s, tokens in examples] for _ in range(9)
+            ]
+            steps = np.median(runs, 0)
+            label = f"{size:,} to {10 * size:,} {name}" + (', key_order="any"' if key_order == "any" else "")
+            rows.append([label, f"{compiles[1] / compiles[0]:.1f}", f"{steps[0]:.1f} to {steps[1]:.1f}"])
+    print_table(["growth", "first mask, ratio", "mean step, µs"], rows)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("maskbench", nargs="?")
+    cases = read_cases(parser.parse_args().maskbench, 1500)
+    torch.set_num_threads(1)
+    options(cases)
+    readiness()
+    threads(cases)
+    applying()
+    growth()

@@ -1,0 +1,33 @@
+"""Time and peak memory of the extreme constraints in tests/extremes.py, each in a fresh process."""
+
+import multiprocessing
+import resource
+import sys
+import time
+from pathlib import Path
+
+from cases import new_vocabulary
+
+import structgen
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from extremes import PAST_A_LIMIT, WITHIN_LIMITS
+
+EXTREMES = PAST_A_LIMIT | WITHIN_LIMITS
+
+
+def measure(name):
+    vocabulary, output = new_vocabulary(), EXTREMES[name][0]()
+    start, outcome = time.perf_counter(), "works"
+    try:
+        structgen.compile(output, vocabulary).matcher().fill_mask(vocabulary.new_mask())
+    except structgen.StructgenError as error:
+        outcome = type(error).__name__
+    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+    return f"{name:32}{outcome:18}{time.perf_counter() - start:6.2f} s {megabytes:6} MB"
+
+
+if __name__ == "__main__":
+    with multiprocessing.Pool(1, maxtasksperchild=1) as pool:
+        for line in pool.imap(measure, EXTREMES):
+            print(line)

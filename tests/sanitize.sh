@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# Builds the kernel with GCC's sanitizers, in an environment of its own, and runs the tests that need no model.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+venv=build/sanitize
+"${PYTHON:-python3}" -m venv $venv
+
+run() {
+  local sanitizers=$1 runtime=$2
+  shift 2
+  $venv/bin/pip install --quiet --disable-pip-version-check pytest . -Ccmake.define.STRUCTGEN_SANITIZE="$sanitizers"
+  # Python is not built with them, so their runtime is loaded first, and libstdc++ for exceptions.
+  # ThreadSanitizer needs a fixed address layout, which setarch gives.
+  setarch -R env LD_PRELOAD="$(c++ -print-file-name="$runtime") $(c++ -print-file-name=libstdc++.so)" \
+    ASAN_OPTIONS=detect_leaks=0 TSAN_OPTIONS=halt_on_error=1 OPENBLAS_NUM_THREADS=1 PYTHONMALLOC=malloc \
+    $venv/bin/python $venv/bin/pytest -q --capture=sys "$@"
+}
+
+run address,undefined libasan.so tests/compilers tests/guides
+run thread libtsan.so tests/guides/test_cache.py tests/guides/test_matcher.py
