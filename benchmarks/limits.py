@@ -17,10 +17,10 @@ EXTREMES = PAST_A_LIMIT | WITHIN_LIMITS
 
 
 def measure(name):
-    vocabulary, output = new_vocabulary(), EXTREMES[name][0]()
+    vocabulary = new_vocabulary()
     start, outcome = time.perf_counter(), "works"
     try:
-        structgen.compile(output, vocabulary).matcher().fill_mask(vocabulary.new_mask())
+        structgen.compile(EXTREMES[name][0](), vocabulary).matcher().fill_mask(vocabulary.new_mask())
     except structgen.StructgenError as error:
         outcome = type(error).__name__
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -19,31 +20,34 @@ def apply_mask(logits: Any, mask: Any) -> None:
     `logits` is a numpy array or a torch tensor on any device, of shape `[V]` or `[rows, V]`. `mask`
     has one row, or one for each. Logits beyond the mask's last word are forbidden.
     """
-    _check(logits, mask)
-    is_numpy = isinstance(logits, np.ndarray)
-    fill = _FILLS.get(str(logits.dtype).removeprefix("torch."))
-    if not is_numpy and not (fill and logits.is_cpu and logits.stride(-1) == 1 and not logits.requires_grad):
+    try:  # the kernel takes the common case at once, and checks it
+        fill = _fill_for(logits.dtype)
+        return _kernel.apply_masks(_as_numpy(logits), _as_numpy(mask), fill, False)
+    except (TypeError, ValueError, KeyError, AttributeError, RuntimeError, BufferError):
+        _check(logits, mask)
+    if not isinstance(logits, np.ndarray):
         from structgen.guides.device_logits import apply_on_device
 
         return apply_on_device(logits, mask)
-
-    values = np.atleast_2d(logits if is_numpy else _as_integers(logits))
-    words = np.ascontiguousarray(mask if isinstance(mask, np.ndarray) else mask.cpu().numpy())
-    words = words.reshape(-1, words.shape[-1])
-    if len(words) != len(values):
-        words = np.broadcast_to(words, (len(values), words.shape[1]))
-    if fill and values.strides[-1] == values.itemsize and values.flags.aligned:
-        return _kernel.apply_masks(values, words, fill, False)
-    bits = np.unpackbits(words.astype("<i4", order="C").view(np.uint8), -1, values.shape[1], "little")
-    values[bits == 0] = -np.inf
-    return None
+    words = np.array(mask if isinstance(mask, np.ndarray) else mask.cpu().numpy(), ndmin=2)
+    bits = np.unpackbits(words.astype("<i4", order="C").view(np.uint8), -1, logits.shape[-1], "little")
+    return np.copyto(np.atleast_2d(logits), -np.inf, where=bits == 0)
 
 
-def _as_integers(tensor: Any) -> Any:
-    """The same memory, as numpy sees it. It has no bfloat16."""
-    import torch
+@cache
+def _fill_for(dtype: object) -> int:
+    return _FILLS[str(dtype).removeprefix("torch.")]
 
-    return (tensor.view(torch.int16) if tensor.dtype == torch.bfloat16 else tensor).numpy()
+
+def _as_numpy(array: Any) -> Any:
+    """The same memory. It raises for a tensor that is on another device or tracked by autograd."""
+    if isinstance(array, np.ndarray):
+        return array
+    if array.itemsize == 2 and not array.requires_grad:  # numpy has no bfloat16
+        import torch
+
+        array = array.view(torch.int16)
+    return array.numpy()
 
 
 def _check(logits: Any, mask: Any) -> None:

@@ -138,8 +138,9 @@ class Arena {
   // except after a prefix of one of `cheap_keys`, which this extends.
   Id blur(Id capture, std::vector<std::string>& cheap_keys);
 
-  // list_lengths.cpp. The shortest length of list_key(list, words), without making it.
-  uint32_t measure_key(Id list, Id words);
+  // list_lengths.cpp. The shortest length of list_key(list, words), without making it. Unless
+  // `exact`, the length of some text of it, which is found without looking at every key.
+  uint32_t measure_key(Id list, Id words, bool exact);
 
   Fuel fuel;
   Map<Id> programs;  // the roots of those that are loaded, by serial number

@@ -28,6 +28,10 @@ class Buffer {
   ~Buffer() { PyBuffer_Release(&view); }
   Buffer(const Buffer&) = delete;
 
+  int axes() const { return view.ndim == 1 ? 1 : 2; }
+  size_t width() const { return view.ndim ? view.shape[view.ndim - 1] : 0; }
+  size_t rows() const { return view.ndim == 2 ? view.shape[0] : 1; }
+
   // Checks that it has this many axes, and that the items of a row are adjacent and aligned.
   void require_rows(int axes) const {
     if (view.ndim != axes || (view.shape[axes - 1] > 1 && view.strides[axes - 1] != view.itemsize) ||
@@ -84,17 +88,17 @@ std::vector<uint32_t> fill_masks(nb::list items, nb::handle masks, size_t words,
 
 void apply_masks(nb::handle logits, nb::handle masks, uint32_t fill, bool portable) {
   const Buffer values(logits, PyBUF_WRITABLE), bits(masks, PyBUF_SIMPLE);
-  values.require_rows(2), bits.require_rows(2);
-  const size_t width = values.view.shape[1], words = bits.view.shape[1];
-  bits.mask_words(2, words);
-  if (values.view.shape[0] != bits.view.shape[0] || (values.view.itemsize != 2 && values.view.itemsize != 4))
+  values.require_rows(values.axes());
+  bits.mask_words(bits.axes(), bits.width());
+  const size_t width = values.width(), words = bits.width();
+  if ((bits.rows() != 1 && bits.rows() != values.rows()) || !words || words > (width + 31) / 32 ||
+      (values.view.itemsize != 2 && values.view.itemsize != 4))
     throw nb::type_error("wrong logits");
   const nb::gil_scoped_release unlocked;
-  for (Py_ssize_t row = 0; row < values.view.shape[0]; ++row) {
-    if (values.view.itemsize == 4)
-      apply_mask(values.row<uint32_t>(row), width, bits.row<uint32_t>(row), words, fill, portable);
-    else
-      apply_mask(values.row<uint16_t>(row), width, bits.row<uint32_t>(row), words, uint16_t(fill), portable);
+  for (size_t row = 0; row < values.rows(); ++row) {
+    const uint32_t* mask = bits.row<uint32_t>(row % bits.rows());
+    if (values.view.itemsize == 4) apply_mask(values.row<uint32_t>(row), width, mask, words, fill, portable);
+    else apply_mask(values.row<uint16_t>(row), width, mask, words, uint16_t(fill), portable);
   }
 }
 

@@ -85,7 +85,7 @@ uint32_t Arena::measure_list(Id list) {
   return add_lengths(length, shortest(spec.close));
 }
 
-uint32_t Arena::measure_key(Id list, Id words) {
+uint32_t Arena::measure_key(Id list, Id words, bool exact) {
   const uint32_t base = shortest(list), depth = nodes_[words].c;
   if (base == kNever) return kNever;
   const ListSpec& spec = specs_[nodes_[list].a];
@@ -98,7 +98,7 @@ uint32_t Arena::measure_key(Id list, Id words) {
     each_open_entry(list, words, [&](uint32_t entry) {
       const uint32_t rest = words_[spec.entries[entry].word].length - depth;
       best = std::min(best, add_lengths(rest, shortest(after_key(list, entry))));
-      return true;
+      return exact || best == kNever;
     });
     return best;
   }
@@ -106,7 +106,7 @@ uint32_t Arena::measure_key(Id list, Id words) {
     const auto& entry = spec.entries[number];
     if (entry.required) best = 0;
     else if (certain < spec.max) best = std::min(best, entry.length);
-    return best != 0;
+    return exact ? best != 0 : best == kNever;
   });
   if (best == kNever) return kNever;
   // Every member's length counts a separator, but a list's first member has none.

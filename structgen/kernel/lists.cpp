@@ -123,7 +123,9 @@ Id Arena::list_key(Id list, Id words) {
   const Node range = nodes_[words];
   if (open == 1) {
     const Word word = words_[spec.entries[found].word];
-    return concat(pooled_literal(word.offset + range.c, word.length - range.c), after_key(list, found));
+    // By content, so that alternative lists that start with the same key share it.
+    const Id key = literal(text_.substr(word.offset + range.c, word.length - range.c));
+    return concat(key, after_key(list, found));
   }
   if (!range.nullable) return intern(Kind::ListKey, list, words);
   // One key ends here, and longer ones go on.

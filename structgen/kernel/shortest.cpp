@@ -50,7 +50,7 @@ uint32_t Arena::measure(Id id) {
       length = measure_list(id);
       break;
     case Kind::ListKey:
-      length = measure_key(node.a, node.b);
+      length = measure_key(node.a, node.b, true);
       break;
     case Kind::ListCapture:
       length = measure_capture(node);

@@ -137,7 +137,7 @@ void Walk::below_keys(Id list, Id words, Id tail, uint32_t at) {
   const Fuel::Level level(arena_.fuel);
   table_.each_child(at, arena_.first(words), [&](uint32_t child, uint8_t byte) {
     const Id rest = arena_.step(words, byte);
-    const uint32_t length = arena_.measure_key(list, rest);
+    const uint32_t length = arena_.measure_key(list, rest, false);
     if (length == kNever) return;
     if (table_.trie[child].token != kNoToken) {
       table_.append_tokens(child, tokens);
