@@ -112,6 +112,6 @@ def _subschema(rng, depth, may_recurse):
     if rng.random() < 0.5:
         schema["type"] = "integer" if kind == "number" and rng.random() < 0.5 else kind
     schema |= {name: general[name]() for name in rng.sample(sorted(general), rng.choice([0, 0, 1, 1, 2]))}
-    if depth > 0 and rng.random() < 0.1:
+    if depth > 0 and rng.random() < 0.2:
         schema |= {"if": beside(), "then": beside(), "else": beside()}
     return schema

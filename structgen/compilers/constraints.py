@@ -173,8 +173,8 @@ class JsonSchema(Constraint):
         elif not isinstance(schema, dict | bool):
             from structgen.compilers import python_types  # Pydantic takes long to import
 
-            self._type, self._adapter = schema, python_types.adapter_for(schema)
-            schema = python_types.schema_for(self._adapter, schema)
+            self._type = schema
+            self._adapter, schema = python_types.read_type(schema)
         if not isinstance(documents or {}, Mapping):
             raise UsageError("documents maps URIs to schemas")
         self._text = _dump_schema(schema)

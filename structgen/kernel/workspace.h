@@ -21,6 +21,7 @@ class Workspace {
 
   Arena arena;
   Prices prices;
+  size_t largest_load = 0;  // the most bytes that one program took
 
  private:
   struct Mask {

@@ -1,3 +1,4 @@
+import collections
 import dataclasses
 import datetime
 import enum
@@ -77,6 +78,20 @@ class Open(BaseModel):
     name: str
 
 
+class Encoded(BaseModel):
+    model_config = ConfigDict(val_json_bytes="hex")
+    data: bytes
+
+
+class Nested(BaseModel):
+    first: int = Field(validation_alias=pydantic.AliasPath("items", 0))
+
+
+class Skipped(BaseModel):
+    secret: pydantic.json_schema.SkipJsonSchema[int]
+
+
+SAME = pydantic.AfterValidator(lambda value: value)
 DAY = datetime.date(2020, 2, 28)
 TYPES = [
     *(int, float, str, bool, None, Any, bytes, Color, Level, Point, Options, Pair, Folder, Trimmed, Open),
@@ -110,6 +125,20 @@ TYPES = [
     Annotated[Decimal, Field(decimal_places=1, gt=0)],
     Annotated[datetime.date, Field(gt=DAY, le=DAY + datetime.timedelta(3))],
     pydantic.RootModel[list[int]],
+    *(Encoded, complex, pydantic.PostgresDsn, collections.Counter[int], collections.OrderedDict[int, int]),
+    dict[Decimal, int],
+    Annotated[dict[float, int], Field(min_length=3)],
+    Annotated[int, Field(gt=5), SAME, Field(gt=1000)],
+    Annotated[datetime.date, SAME, Field(gt=datetime.date(9000, 1, 1))],
+    Annotated[Decimal, SAME, Field(gt=10, max_digits=2)],
+    Annotated[str, SAME, Field(pattern="^a$")],
+    Annotated[str, Field(min_length=20), SAME, Field(min_length=1)],
+    Annotated[set[int], SAME, Field(min_length=3)],
+    Annotated[str | list[int], Field(min_length=4)],
+    Annotated[pydantic.SecretStr, Field(min_length=4)],
+    Annotated[float, Field(gt=1e16, lt=1e16 + 8)],
+    Annotated[float, Field(gt=Decimal("100.5"))],
+    Annotated[Decimal, Field(le=Decimal("1e30"))],
 ]
 
 
@@ -145,6 +174,20 @@ def test_a_type_allows_only_its_fields_unless_it_asks_for_more():
     assert judge(Open)('{"name": "a", "more": 1}')
     for output, value in [(Say, {}), (Point, {"x": 1}), (Options, {"verbose": True})]:
         assert judge(output)(json.dumps(value)) and not judge(output)(json.dumps(value | {"more": 1}))
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        *(Nested, Skipped, Literal[b"a"], dict[Literal[1, 2], int], pydantic.Json[int]),
+        Annotated[set[uuid.UUID], Field(min_length=2)],
+        *(Annotated[str, Field(pattern=pattern)] for pattern in ("[a-z--c]", "[a[b]]", r"\<a")),
+    ],
+    ids=lambda output: str(output)[:70],
+)
+def test_a_type_whose_outputs_could_fail_validation_is_refused(output):
+    with pytest.raises((structgen.ConstraintError, structgen.UnsupportedError)):
+        structgen.compile(output, byte_vocabulary())
 
 
 def test_a_bound_that_cannot_be_enforced_is_refused():

@@ -49,6 +49,9 @@ def test_a_respelled_text_does_not_escape_a_rule():
     assert not accepted({"properties": {"é": INTEGER}}, json.dumps({"é": "x"}))
     assert accepted({"properties": {"a": INTEGER}}, json.dumps({"é": "x"}))
     assert not accepted({"not": {"const": "é"}}, json.dumps("é"))
+    assert not accepted({"propertyNames": {"not": {"const": "é"}}}, json.dumps({"é": 1}))
+    assert not accepted({"propertyNames": {"not": {"const": "\n"}}}, r'{"\u000a": 1}')
+    assert not accepted({"not": {"propertyNames": {"enum": ["é"]}}}, json.dumps({"é": 1}))
     assert not accepted({"not": {"pattern": "a"}}, r'"\u0061"')
     assert not accepted({"patternProperties": {"é": INTEGER}}, json.dumps({"é": "x"}))
 
@@ -81,6 +84,10 @@ def draft(name, **keywords):
         ({"items": [INTEGER], "additionalItems": False}, [1], [1, 2]),
         ({"dependencies": {"a": ["b"], "c": {"required": ["d"]}}}, {"a": 1, "b": 1}, {"c": 1}),
         (draft("draft-04", definitions={"i": {"id": "#i", **INTEGER}}, items={"$ref": "#i"}), [1], ["a"]),
+        (draft("draft/2020-12", oneOf=[{"dependencies": {"a": ["b"]}}, {"required": ["a"]}]), {}, {"a": 1}),
+        ({"$defs": {"a": {"$anchor": "x", **INTEGER}, "b": {"id": "#x"}}, "$ref": "#x"}, 1, "a"),
+        ({"not": {"if": INTEGER, "then": {"minimum": 5}}}, 1, 5),
+        ({"not": {"if": {"if": {"const": "a"}, "then": False}, "then": False}}, "b", "a"),
         ({"$defs": {"a/b%": INTEGER}, "$ref": "#/$defs/a~1b%25"}, 1, "a"),
         (
             {
@@ -161,6 +168,20 @@ def test_what_cannot_be_enforced_is_refused_with_its_place_or_listed_as_relaxed(
 
 
 @pytest.mark.parametrize(
+    ("schema", "relaxed", "valid", "invalid"),
+    [
+        ({"allOf": [{"multipleOf": 2}, {"multipleOf": 12345678901}]}, ["#/allOf/1"], "2", "3"),
+        ({"type": "string", "pattern": r"(a)\1", "not": {"pattern": r"(b)\1"}}, ["#", "#/not"], '"aa"', "1"),
+        ({"not": {"patternProperties": {r"(a)\1": False}}}, ["#/not"], '{"aa":1}', "{}"),
+    ],
+)
+def test_relaxing_drops_only_what_it_lists(schema, relaxed, valid, invalid):
+    constraint = JsonSchema(schema, unsupported="relax")
+    assert sorted(keyword.path for keyword in compiled(constraint).relaxed) == relaxed
+    assert accepted(constraint, valid, invalid) == [valid]
+
+
+@pytest.mark.parametrize(
     ("schema", "message"),
     [
         ({"type": "str"}, '"type" at # must be one of null, boolean'),
@@ -168,6 +189,7 @@ def test_what_cannot_be_enforced_is_refused_with_its_place_or_listed_as_relaxed(
         ({"properties": {"a": {"required": True}}}, '"required" at #/properties/a must be a list'),
         ({"items": {"minLength": -1}}, '"minLength" at #/items must be a whole number'),
         ({"maximum": "9"}, '"maximum" at # must be a number'),
+        ({"minimum": 10**4000}, "at most 1,000 digits"),
         ({"multipleOf": 0}, "above 0"),
         ({"anyOf": {}}, "a list of schemas"),
         ({"pattern": "("}, 'can\'t read "pattern" at #\n'),

@@ -28,6 +28,7 @@ _HEX = re.compile(r"x([0-9a-fA-F]{2})|u([0-9a-fA-F]{4})|U([0-9a-fA-F]{8})|[ux]\{
 _LOW_SURROGATE = re.compile(r"\\u([dD][c-fC-F][0-9a-fA-F]{2})")
 _BACK_REFERENCE = re.compile(r"[1-9][0-9]?|k<[^>]*>")
 _BRACED = re.compile(r"\{([\w =&.^-]{1,100})\}|([LMNPSZC])")
+_RUST_OPERATORS = ("[", "&&", "--", "~~")
 _CONTROLS = {"a": 7, "f": 12, "n": 10, "r": 13, "t": 9, "v": 11}
 _QUANTIFIERS: dict[str, tuple[int, int | None]] = {"*": (0, None), "+": (1, None), "?": (0, 1)}
 _LOOKS = {"=": (True, False), "!": (True, True), "<=": (False, False), "<!": (False, True)}
@@ -61,6 +62,11 @@ class _Parser:
     def __init__(self, source: str, python: bool, wide: bool, flags: frozenset[str]) -> None:
         self.source, self.python, self.wide, self.flags = source, python, wide, flags
         self.at = 0
+
+    @property
+    def like_rust(self) -> bool:
+        """In a schema, the flag "u" marks a Pydantic field's pattern."""
+        return "u" in self.flags and not self.python
 
     def fail(self, start: int, note: str, error: type[StructgenError] = ConstraintError) -> NoReturn:
         raise error(excerpt(self.source, start, self.at, note))
@@ -229,6 +235,8 @@ class _Parser:
         return either
 
     def escape(self, start: int) -> Tree:
+        if self.like_rust and (self.take("<") or self.take(">")):
+            self.fail(start, "only Rust reads this as a boundary; drop the backslash", UnsupportedError)
         if self.take("A"):
             return tree.START
         if self.take("Z") or self.take("z"):
@@ -293,14 +301,16 @@ class _Parser:
         # In Python a "]" that comes first is a member. In ECMA-262 it closes an empty class.
         while ((self.python or "u" in self.flags) and self.at == first) or not self.take("]"):
             start = self.at
-            if "u" in self.flags and not self.python and self.source.startswith(("[:", "&&"), start):
+            if self.like_rust and self.source.startswith(_RUST_OPERATORS, start):
                 self.fail(start, "only Rust reads this as an operator; list the characters", UnsupportedError)
             low = self.class_member(opening, wide)
             if not isinstance(low, int):
                 sets[self.source[start : self.at]] = low
                 continue
             high = low
-            if not self.source.startswith("-]", self.at) and self.take("-"):
+            if not self.source.startswith(("-]", "--") if self.like_rust else "-]", self.at) and self.take(
+                "-"
+            ):
                 end = self.class_member(opening, wide)
                 if not isinstance(end, int):
                     sets[self.source[start : self.at]] = end + charsets.of("-")

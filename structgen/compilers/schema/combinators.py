@@ -187,7 +187,8 @@ class Combiner:
         kinds = {shape.kind for shape in shapes}
         if len(kinds) == len(shapes) and not any(shape.excluded for shape in shapes):
             ways = [way for shape in shapes for way in violations(shape)]
-            if len(ways) <= 1:
+            # Other ways to fail have conditions that `violations` could not negate in turn.
+            if len(ways) <= 1 and all(isinstance(way, Object) and not way.witnesses for way in ways):
                 return [*(shape for shape in ANY_SHAPES if shape.kind not in kinds), *ways]
         return self.of_term(_complement(test))
 

@@ -188,12 +188,16 @@ class Documents:
                 self._by_uri.setdefault(resource.uri, resource)
                 if schema.get("$recursiveAnchor") is True:
                     resource.dynamic_anchors[""] = node
-            for keyword in ("$anchor", "$dynamicAnchor", "$id", "id"):
-                name = schema.get(keyword)
-                if isinstance(name, str) and (name := name if "nchor" in keyword else name.partition("#")[2]):
-                    resource.anchors.setdefault(name, node)
+            for keyword in ("$anchor", "$dynamicAnchor"):
+                if isinstance(name := schema.get(keyword), str) and not resource.draft.ref_hides_siblings:
+                    resource.anchors[name] = node
                     if keyword == "$dynamicAnchor":
                         resource.dynamic_anchors[name] = node
+            # Up to draft 7, an anchor is the fragment of an identifier.
+            older = ("$id", "id") if resource.draft is drafts.DEFAULT else (resource.draft.id_keyword,)
+            for name in map(schema.get, older):
+                if isinstance(name, str) and (name := name.partition("#")[2]):
+                    resource.anchors.setdefault(name, node)
             # Without "$schema", the oldest spelling names a document but moves no base.
             if node is root and resource.draft is drafts.DEFAULT and isinstance(schema.get("id"), str):
                 self._by_uri.setdefault(schema["id"].partition("#")[0], resource)

@@ -39,8 +39,13 @@ _ALL = (NUMBER_KEYWORDS | STRING_KEYWORDS | ARRAY_KEYWORDS | OBJECT_KEYWORDS | C
     "then",
     "else",
 }
-_2019 = _ALL - {"prefixItems", "$dynamicRef"}
-_7 = _2019 - UNEVALUATED - {"$recursiveRef", "dependentRequired", "dependentSchemas"}
+_2020 = _ALL - {"dependencies", "$recursiveRef"}
+_2019 = _ALL - {"dependencies", "prefixItems", "$dynamicRef"}
+_7 = (
+    _ALL
+    - UNEVALUATED
+    - {"prefixItems", "$dynamicRef", "$recursiveRef", "dependentRequired", "dependentSchemas"}
+)
 _7 -= {"minContains", "maxContains"}
 _6 = _7 - {"if", "then", "else"}
 _4 = _6 - {"const", "contains", "propertyNames"}
@@ -62,7 +67,7 @@ _BY_NAME = {
     "draft-06": Draft(_6, ref_hides_siblings=True),
     "draft-07": Draft(_7, ref_hides_siblings=True),
     "draft/2019-09": Draft(_2019),
-    "draft/2020-12": DEFAULT,
+    "draft/2020-12": Draft(_2020, contains_evaluates=True),
 }
 TOO_OLD = ("draft-00", "draft-01", "draft-02", "draft-03")
 

@@ -7,10 +7,12 @@ term that is met again, recursively or not, costs nothing.
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import reduce
 
 from structgen.compilers import expr
 from structgen.compilers.expr import Expr
 from structgen.compilers.schema import arrays, numbers, objects, strings
+from structgen.compilers.schema.intersection import common_multiple
 from structgen.compilers.schema.normal_form import NormalForm
 from structgen.compilers.schema.shapes import Array, Boolean, Number, Object, Shape, String, Term
 from structgen.compilers.schema.syntax import Syntax
@@ -51,11 +53,17 @@ class Emitter:
         return b"null"
 
     def enforceable(self, shape: Number) -> Number:
-        if shape.place:
+        """Refuses, or relaxes, the longest steps until the others fit the kernel's arithmetic."""
+        places = sorted(shape.places, key=lambda place: max(place[0].numerator, place[0].denominator))
+        while places:
             try:
                 numbers.number(shape)
+                break
             except numbers.ModulusError:
-                reason = "the step has more than 9 significant digits, or is above 4 billion"
-                self.form.context.unsupported(shape.place, "multipleOf", reason, "Use a simpler step")
-                return replace(shape, step=None, off_steps=())
+                longest, node = places.pop()
+                reason = "its digits, read as a whole number, pass 4 billion"
+                self.form.context.unsupported(node, "multipleOf", reason, "Use a simpler step")
+                steps = [step for step, _ in places if step not in shape.off_steps]
+                off_steps = tuple(step for step in shape.off_steps if step != longest)
+                shape = replace(shape, step=reduce(common_multiple, steps, None), off_steps=off_steps)
         return shape

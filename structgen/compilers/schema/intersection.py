@@ -7,6 +7,7 @@ from collections.abc import Callable
 from fractions import Fraction
 from typing import Any, TypeVar
 
+from structgen.compilers.schema.patterns import UNKNOWN
 from structgen.compilers.schema.shapes import (
     ANY_OF_KIND,
     Array,
@@ -75,7 +76,7 @@ def _numbers(left: Number, right: Number) -> Shape | None:
     grid = common_multiple(step, 1 if integer else None)
     if grid and any(grid % off == 0 for off in off_steps):
         return None
-    return Number(integer, low, high, step, off_steps, place=left.place or right.place)
+    return Number(integer, low, high, step, off_steps, places=_joined(left.places, right.places))
 
 
 def _strings(left: String, right: String) -> Shape | None:
@@ -88,7 +89,7 @@ def _strings(left: String, right: String) -> Shape | None:
     low, high = _counts(left, right)
     patterns = _joined(left.patterns, right.patterns)
     off_patterns = _joined(left.off_patterns, right.off_patterns)
-    if (high is not None and low > high) or any(pattern in off_patterns for pattern in patterns):
+    if (high is not None and low > high) or not {UNKNOWN}.issuperset(set(patterns) & set(off_patterns)):
         return None
     return String(low, high, patterns, off_patterns, banned=left.banned | right.banned)
 

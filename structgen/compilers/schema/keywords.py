@@ -33,6 +33,8 @@ from structgen.compilers.schema.shapes import (
 )
 from structgen.errors import ConstraintError, LimitError, UnsupportedError
 
+# Far beyond any double, and far below what Python will print.
+_LARGEST = 10**1000
 _PLAIN = {**ANY_OF_KIND, "integer": Number(integer=True)}
 # Most subschemas say only "type". They share these terms, and so all the work on them.
 PLAIN_TERMS: dict[str, Term] = {name: (Node({"type": name}, NOWHERE),) for name in _PLAIN}
@@ -40,11 +42,11 @@ _TYPE_NAMES = "one of " + ", ".join(_PLAIN) + ", or a list of them"
 
 
 def _is_number(value: Any) -> bool:
-    return type(value) is int or (type(value) is float and math.isfinite(value))
+    return type(value) in (int, float) and -_LARGEST < value < _LARGEST
 
 
 def exact(number: float) -> Exact:
-    """A float stands for the decimal that was written for it."""
+    """A fraction stands for the decimal that was written for it. A whole float is compared as it is."""
     return int(number) if isinstance(number, int) or number.is_integer() else Fraction(repr(number))
 
 
@@ -114,7 +116,8 @@ class KeywordReader:
             shapes.append(Null())
         if booleans := tuple(dict.fromkeys(value for value in others if isinstance(value, bool))):
             shapes.append(Boolean(booleans))
-        if numbers := tuple(dict.fromkeys(exact(v) for v in others if _is_number(v))):
+        finite = (v for v in others if type(v) is int or _is_number(v))
+        if numbers := tuple(dict.fromkeys(map(exact, finite))):
             shapes.append(Number(values=numbers))
 
         def constant(value: Any) -> Term:
@@ -144,7 +147,7 @@ class KeywordReader:
             if schema[keyword] == -sign * math.inf:
                 continue
             if not _is_number(schema[keyword]):
-                raise node.malformed(keyword, "a number")
+                raise node.malformed(keyword, "a number of at most 1,000 digits")
             strict = keyword == exclusive or schema.get(exclusive) is True
             bounds.append(Bound(exact(schema[keyword]), strict))
         return max(bounds, key=lambda bound: (bound.value * sign, bound.strict), default=None)
@@ -156,7 +159,8 @@ class KeywordReader:
             step = node.schema["multipleOf"]
             if not _is_number(step) or step <= 0:
                 raise node.malformed("multipleOf", "a number above 0")
-            shape.step, shape.place = exact(step), node
+            shape.step = exact(step)
+            shape.places = ((shape.step, node),)
         return shape
 
     def _pattern(self, node: Node, keyword: str, source: Any) -> Pattern | None:
@@ -235,15 +239,19 @@ class KeywordReader:
                 self.context.spend(len(declared) // 2)
                 for key in filter(pattern.matches, declared):
                     shape.properties[key] = conjoin(shape.properties[key], value_term)
+        if not understood:  # like a relaxed "pattern", it may count as met or as broken
+            shape.names = (((Node({"pattern": patterns.UNKNOWN.source}, NOWHERE),), node),)
         if "additionalProperties" in keywords and (rest := self.inside(node, "additionalProperties")):
             if understood:
                 shape.rules += (KeyRule(None, key_patterns, rest, node),)
             else:
                 self.context.unsupported(node, "additionalProperties", "it depends on a relaxed pattern")
         if "propertyNames" in keywords:
-            shape.names = ((self.inside(node, "propertyNames"), node),)
+            shape.names += ((self.inside(node, "propertyNames"), node),)
         if self.documents.tracks_evaluated:
             everything = "additionalProperties" in keywords or not understood
+            if not understood:
+                self.context.unsupported(node, "unevaluatedProperties", "it depends on a relaxed pattern")
             shape.evaluated = frozenset([EVERYTHING] if everything else [*declared, *key_patterns])
         return shape
 

@@ -63,7 +63,7 @@ def _number(shape: Number) -> Iterator[Shape]:
     if shape.integer:
         yield Number(off_steps=(1,))
     if shape.step:
-        yield Number(off_steps=(shape.step,), place=shape.place)
+        yield Number(off_steps=(shape.step,), places=shape.places)
 
 
 def _array(shape: Array) -> Iterator[Shape]:

@@ -185,6 +185,8 @@ def _between(
     for places in range(most_places + 1):
         size = 10 ** max(0, EXACT_DIGITS - places) if most_places else limit
         options.append(_on_grid(_signed(low, high, places, size), places, step, off_steps))
+    if step and not off_steps and step.numerator == 1 and step.denominator & (step.denominator - 1) == 0:
+        options.append(_signed(low, high, 0, limit))  # any integer, even as a double, divides by 0.5 or 0.25
     if not integer:  # the same values, with more zeros
         longest = _signed(low, high, most_places, 10 ** max(0, EXACT_DIGITS - most_places))
         zeros = expr.concat(b"" if most_places else b".", expr.repeat(b"0", 1, 4))

@@ -54,7 +54,7 @@ def emit(emitter: Emitter, shape: Object) -> Expr:
     if distinct or shape.low > len(required) + 1 or (witness and shape.low):
         spell = strings.canonical
     elif terms or witness or names or any(rule.pattern or rule.unless for rule in shape.rules):
-        spell = strings.spelling_apart_from(terms)
+        spell = strings.spelling_apart_from([*terms, *_listed_names(emitter, names, witness)])
     optional: list[Extra] = []
     witnesses: list[Extra] = []
     for key, value, is_witness in _extras(emitter, shape, names, witness, spell):
@@ -72,9 +72,16 @@ def emit(emitter: Emitter, shape: Object) -> Expr:
     return expr.concat(emitter.syntax.open_object, expr.union(*lists))
 
 
+def _listed_names(emitter: Emitter, names: Term, witness: Witness | None) -> list[str]:
+    """The texts that "propertyNames" singles out, which a second spelling must not get around."""
+    terms = [term for term in (names, witness and conjoin(names, witness.name)) if term]
+    shapes = [shape for term in terms for shape in emitter.form.shapes(term) if isinstance(shape, String)]
+    return [text for shape in shapes for text in (*shape.banned, *(shape.values or ()))]
+
+
 def _sole_witness(emitter: Emitter, shape: Object) -> Witness:
     """The one condition that some extra key must meet."""
-    demands = {(*witness.rule[:3], witness.name): witness for witness in shape.witnesses}
+    demands = {(w.rule.pattern, w.rule.unless, w.rule.term, w.name): w for w in shape.witnesses}
     if len(demands) > 1:  # "some extra key" follows from any other
         demands.pop((None, (), ANYTHING, ANYTHING), None)
     first, *others = demands.values()

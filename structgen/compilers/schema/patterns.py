@@ -41,13 +41,15 @@ class Pattern:
         if wide not in self._recognizers:
             program = _kernel.Program(self.expression(charsets.utf8, wide))
             self._recognizers[wide] = _kernel.Recognizer(program).matches
-        return self._recognizers[wide](text.encode(errors="replace"))
+        return self._recognizers[wide](text.encode(errors="surrogatepass"))
 
 
 _kept = lru_cache(maxsize=256)(Pattern)
 
 
 def pattern(source: str) -> Pattern:
+    if source == UNKNOWN.source:
+        return UNKNOWN
     return _kept(source) if len(source) <= _KEPT_LENGTH else Pattern(source)
 
 

@@ -90,7 +90,7 @@ class Number(Shape):
     step: Exact | None = None
     off_steps: tuple[Exact, ...] = ()  # it is a multiple of none of these
     values: tuple[Exact, ...] | None = None
-    place: Node | None = field(default=None, compare=False)  # of a step, for errors
+    places: tuple[tuple[Exact, Node], ...] = field(default=(), compare=False)  # of the steps, for errors
 
     def admits(self, value: Exact) -> bool:
         low, high = self.low, self.high
