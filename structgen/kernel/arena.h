@@ -134,9 +134,9 @@ class Arena {
   Id close_capture(Id list, uint32_t text, std::string ending = {});
   // The bytes that can follow the key of a ListCapture.
   ByteSet after_key_bytes(Id capture);
-  // What a ListCapture would be if it forgot its text. The shortest completions are the same,
-  // except after a prefix of one of `cheap_keys`, which this extends.
-  Id blur(Id capture, std::vector<std::string>& cheap_keys);
+  // What would follow the key of a ListCapture if its text were forgotten. The shortest completions
+  // are the same, except after a prefix of one of `cheap_keys`, which this extends.
+  Id after_any_key(Id capture, std::vector<std::string>& cheap_keys);
 
   // list_lengths.cpp. The shortest length of list_key(list, words), without making it. Unless
   // `exact`, the length of some text of it, which is found without looking at every key.

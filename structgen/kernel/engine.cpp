@@ -24,7 +24,8 @@ Engine::Session::Session(Engine& engine, unsigned number) : lock_(engine.lanes_[
     engine.trim_other_lanes(lane);
   }
   // A program that alone outgrows the share would otherwise be loaded again for every token.
-  if (!lane.workspace || lane.workspace->bytes() > std::max(engine.share(), 2 * lane.workspace->largest_load)) {
+  if (!lane.workspace ||
+      lane.workspace->bytes() > std::max(engine.share(), 2 * lane.workspace->largest_load)) {
     lane.generation = ++engine.generations_;
     lane.workspace.reset();
     lane.workspace = std::make_unique<Workspace>(engine.table, std::min(engine.share(), kMostReserved));

@@ -192,7 +192,7 @@ Id Arena::derive_capture(const Node& node, uint8_t byte, ByteSet& same) {
   return either(closed, capture(node.a, rest, intern_operands(kCapturedText, node.c >> 12, text)));
 }
 
-Id Arena::blur(Id id, std::vector<std::string>& cheap_keys) {
+Id Arena::after_any_key(Id id, std::vector<std::string>& cheap_keys) {
   const Node node = nodes_[id];
   const ListSpec& spec = specs_[nodes_[node.a].a];
   const Progress progress = progress_of(node.a);
@@ -202,7 +202,7 @@ Id Arena::blur(Id id, std::vector<std::string>& cheap_keys) {
   for (const Id key : unseen_keys(spec.extras[extra].key, progress.seen, wanted))
     if (const std::string_view bytes = text(nodes_[key]); bytes.starts_with(so_far))
       cheap_keys.emplace_back(bytes.substr(so_far.size()));
-  return concat(lexeme(node.b), after_extra_key(node.a, extra, kEpsilon));
+  return after_extra_key(node.a, extra, kEpsilon);
 }
 
 }  // namespace structgen

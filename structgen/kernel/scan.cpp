@@ -158,6 +158,8 @@ Scanner::Bulk Scanner::find_bulk(Id state, bool wants_ends, const Filter& filter
     if (table_.group_weight[group] && ((bytes & table_.alphabet) - starts).empty())
       groups |= Groups(1) << group;
   }
+  // A filter that refuses everything would hide which groups lead out of the loop.
+  if (filter) groups = find_bulk(state, wants_ends, {}).groups;
   Bulk best;
   for (int attempt = 0; attempt < kAttempts && weight(groups) >= kWorthwhileTokens; ++attempt) {
     Bulk bulk{.groups = groups};

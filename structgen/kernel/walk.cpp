@@ -12,14 +12,16 @@ constexpr int kVisits = 40'000;
 }  // namespace
 
 void Walk::run(Id state, uint32_t allowance) {
-  const auto reset = [&] { bitmaps.clear(), cleared.clear(), tokens.clear(), dearest = 0; };
+  const auto reset = [&] {
+    bitmaps.clear(), cleared.clear(), tokens.clear(), wide.clear(), doubtful.clear(), dearest = 0;
+  };
   reset();
   allowance_ = allowance, visits_left_ = kVisits;
   below(state, kEpsilon, TokenTable::kRoot);
   if (visits_left_ < 0) {
     reset();
     Scan scan = splits_.scanner.scan(state, TokenTable::kRoot, false);
-    dearest = scan.dearest;
+    dearest = scan.dearest, wide = {state};
     bitmaps.push_back(splits_.keep_bitmap(scan));
   }
   // So far these are only suspects: another head may take them.
@@ -156,6 +158,7 @@ void Walk::below_removed(Id kept, Id removed, uint32_t at, uint32_t& longest,
   table_.each_child(at, arena_.first(kept) & arena_.first(removed), [&](uint32_t child, uint8_t byte) {
     const Id kept_rest = arena_.step(kept, byte), removed_rest = arena_.step(removed, byte);
     if (exhausted() || !arena_.live(kept_rest)) return;
+    if (allowance_ != kNever) table_.append_tokens(child, doubtful);
     if (arena_[removed_rest].distance <= arena_.shortest(kept_rest)) {
       const uint32_t length = arena_.shortest(arena_.minus(kept_rest, removed_rest));
       if (length == kNever) table_.append_tokens(child, cleared);
@@ -185,6 +188,23 @@ void Walk::below_suffix(const Split& split, uint32_t parent, Id state) {
   }
 }
 
+void Walk::note_wide(const Split& split, Id body, Id tail, uint32_t at, Id capture) {
+  if (at != TokenTable::kRoot) {
+    const Bits& bits = splits_.bitmap(split.bitmap);
+    for (uint32_t word = 0; word < bits.size(); ++word)
+      for (uint32_t rest = bits[word]; rest; rest &= rest - 1)
+        doubtful.push_back(word * 32 + std::countr_zero(rest));
+    return;
+  }
+  // A capture has a new state for every text, too many to price one by one.
+  std::vector<std::string> cheap_keys;
+  if (capture) tail = arena_.concat(arena_.after_any_key(capture, cheap_keys), tail);
+  wide.push_back(arena_.concat(arena_.lexeme(body), tail));
+  for (const std::string& key : cheap_keys)
+    for (uint32_t i = 0, node = at; i < key.size() && (node = table_.child(node, key[i])); ++i)
+      table_.append_tokens(node, doubtful);
+}
+
 // `capture` is the ListCapture whose remaining key is `body`, or kNothing.
 void Walk::below_lexeme(Id body, Id tail, uint32_t at, Id capture) {
   const uint32_t after_body = capture ? arena_.shortest(capture) - arena_.shortest(body) : 0;
@@ -195,7 +215,10 @@ void Walk::below_lexeme(Id body, Id tail, uint32_t at, Id capture) {
     body = node.a;
   }
   const Split& split = splits_.get(body, at, capture || tail != kEpsilon);
-  if (split.bitmap != kNever) bitmaps.push_back(split.bitmap);
+  if (split.bitmap != kNever) {
+    bitmaps.push_back(split.bitmap);
+    if (allowance_ != kNever) note_wide(split, body, tail, at, capture);
+  }
   tokens.insert(tokens.end(), split.tokens.begin(), split.tokens.end());
   longest = add_lengths(std::max(longest, add_lengths(arena_.shortest(body), split.excess)), after_body);
   const ByteSet follows = capture ? ByteSet::all() : arena_.first(tail);

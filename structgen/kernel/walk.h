@@ -19,6 +19,10 @@ class Walk {
   std::vector<uint32_t> bitmaps;
   std::vector<TokenId> cleared;  // from the bitmaps
   std::vector<TokenId> tokens;
+  // Only with an allowance, for finding the tokens that fit it: each token of the bitmaps leads to the
+  // same completion from the union of `wide` as from the state, unless it is in `tokens` or `doubtful`.
+  std::vector<Id> wide;
+  std::vector<TokenId> doubtful;
   uint32_t dearest = 0;  // at least the cost of finishing after any one token
 
  private:
@@ -32,6 +36,7 @@ class Walk {
   // Returns the node at the literal's end, or kRoot if the trie ends first.
   uint32_t along_literal(const Node& literal, Id tail, uint32_t at);
 
+  void note_wide(const Split& split, Id body, Id tail, uint32_t at, Id capture);
   void note(uint32_t bytes, Id tail);
   template <class MakeHead>
   void note_head(uint32_t bytes, Id tail, MakeHead make_head);

@@ -97,51 +97,24 @@ bool Workspace::fill(Id state, uint32_t allowance, uint32_t* out) {
   Mask& mask = masks_[number];
   write(mask, out);
   if (mask.dearest <= allowance) return false;
-  if (table_.complete) {
-    walk_.run(state, allowance);
-    mask.dearest = std::min(mask.dearest, walk_.dearest);
-    if (mask.dearest <= allowance) return false;
-  }
-  return narrow(state, mask, allowance, out);
+  if (!table_.complete) return narrow(state, state, {}, allowance, out);
+  walk_.run(state, allowance);
+  mask.dearest = std::min(mask.dearest, walk_.dearest);
+  if (mask.dearest <= allowance) return false;
+  walk_.doubtful.insert(walk_.doubtful.end(), walk_.tokens.begin(), walk_.tokens.end());
+  return narrow(state, arena.any_of(walk_.wide), walk_.doubtful, allowance, out);
 }
 
-// A capture has a new state for every text, too many to price one by one.
-Id Workspace::blur_captures(Id state, std::vector<std::string>& cheap_keys) {
-  const Fuel::Level level(arena.fuel);
-  const Id head = arena.head(state);
-  const Node node = arena[head];
-  Id blurred = head;
-  if (node.kind == Kind::ListCapture && arena.live(head)) {
-    blurred = arena.blur(head, cheap_keys);
-  } else if (node.kind == Kind::Union) {
-    std::vector<Id> options;
-    for (uint32_t i = 0; i < node.b; ++i)
-      options.push_back(blur_captures(arena.operand(node, i), cheap_keys));
-    for (uint32_t i = 0; i < node.b && blurred == head; ++i)
-      if (options[i] != arena.operand(node, i)) blurred = arena.any_of(options);
-  }
-  return blurred == head ? state : arena.concat(blurred, arena.tail(state));
-}
-
-bool Workspace::narrow(Id state, const Mask& mask, uint32_t allowance, uint32_t* out) {
-  std::vector<std::string> cheap_keys;
-  const Id blurred = table_.complete ? blur_captures(state, cheap_keys) : state;
+// Most tokens are judged in bulk, from `wide`. The doubtful ones are judged singly, from the state.
+bool Workspace::narrow(Id state, Id wide, std::span<const TokenId> doubtful, uint32_t allowance,
+                       uint32_t* out) {
   Scan scan =
-      splits_.scanner.scan(blurred, TokenTable::kRoot, false, [&](Id next) { return fits(next, allowance); });
+      splits_.scanner.scan(wide, TokenTable::kRoot, false, [&](Id next) { return fits(next, allowance); });
   scan.bits.resize(table_.words);
   uint32_t* kept = scan.bits.data();
   for (const TokenId token : scan.tokens) set_bit(kept, token);
-
-  if (blurred != state) {  // the text matters to the tokens that leave the key, and to the cheapest keys
-    const auto listed = pool_.begin() + mask.begin + mask.bitmaps + mask.cleared;
-    std::vector<TokenId> doubtful(listed, listed + mask.tokens);
-    for (const std::string& key : cheap_keys)
-      for (uint32_t i = 0, node = TokenTable::kRoot; i < key.size() && (node = table_.child(node, key[i]));
-           ++i)
-        table_.append_tokens(node, doubtful);
-    for (const TokenId token : doubtful)
-      (fits(arena.step(state, table_.text(token)), allowance) ? set_bit : clear_bit)(kept, token);
-  }
+  for (const TokenId token : doubtful)
+    (fits(arena.step(state, table_.text(token)), allowance) ? set_bit : clear_bit)(kept, token);
   uint32_t lost = 0;
   for (uint32_t word = 0, words = table_.words; word < words; ++word) {
     lost |= out[word] & ~kept[word];

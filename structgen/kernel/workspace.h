@@ -32,8 +32,7 @@ class Workspace {
   Id allow_dropped_space(Id root);
   uint32_t mask_of(Id state);
   void write(const Mask& mask, uint32_t* out) const;
-  bool narrow(Id state, const Mask& mask, uint32_t allowance, uint32_t* out);
-  Id blur_captures(Id state, std::vector<std::string>& cheap_keys);
+  bool narrow(Id state, Id wide, std::span<const TokenId> doubtful, uint32_t allowance, uint32_t* out);
 
   const TokenTable& table_;
   Splits splits_;
