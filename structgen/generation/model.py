@@ -2,194 +2,240 @@
 
 from __future__ import annotations
 
+import asyncio
+import concurrent.futures
+import contextlib
 import math
-import operator
-import os
-import warnings
-from collections.abc import Iterable, Mapping
-from functools import lru_cache
-from typing import Any, TypeAlias, TypeVar, overload
+import queue
+from collections.abc import AsyncGenerator, Generator, Iterable, Iterator, Sequence
+from functools import lru_cache, partial
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
-from structgen.backends.base import Backend, Messages, Request
+from structgen.backends.base import Job, ModelName, Prompter, Runner
+from structgen.backends.samplers import check_count
 from structgen.backends.transformers import backend as transformers_backend
-from structgen.compilers.constraints import Choice, Constraint, Regex, as_constraint
-from structgen.errors import BudgetError, BudgetWarning, ContextLengthExceededError, UsageError
+from structgen.compilers.constraints import Choice, Regex
+from structgen.errors import StructgenError, UsageError
+from structgen.generation.call import Call, Stream
+from structgen.generation.options import Options
+from structgen.generation.prompts import Prompt
+from structgen.generation.response import Response, Score
 from structgen.guides.guide import Guide
 from structgen.guides.vocabulary import Vocabulary
 
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
 T = TypeVar("T")
-Prompt: TypeAlias = str | Messages | Iterable[int]
+Text = Regex | Choice | None
 
-DEFAULT_MAX_TOKENS = 2048
+DEFAULT_BATCH_SIZE = 8
+# A shorter batch shows no progress bar.
+_PROGRESS_DELAY_SECONDS = 2
 
 
-def load(name: str | os.PathLike[str], *, backend: str = "transformers", **options: Any) -> Model:
+def load(
+    name: ModelName, *, backend: str = "transformers", batch_size: int = DEFAULT_BATCH_SIZE, **options: Any
+) -> Model:
     """Loads a model by its name on the Hugging Face Hub, or from a folder.
 
-    Further keywords go to the backend's own constructor, such as `from_pretrained`.
+    `batch_size` sequences run at once. Further keywords go to the backend's own constructor.
     """
     if backend != "transformers":
         raise UsageError(f"backend={backend!r} is not one of 'transformers'")
-    return Model(transformers_backend.load(name, **options))
+    return from_transformers(*transformers_backend.load(name, **options), batch_size=batch_size)
 
 
-def from_transformers(model: Any, tokenizer: Any) -> Model:
-    """Wraps a transformers model that is already loaded."""
-    return Model(transformers_backend.TransformersBackend(model, tokenizer))
+def from_transformers(model: Any, tokenizer: Any, *, batch_size: int = DEFAULT_BATCH_SIZE) -> Model:
+    """Wraps a transformers model that is already loaded, and puts it in evaluation mode."""
+    from structgen.backends.transformers.packed import forward_for
+    from structgen.generation.scheduler import Scheduler
+
+    check_count("batch_size", batch_size, 1)
+    prompter = transformers_backend.TransformersPrompter(model, tokenizer)
+    return Model(prompter, Scheduler(prompter, forward_for(model.eval()), batch_size))
 
 
 class Model:
-    """Get one from `load` or `from_transformers`."""
+    """Get one from `load` or `from_transformers`. Calls from all threads and tasks share its batch."""
 
-    def __init__(self, backend: Backend) -> None:
-        self._backend = backend
-        vocabulary = backend.vocabulary
-        self._guide = lru_cache(maxsize=64)(lambda constraint: Guide(constraint, vocabulary))
+    def __init__(self, prompter: Prompter, runner: Runner) -> None:
+        self._prompter, self._runner = prompter, runner
+        self._guide = lru_cache(maxsize=64)(partial(Guide, vocabulary=prompter.vocabulary))
 
     @property
     def vocabulary(self) -> Vocabulary:
-        return self._backend.vocabulary
+        return self._prompter.vocabulary
+
+    def _call(self, output: Any, options: Options) -> Call:
+        return Call(self._prompter, self._guide, output, options)
+
+    @contextlib.contextmanager
+    def _running(self, jobs: Sequence[Job]) -> Iterator[None]:
+        """A caller that leaves, for whatever reason, frees its places in the batch."""
+        try:
+            self._runner.submit([job for job in jobs if not job.future.done()])
+            yield
+        finally:
+            for job in jobs:
+                job.future.cancel()
 
     @overload
-    def generate(
-        self,
-        prompt: Prompt,
-        output: type[T],
-        *,
-        max_tokens: int | None = ...,
-        temperature: float = ...,
-        seed: int | None = ...,
-    ) -> T: ...
+    def generate(self, prompt: Prompt, output: type[T], **options: Unpack[Options]) -> T: ...
     @overload
-    def generate(
-        self,
-        prompt: Prompt,
-        output: Regex | Choice | None = ...,
-        *,
-        max_tokens: int | None = ...,
-        temperature: float = ...,
-        seed: int | None = ...,
-    ) -> str: ...
+    def generate(self, prompt: Prompt, output: Text = None, **options: Unpack[Options]) -> str: ...
     @overload
-    def generate(
-        self,
-        prompt: Prompt,
-        output: object,
-        *,
-        max_tokens: int | None = ...,
-        temperature: float = ...,
-        seed: int | None = ...,
-    ) -> Any: ...
-    def generate(
-        self,
-        prompt: Prompt,
-        output: Any = None,
-        *,
-        max_tokens: int | None = None,
-        temperature: float = 0.0,
-        seed: int | None = None,
-    ) -> Any:
+    def generate(self, prompt: Prompt, output: object, **options: Unpack[Options]) -> Any: ...
+    def generate(self, prompt: Prompt, output: Any = None, **options: Unpack[Options]) -> Any:
         """One validated value. Without `output`, free text."""
-        return self._values([prompt], output, max_tokens, temperature, seed)[0]
+        call = self._call(output, options)
+        job = call.value_job(prompt)
+        with self._running([job]):
+            return call.value(job)
 
     @overload
-    def batch(
-        self,
-        prompts: Iterable[Prompt],
-        output: type[T],
-        *,
-        max_tokens: int | None = ...,
-        temperature: float = ...,
-        seed: int | None = ...,
-    ) -> list[T]: ...
+    async def agenerate(self, prompt: Prompt, output: type[T], **options: Unpack[Options]) -> T: ...
+    @overload
+    async def agenerate(self, prompt: Prompt, output: Text = None, **options: Unpack[Options]) -> str: ...
+    @overload
+    async def agenerate(self, prompt: Prompt, output: object, **options: Unpack[Options]) -> Any: ...
+    async def agenerate(self, prompt: Prompt, output: Any = None, **options: Unpack[Options]) -> Any:
+        """`generate`, for asyncio. Cancelling the task stops the output."""
+        call = await asyncio.to_thread(self._call, output, options)
+        job = await asyncio.to_thread(call.value_job, prompt)
+        with self._running([job]):
+            await asyncio.wrap_future(job.future)
+            return call.value(job)
+
+    @overload
+    def batch(self, prompts: Iterable[Prompt], output: type[T], **options: Unpack[Options]) -> list[T]: ...
     @overload
     def batch(
-        self,
-        prompts: Iterable[Prompt],
-        output: Regex | Choice | None = ...,
-        *,
-        max_tokens: int | None = ...,
-        temperature: float = ...,
-        seed: int | None = ...,
+        self, prompts: Iterable[Prompt], output: Text = None, **options: Unpack[Options]
     ) -> list[str]: ...
     @overload
     def batch(
         self,
         prompts: Iterable[Prompt],
-        output: object,
+        output: object = None,
         *,
-        max_tokens: int | None = ...,
-        temperature: float = ...,
-        seed: int | None = ...,
+        return_errors: bool = False,
+        **options: Unpack[Options],
     ) -> list[Any]: ...
     def batch(
         self,
         prompts: Iterable[Prompt],
         output: Any = None,
         *,
-        max_tokens: int | None = None,
-        temperature: float = 0.0,
-        seed: int | None = None,
+        return_errors: bool = False,
+        **options: Unpack[Options],
     ) -> list[Any]:
-        """A value for each prompt, in order."""
+        """A value for each prompt, in order. With `return_errors`, one that fails has its error there."""
+        from tqdm import tqdm
+
         if isinstance(prompts, str):
             raise UsageError("batch takes a list of prompts. For one, use generate.")
-        return self._values(list(prompts), output, max_tokens, temperature, seed)
+        call = self._call(output, options)
+        results: dict[int, Any] = {}
+        jobs: dict[concurrent.futures.Future[Any], tuple[int, Job]] = {}
 
-    def _values(
-        self, prompts: list[Prompt], output: Any, max_tokens: int | None, temperature: float, seed: int | None
-    ) -> list[Any]:
-        if not (isinstance(temperature, int | float) and 0 <= temperature < math.inf):
-            raise UsageError(f"temperature must be 0 or more, not {temperature!r}")
-        constraint: Constraint | None = None if output is None else as_constraint(output)
-        guide = self._guide(constraint) if constraint else None
-        encoded = [self._encode(prompt) for prompt in prompts]
-        requests = [
-            Request(ids, guide, self._budget(len(ids), guide, max_tokens), float(temperature), seed)
-            for ids in encoded
-        ]
-        values = []
-        for request, completion in zip(
-            requests, self._backend.complete(requests) if requests else [], strict=True
-        ):
-            if completion.finish_reason != "stop":
-                message = (
-                    f"max_tokens={request.max_tokens} ended an output early, so its content may be cut short."
-                )
-                warnings.warn(BudgetWarning(message), stacklevel=3)
-            text = self.vocabulary.decode(completion.token_ids)
-            values.append(constraint._parse(text) if constraint else text)
-        return values
+        @contextlib.contextmanager
+        def errors_kept_at(number: int) -> Iterator[None]:
+            try:
+                yield
+            except StructgenError as error:
+                if not return_errors:
+                    raise
+                results[number] = error
 
-    def _encode(self, prompt: Prompt) -> list[int]:
-        if isinstance(prompt, str):
-            return self._backend.encode(prompt)
-        items: list[Any] = (
-            list(prompt) if isinstance(prompt, Iterable) and not isinstance(prompt, Mapping | bytes) else []
-        )
-        if items and all(isinstance(item, Mapping) and "role" in item for item in items):
-            return self._backend.encode(items)
-        if items and all(hasattr(item, "__index__") for item in items):
-            return [self.vocabulary._checked_id(item) for item in items]
-        raise UsageError(
-            f"a prompt is a string, a list of chat messages or a list of token ids, not {prompt!r:.80}"
-        )
+        for number, prompt in enumerate(prompts):
+            with errors_kept_at(number):
+                job = call.value_job(prompt)
+                jobs[job.future] = number, job
+        with self._running([job for _, job in jobs.values()]):
+            done = concurrent.futures.as_completed(jobs)
+            for future in tqdm(
+                done, total=len(jobs), unit="prompt", disable=None, delay=_PROGRESS_DELAY_SECONDS
+            ):
+                number, job = jobs[future]
+                with errors_kept_at(number):
+                    results[number] = call.value(job)
+        return [results[number] for number in range(len(results))]
 
-    def _budget(self, prompt_tokens: int, guide: Guide | None, max_tokens: int | None) -> int:
-        if max_tokens is not None and (not hasattr(max_tokens, "__index__") or max_tokens < 1):
-            raise UsageError(f"max_tokens must be a whole number from 1, not {max_tokens!r}")
-        window = self._backend.context_window or math.inf
-        room = window - prompt_tokens if self._backend.shares_window or prompt_tokens > window else window
-        budget = (
-            int(max(1, min(DEFAULT_MAX_TOKENS, room))) if max_tokens is None else operator.index(max_tokens)
-        )
-        try:
-            if guide:
-                guide.matcher(budget)
-        except BudgetError as error:
-            if max_tokens is not None:
-                raise
-            budget = int(max(error.needed, min(2 * error.needed, room)))
-        if budget > room:
-            raise ContextLengthExceededError(prompt_tokens, budget, int(window))
-        return budget
+    @overload
+    def respond(
+        self, prompt: Prompt, output: type[T], *, n: int = 1, **options: Unpack[Options]
+    ) -> list[Response[T]]: ...
+    @overload
+    def respond(
+        self, prompt: Prompt, output: object = None, *, n: int = 1, **options: Unpack[Options]
+    ) -> list[Response[Any]]: ...
+    def respond(
+        self, prompt: Prompt, output: Any = None, *, n: int = 1, **options: Unpack[Options]
+    ) -> list[Response[Any]]:
+        """`n` samples, or the `n` best beams, each with its tokens, log-probs and finish reason."""
+        call = self._call(output, options)
+        job = Job(call.request(prompt, n))
+        with self._running([job]):
+            return [call.response(job.request, completion) for completion in job.future.result()]
+
+    def stream(
+        self, prompt: Prompt, output: Any = None, *, as_text: bool = False, **options: Unpack[Options]
+    ) -> Generator[Any]:
+        """Pieces of text or, for JSON, partial values and then the validated one. Close it to stop."""
+        call = self._call(output, options)
+        pieces: queue.SimpleQueue[str | None] = queue.SimpleQueue()
+        job, stream = call.value_job(prompt, pieces.put), Stream(call, as_text)
+        job.future.add_done_callback(lambda _: pieces.put(None))
+
+        def items() -> Generator[Any]:
+            with self._running([job]):
+                while (piece := pieces.get()) is not None:
+                    yield from stream.items(piece)
+                yield from stream.final_items(job)
+
+        return items()  # so that a bad argument raises here, not at the first item
+
+    async def astream(
+        self, prompt: Prompt, output: Any = None, *, as_text: bool = False, **options: Unpack[Options]
+    ) -> AsyncGenerator[Any]:
+        """`stream`, for asyncio."""
+        pieces: asyncio.Queue[str | None] = asyncio.Queue()
+        loop = asyncio.get_running_loop()
+
+        def put(piece: str | None) -> None:
+            with contextlib.suppress(RuntimeError):  # the loop has closed
+                loop.call_soon_threadsafe(pieces.put_nowait, piece)
+
+        call = await asyncio.to_thread(self._call, output, options)
+        job, stream = await asyncio.to_thread(call.value_job, prompt, put), Stream(call, as_text)
+        job.future.add_done_callback(lambda _: put(None))
+        with self._running([job]):
+            while (piece := await pieces.get()) is not None:
+                for item in stream.items(piece):
+                    yield item
+            for item in stream.final_items(job):
+                yield item
+
+    def score(
+        self, prompt: Prompt, text: str | Sequence[int], output: Any = None, **options: Unpack[Options]
+    ) -> Score:
+        """The log-probs of an output and of its end. Give token ids to score one exact tokenization."""
+        job = self._call(output, options).scoring_job(prompt, text)
+        with self._running([job]):
+            scored = job.future.result()[0]
+        return Score(scored.token_ids, scored.logprobs, scored.constrained_logprobs)
+
+    def classify(self, prompt: Prompt, choices: Iterable[str]) -> dict[str, float]:
+        """Each choice's share of the probability that the model answers with exactly one of them."""
+        labels = list(dict.fromkeys(Choice(choices)._strings))
+        if not labels:
+            raise UsageError("classify needs at least one choice")
+        call = self._call(None, {})
+        tokens = call.request(prompt).prompt
+        jobs = [call.scoring_job(tokens, label) for label in labels]
+        with self._running(jobs):
+            # Each sum includes the end token, so a choice gains nothing from starting a longer one.
+            totals = [sum(job.future.result()[0].logprobs) for job in jobs]
+        weights = [math.exp(total - max(totals)) for total in totals]
+        return {label: weight / sum(weights) for label, weight in zip(labels, weights, strict=True)}

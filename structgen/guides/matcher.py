@@ -75,7 +75,10 @@ class Matcher:
     def forced_tokens(self) -> list[int]:
         """Tokens for the text that must come next, less any that a longer token could replace."""
         text = self._sequence.forced_text()
-        tokens = self._vocabulary._tokenize(text)
+        return self._certain(text, self._vocabulary._tokenize(text))
+
+    def _certain(self, text: bytes, tokens: list[int]) -> list[int]:
+        """Those of the forced text's tokens that don't depend on what follows it."""
         starts = [0]
         for token in tokens:
             starts.append(starts[-1] + len(self._vocabulary._texts[token] or b""))

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from structgen.backends.follower import Follower
+from structgen.backends.overrule import budget_overrules
 from structgen.backends.transformers.call import GenerateCall, enclosing_call
 from structgen.errors import BudgetWarning, UsageError
 from structgen.guides.guide import Guide
@@ -39,32 +40,25 @@ class TransformersLogitsProcessor:
         if len({len(item.vocabulary) for item in self._guides}) > 1:
             raise UsageError("the guides of one processor must be compiled for one vocabulary")
         self._max_tokens = max_tokens
-        self._budgets = [max_tokens] * len(self._guides)
         for item in self._guides:
             item.matcher(max_tokens)  # refuses now what can't fit
-        self._warns = True
         self._local = threading.local()
 
     def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:
         call = enclosing_call()
         run: _Run | None = getattr(self._local, "run", None)
         if run is None or not run.goes_on(call, input_ids):
-            run = self._local.run = _Run(self._guides, self._budgets, call, input_ids)
+            run = self._local.run = _Run(self._guides, self._max_tokens, call, input_ids)
         if call and call.is_draft and not run.has_prompts(input_ids):
             return scores  # an assistant with a tokenizer of its own; its drafts are checked later
-        was_forced = bool(run.forced_after)
+        was_forced = run.forced
         masked = run.mask(input_ids, scores, is_draft=bool(call and call.is_draft))
-        if self._warns and run.forced_after and not was_forced:
+        if run.forced and not was_forced:
             message = (
                 "the token limit is closing an output early. It is valid, but its content may be cut short."
             )
             warnings.warn(BudgetWarning(message), stacklevel=2)
         return masked
-
-    def _was_forced(self, prompt: int, tokens: list[int]) -> bool:
-        """Whether the budget overruled the model on the way to an output of this thread's last call."""
-        forced = self._local.run.forced_after
-        return any(number == prompt and tuple(tokens[: len(start)]) == start for number, start in forced)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _restore, (self._guides, self._max_tokens)
@@ -78,7 +72,7 @@ class _Run:
     """One call of `generate`. Rows are known by their tokens, since beams change places unannounced."""
 
     def __init__(
-        self, guides: list[Guide], budgets: list[int | None], call: GenerateCall | None, input_ids: Tensor
+        self, guides: list[Guide], max_tokens: int | None, call: GenerateCall | None, input_ids: Tensor
     ) -> None:
         self.guides, self.vocabulary = guides, guides[0].vocabulary
         self.config = weakref.ref(call.config) if call else None
@@ -87,20 +81,19 @@ class _Run:
             raise UsageError(
                 f"{len(guides)} guides don't fit a batch of {len(self.prompts)} rows: give one per prompt"
             )
-        self.budgets, self.max_length = budgets, call.config.max_length if call else None
+        self.max_tokens, self.max_length = max_tokens, call.config.max_length if call else None
         if call:
             self._check_stop_tokens(call.config.eos_token_id)
-        self.forced_after: set[_Row] = set()
+        self.forced = False
         self.longest = self.prompts.shape[1]
         self._begin(self.prompts.shape[1])
 
     def _begin(self, start: int) -> None:
         self.start = start
         room = None if self.max_length is None else self.max_length - start
-        limits = [min((n for n in (budget, room) if n is not None), default=None) for budget in self.budgets]
+        budget = min((limit for limit in (self.max_tokens, room) if limit is not None), default=None)
         self.followers: dict[_Row, Follower] = {
-            (number, ()): Follower(guide.matcher(limit))
-            for number, (guide, limit) in enumerate(zip(self.guides, limits, strict=True))
+            (number, ()): Follower(guide.matcher(budget)) for number, guide in enumerate(self.guides)
         }
 
     def _check_stop_tokens(self, stops: Any) -> None:
@@ -122,7 +115,7 @@ class _Run:
         # In a loop of the user's own, a run grows by a token at a time.
         return self.has_prompts(input_ids) and input_ids.shape[1] <= self.longest + 1
 
-    def _follow(self, input_ids: Tensor) -> tuple[list[_Row], list[Matcher | None]]:
+    def _follow(self, input_ids: Tensor) -> list[Matcher | None]:
         rows = input_ids[:, self.start :].tolist()
         keys = [(row * len(self.guides) // len(rows), tuple(tokens)) for row, tokens in enumerate(rows)]
         followers: dict[_Row, Follower] = {}
@@ -132,7 +125,7 @@ class _Run:
             )
             followers[number, tokens] = nearest.fork()
         self.followers, self.longest = followers, max(self.longest, input_ids.shape[1])
-        return keys, [followers[key].follow(tokens) for key, tokens in zip(keys, rows, strict=True)]
+        return [followers[key].follow(tokens) for key, tokens in zip(keys, rows, strict=True)]
 
     def _is_forced_opening(self, input_ids: Tensor, scores: Tensor) -> bool:
         """BART and its kin start each output with a special token, by banning all others."""
@@ -155,7 +148,7 @@ class _Run:
                 f"the model has {width} logits, but the vocabulary has {len(self.vocabulary)} tokens.\n"
                 f"Use the model's own tokenizer, with Vocabulary.from_tokenizer(tokenizer, size={width})."
             )
-        keys, matchers = self._follow(input_ids)
+        matchers = self._follow(input_ids)
         masks = self.vocabulary.new_mask(len(matchers))
         narrowed = fill_masks(matchers, masks)
         for row, matcher in enumerate(matchers):
@@ -169,16 +162,7 @@ class _Run:
         for row in (masked.amax(-1) == _BANNED).nonzero().flatten().tolist():
             masked[row] = 0
             apply_mask(masked[row], masks[row])
-        for row in narrowed if not is_draft else ():
+        for row in () if is_draft or self.forced else narrowed:
             if (matcher := matchers[row]) and budget_overrules(matcher, scores[row], masked[row]):
-                self.forced_after.add(keys[row])
+                self.forced = True
         return masked
-
-
-def budget_overrules(matcher: Matcher, scores: Tensor, masked: Tensor) -> bool:
-    """Whether the budget bans the token that the model likes best among those of the constraint."""
-    mask = matcher._vocabulary.new_mask()
-    matcher._without_budget().fill_mask(mask)
-    unbudgeted = scores.clone()
-    apply_mask(unbudgeted, mask[: (len(scores) + 31) // 32])
-    return bool(unbudgeted.max() > masked.max())

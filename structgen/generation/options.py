@@ -1,0 +1,104 @@
+"""The keywords of a call, checked and made into a request."""
+
+from __future__ import annotations
+
+import difflib
+import math
+from collections.abc import Sequence
+from typing import Any, TypedDict
+
+from structgen.backends.base import Prompter, Request
+from structgen.backends.samplers import BeamSearch, Greedy, Multinomial, Sampler, check_count
+from structgen.errors import BudgetError, ContextLengthExceededError, UsageError
+from structgen.guides.guide import Guide
+
+DEFAULT_MAX_TOKENS = 2048
+_DRAWING = ("top_k", "top_p", "min_p")
+
+
+class Options(TypedDict, total=False):
+    """docs/generation.md describes them."""
+
+    max_tokens: int | None
+    min_tokens: int
+    temperature: float | None
+    top_k: int | None
+    top_p: float | None
+    min_p: float | None
+    seed: int | None
+    beams: int | None
+    stop: str | Sequence[str] | None
+    ignore_eos: bool
+    jump_forward: bool
+    show_schema: bool
+
+
+def check_names(options: Options) -> None:
+    for name in options.keys() - Options.__annotations__.keys():
+        near = difflib.get_close_matches(name, Options.__annotations__, 1)
+        known = (
+            f"Did you mean {near[0]}?" if near else f"The options are {', '.join(Options.__annotations__)}."
+        )
+        raise UsageError(f"there is no option {name}. {known}")
+
+
+def sampler_from(options: Options) -> Sampler:
+    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+    settings = {name: given[name] for name in ("temperature", *_DRAWING, "seed") if name in given}
+    if settings.get("temperature", 0) == 0:
+        if "temperature" not in settings and (lone := settings.keys() & _DRAWING):
+            raise UsageError(f"{min(lone)} applies only when sampling. Give a temperature too.")
+        return BeamSearch(given["beams"]) if "beams" in given else Greedy()
+    if "beams" in given:
+        raise UsageError("beam search does not sample. Give beams or a temperature, not both.")
+    return Multinomial(**settings)
+
+
+def budget_for(
+    prompter: Prompter, prompt_tokens: int, guide: Guide | None, max_tokens: int | None, least: int = 0
+) -> int:
+    """`max_tokens`, or a default of at least `least`, checked against the guide and the context window."""
+    window = prompter.context_window or math.inf
+    room = window - prompt_tokens if prompter.shares_window or prompt_tokens > window else window
+    if max_tokens is not None:
+        check_count("max_tokens", max_tokens, 1)
+    budget = int(max(1, least, min(DEFAULT_MAX_TOKENS, room)) if max_tokens is None else max_tokens)
+    try:
+        if guide:
+            guide.matcher(budget)
+    except BudgetError as error:
+        if max_tokens is not None:
+            raise
+        budget = int(max(error.needed, min(2 * error.needed, room)))
+    if budget > room:
+        raise ContextLengthExceededError(prompt_tokens, budget, int(window))
+    return budget
+
+
+def request_from(
+    prompter: Prompter, prompt: list[int], guide: Guide | None, options: Options, n: int = 1
+) -> Request:
+    sampler, min_tokens = sampler_from(options), options.get("min_tokens", 0)
+    check_count("min_tokens", min_tokens, 0)
+    check_samples(sampler, n)
+    stop = options.get("stop") or ()
+    stops = tuple(stop) if isinstance(stop, list | tuple) else (stop,)
+    if not all(isinstance(text, str) and text for text in stops):
+        raise UsageError(f"stop takes a text, or a list of texts that are not empty, not {stop!r}")
+    if guide and (stops or options.get("ignore_eos")):
+        raise UsageError(
+            "stop and ignore_eos are for free text. A constrained output ends where it is complete."
+        )
+    max_tokens = budget_for(prompter, len(prompt), guide, options.get("max_tokens"), min_tokens)
+    if min_tokens > max_tokens:
+        raise UsageError(f"min_tokens={min_tokens} is above max_tokens={max_tokens}")
+    ignore_eos, jump_forward = options.get("ignore_eos", False), options.get("jump_forward", True)
+    return Request(
+        prompt, guide, max_tokens, sampler, n, min_tokens, tuple(map(str, stops)), ignore_eos, jump_forward
+    )
+
+
+def check_samples(sampler: Sampler, n: int) -> None:
+    check_count("n", n, 1)
+    if isinstance(sampler, BeamSearch) and n > sampler.beams:
+        raise UsageError(f"n={n} needs at least that many beams, not {sampler.beams}")

@@ -1,0 +1,66 @@
+"""What a call returns when more than the value is wanted."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+from structgen.backends.base import FinishReason
+from structgen.compilers.constraints import as_constraint
+from structgen.errors import UsageError
+
+T = TypeVar("T")
+
+# Of `to_dict`.
+FORMAT_VERSION = 1
+_STORED = ("text", "token_ids", "logprobs", "constrained_logprobs", "prompt_length", "finish_reason")
+
+
+@dataclass(frozen=True)
+class Response(Generic[T]):
+    """One output. `token_ids` include the end token. `logprobs` are the model's own, and
+    `constrained_logprobs` are renormalized over the tokens that the mask allowed."""
+
+    value: T
+    text: str
+    token_ids: list[int]
+    logprobs: list[float]
+    constrained_logprobs: list[float]
+    prompt_length: int
+    finish_reason: FinishReason
+    _is_json: bool = field(default=False, repr=False, compare=False)
+
+    @property
+    def generated_length(self) -> int:
+        return len(self.token_ids)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain JSON data, in which the value is as `json.loads` reads the text."""
+        stored = {name: getattr(self, name) for name in (*_STORED, "generated_length")}
+        return {
+            "version": FORMAT_VERSION,
+            "value": json.loads(self.text) if self._is_json else self.text,
+            **stored,
+        }
+
+    @staticmethod
+    def from_dict(data: dict[str, Any], output: Any = None) -> Response[Any]:
+        """The inverse of `to_dict`. With the call's `output`, the value is validated as that type again."""
+        if missing := [name for name in ("version", "value", *_STORED) if name not in data]:
+            raise UsageError(f"this is not a dict of Response.to_dict: it lacks {', '.join(missing)}")
+        if data["version"] != FORMAT_VERSION:
+            raise UsageError(
+                f"this response was stored in format {data['version']}. Upgrade structgen to read it."
+            )
+        value = data["value"] if output is None else as_constraint(output)._parse(data["text"])
+        return Response(value, *(data[name] for name in _STORED), _is_json=data["value"] != data["text"])  # type: ignore[misc]
+
+
+@dataclass(frozen=True)
+class Score:
+    """The log-probability of each token of a text, and of its end, as in a `Response`."""
+
+    token_ids: list[int]
+    logprobs: list[float]
+    constrained_logprobs: list[float]

@@ -1,0 +1,48 @@
+"""Tiny models with random weights, on a vocabulary small enough to list every output."""
+
+import torch
+import transformers
+from tokenizers import Tokenizer, decoders, models
+
+import structgen
+
+PIECES = ["<eos>", "a", "b", "c", "ab", "bc", "abc", "Ã", "©"]  # the last two are the bytes of "é"
+_SIZES = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
+_GROUPED = _SIZES | {"num_key_value_heads": 1, "head_dim": 8, "max_position_embeddings": 2048}
+CONFIGS = {
+    "llama": _GROUPED,
+    "mistral": _GROUPED | {"sliding_window": 4},
+    "gemma3_text": _GROUPED | {"sliding_window": 4, "layer_types": ["sliding_attention", "full_attention"]},
+    "qwen2": _GROUPED,
+    "gpt2": {"n_embd": 16, "n_layer": 2, "n_head": 2},
+    "bloom": {"hidden_size": 16, "n_layer": 2, "n_head": 2},
+    "mamba": {"hidden_size": 16, "num_hidden_layers": 2},
+    "t5": {
+        "d_model": 16,
+        "d_ff": 16,
+        "d_kv": 8,
+        "num_layers": 1,
+        "num_heads": 2,
+        "decoder_start_token_id": 0,
+    },
+}
+
+
+def tiny_parts(kind="llama"):
+    core = Tokenizer(
+        models.BPE({piece: at for at, piece in enumerate(PIECES)}, [("a", "b"), ("ab", "c"), ("b", "c")])
+    )
+    core.decoder = decoders.ByteLevel()
+    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=core, eos_token="<eos>")
+    ends = dict.fromkeys(["eos_token_id", "bos_token_id", "pad_token_id"], 0)
+    spread = {} if kind == "t5" else {"initializer_range": 0.3}
+    config = transformers.AutoConfig.for_model(
+        kind, vocab_size=len(PIECES), **ends, **spread, **CONFIGS[kind]
+    )
+    torch.manual_seed(0)
+    auto = transformers.AutoModelForSeq2SeqLM if kind == "t5" else transformers.AutoModelForCausalLM
+    return auto.from_config(config).eval(), tokenizer
+
+
+def tiny_model(kind="llama", **options):
+    return structgen.from_transformers(*tiny_parts(kind), **options)
