@@ -5,6 +5,7 @@ import sys
 
 from tensordict import TensorDict
 from torchrl.collectors.llm import LLMCollector
+from torchrl.envs import StepCounter
 from torchrl.envs.llm import ChatEnv
 from transformers import AutoTokenizer
 
@@ -17,6 +18,7 @@ policy = structgen.TorchRLPolicy(model, structgen.Regex("[0-9]{1,2}"), max_token
 questions = itertools.cycle(["2+2=", "3+4=", "5+1="])
 loader = (TensorDict(query=[question], batch_size=[1]) for question in questions)
 env = ChatEnv.from_dataloader(loader, tokenizer=tokenizer, input_mode="text", batch_size=[1])
+env.append_transform(StepCounter(max_steps=1))  # one answer for each question
 
 collector = LLMCollector(env, policy=policy, dialog_turns_per_batch=1, total_dialog_turns=3)
 for rollout in collector:

@@ -9,7 +9,8 @@ cd "$scratch"
 git clone --quiet "$checkout" source
 "$python" -m build --outdir dist source >build.log 2>&1 || { cat build.log; exit 1; }
 "$python" -m venv venv
-venv/bin/pip install --quiet --disable-pip-version-check torch==2.13.0
+venv/bin/pip install --quiet --upgrade pip  # older ones misread "name[extra] @ git+file://..."
+venv/bin/pip install --quiet torch==2.13.0
 
 for source in "file://$scratch"/dist/$(cd dist && echo *.whl) "file://$scratch"/dist/$(cd dist && echo *.tar.gz) \
   "git+file://$scratch/source"; do

@@ -17,4 +17,4 @@ run() {
 }
 
 run address,undefined libasan.so tests/compilers tests/guides
-run thread libtsan.so tests/guides/test_cache.py tests/guides/test_matcher.py
+run thread libtsan.so tests/guides/test_cache.py tests/guides/test_matcher.py -k "not forked"  # which it can't follow

@@ -175,7 +175,7 @@ class JsonSchema(Constraint):
 
             self._type = schema
             self._adapter, schema = python_types.read_type(schema)
-        if not isinstance(documents or {}, Mapping):
+        if documents is not None and not isinstance(documents, Mapping):
             raise UsageError("documents maps URIs to schemas")
         self._text = _dump_schema(schema)
         self._documents = _dump_schema(dict(documents)) if documents else "{}"

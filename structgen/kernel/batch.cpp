@@ -1,7 +1,8 @@
 #include "batch.h"
 
 #include <exception>
-#include <thread>
+
+#include "helpers.h"
 
 namespace structgen {
 
@@ -33,18 +34,14 @@ std::vector<uint32_t> Batch::fill(uint32_t* out, size_t words) const {
       errors[share] = std::current_exception();
     }
   };
-  std::vector<std::thread> helpers;
-  helpers.reserve(shares_.size());
-  for (size_t share = 1; share < shares_.size(); ++share) {
-    try {
-      if (!shares_[share].empty()) helpers.emplace_back(work, share);
-    } catch (const std::system_error&) {  // no thread to be had
-      work(share);
-    }
-  }
+  thread_local Helpers staff;
+  const auto& helpers = staff.hire(shares_.size() - 1);
+  const size_t helped = std::min(helpers.size(), shares_.size() - 1);
+  for (size_t i = 0; i < helped; ++i) helpers[i]->start([&work, i] { work(i + 1); });
   work(0);
+  for (size_t share = helped + 1; share < shares_.size(); ++share) work(share);
   for (const uint32_t row : free_rows_) std::fill_n(out + row * words, words, ~0u);
-  for (std::thread& helper : helpers) helper.join();
+  for (size_t i = 0; i < helped; ++i) helpers[i]->finish();
 
   std::vector<uint32_t> rows;
   for (size_t share = 0; share < shares_.size(); ++share) {

@@ -1,6 +1,8 @@
 """The cache's limit, and sharing it between threads."""
 
+import multiprocessing
 import random
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 from support import allowed, mask_tokens, vocabulary_with, walk, wordy_tokens, wordy_vocabulary
@@ -32,6 +34,21 @@ def test_memory_stays_within_the_limit_and_earlier_matchers_go_on():
     assert guide.get_next_state(guide.initial_state, ord("{")) in states
     early.rollback(3)
     assert all(map(early.advance, b'"x0", "key0_1": "y0"}')) and early.is_complete
+
+
+def test_threads_work_in_a_forked_process():
+    vocabulary = wordy_vocabulary()
+
+    def fill():
+        masks = vocabulary.new_mask(2)
+        structgen.fill_masks([structgen.compile(int, vocabulary).matcher() for _ in masks], masks, threads=2)
+        return masks[1].any() and (masks[0] == masks[1]).all()
+
+    assert fill()
+    child = multiprocessing.get_context("fork").Process(target=lambda: sys.exit(not fill()), daemon=True)
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0
 
 
 def test_one_guide_serves_many_threads():

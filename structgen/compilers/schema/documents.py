@@ -17,6 +17,7 @@ from structgen.compilers.schema.drafts import Draft
 from structgen.errors import ConstraintError, UnsupportedError
 
 _DYNAMIC = re.compile(r'"\$(?:dynamicRef|recursiveRef|ref": "[^"]*json-schema.org/draft/)')
+_DYNAMIC_SIGNS = ('cRef"', 'veRef"', "org/draft/")  # quicker to rule out
 _decode = json.JSONDecoder().raw_decode
 
 
@@ -113,7 +114,9 @@ class Documents:
         every_text = text + others_text
         self.tracks_evaluated = '"unevaluated' in every_text
         # The newer drafts' own schemas, which a reference may name, use dynamic references.
-        self._dynamic = dynamic = '"$' in every_text and bool(_DYNAMIC.search(every_text))
+        self._dynamic = dynamic = any(map(every_text.__contains__, _DYNAMIC_SIGNS)) and bool(
+            _DYNAMIC.search(every_text)
+        )
         self._nodes: dict[Any, Node] = {}
         self._targets: dict[tuple[Resource, str], Node] = {}
         self._by_uri: dict[str, Resource] = {}
@@ -138,12 +141,12 @@ class Documents:
         name = node.schema.get("$schema")
         if not isinstance(name, str):
             return node.resource.draft
-        if any(old in name for old in drafts.TOO_OLD):
+        if (draft := drafts.draft_named(name)) is None and any(old in name for old in drafts.TOO_OLD):
             raise UnsupportedError(
                 f'can\'t enforce "$schema" at {node.path}: {name} is older than draft 4.\n'
                 "Convert the schema to a later draft."
             )
-        return drafts.draft_named(name) or node.resource.draft
+        return draft or node.resource.draft
 
     @staticmethod
     def _identifier(schema: dict[str, Any], draft: Draft) -> str | None:

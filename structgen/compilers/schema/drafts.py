@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 NUMBER_KEYWORDS = frozenset({"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"})
 STRING_KEYWORDS = frozenset({"minLength", "maxLength", "pattern", "format"})
@@ -72,6 +73,7 @@ _BY_NAME = {
 TOO_OLD = ("draft-00", "draft-01", "draft-02", "draft-03")
 
 
+@lru_cache(maxsize=32)
 def draft_named(uri: str) -> Draft | None:
     if "json-schema.org/" not in uri:
         return None

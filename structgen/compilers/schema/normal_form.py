@@ -156,7 +156,7 @@ class NormalForm:
 
     def _may_hold(self, shape: Shape) -> bool:
         """False if an object needs a witness that it has no room for."""
-        if not isinstance(shape, Object) or not shape.witnesses or not _is_closed(shape):
+        if not isinstance(shape, Object) or not shape.witnesses or not shape.is_closed:
             return True
         return next(self._place_witnesses(shape), None) is not None
 
@@ -180,7 +180,7 @@ class NormalForm:
                 and self.admits_string(witness.name, key)
             ]
             ways = [member(key, witness.rule.term, required=True) for key in keys]
-            if not _is_closed(shape):
+            if not shape.is_closed:
                 ways.append(Object(witnesses=(witness._replace(exempt=frozenset()),)))
             combined = self._combiner.product(parts, ways)
             parts = [
@@ -192,10 +192,6 @@ class NormalForm:
 def _tag_of(shape: Object) -> str | None:
     tags = [key for key, term in shape.properties.items() if tag_values(term)]
     return max(tags, key=shape.required.__contains__, default=None)
-
-
-def _is_closed(shape: Object) -> bool:
-    return any(FALSE in rule.term and not rule.pattern and not rule.unless for rule in shape.rules)
 
 
 def _at_its_widest(shape: Shape) -> Shape:

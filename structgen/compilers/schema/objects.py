@@ -57,7 +57,7 @@ def emit(emitter: Emitter, shape: Object) -> Expr:
         spell = strings.spelling_apart_from([*terms, *_listed_names(emitter, names, witness)])
     optional: list[Extra] = []
     witnesses: list[Extra] = []
-    for key, value, is_witness in _extras(emitter, shape, names, witness, spell):
+    for key, value, is_witness in () if shape.is_closed else _extras(emitter, shape, names, witness, spell):
         (witnesses if is_witness else optional).append(Extra(expr.minus(key, words), value, is_witness))
 
     if emitter.any_order:
@@ -123,6 +123,8 @@ def _extras(
         allowed = [intersect(keys, s) for s in emitter.form.shapes(name) if isinstance(s, String)]
         return expr.union(*[strings.closed(s, spell) for s in allowed if isinstance(s, String)])
 
+    if not shape.rules and not witness:
+        return [Extra(spelled(ANY_STRING, names), emitter.value(ANYTHING))]
     extras = []
     for keys in _key_classes(emitter, (*shape.rules, witness.rule) if witness else shape.rules):
         term = ANYTHING

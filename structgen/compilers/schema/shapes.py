@@ -182,6 +182,11 @@ class Object(Shape):
     witnesses: tuple[Witness, ...] = ()
     undeclared: frozenset[str] = frozenset()  # properties that have no place in the key order
 
+    @property
+    def is_closed(self) -> bool:
+        """Whether it allows no keys but its properties."""
+        return any(FALSE in rule.term and not rule.pattern and not rule.unless for rule in self.rules)
+
     def value(self, key: str) -> Term:
         term = self.properties.get(key)
         if term is None:
