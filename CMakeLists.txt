@@ -23,3 +23,4 @@ if(STRUCTGEN_SANITIZE)
 endif()
 
 install(TARGETS _kernel LIBRARY DESTINATION structgen)
+install(DIRECTORY grammars DESTINATION structgen FILES_MATCHING PATTERN "*.lark")

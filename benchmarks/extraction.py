@@ -14,6 +14,7 @@ import xgrammar
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import structgen
+from structgen.backends import distributions
 from structgen.generation import sequences
 from structgen.guides.matcher import Matcher
 
@@ -73,7 +74,7 @@ def main():
     for owner, name in [
         (Matcher, "fill_mask"),
         (Matcher, "advance"),
-        (sequences, "apply_mask"),
+        (distributions, "apply_mask"),
         (sequences, "forced_tokens"),
     ]:
         timed(owner, name, totals, "constraint")

@@ -1,10 +1,22 @@
 """Structured generation that is exact, always finishes, and is fast."""
 
+import importlib
 from typing import TYPE_CHECKING
 
 from structgen.backends.samplers import BeamSearch, Greedy, Multinomial
+from structgen.backends.tensorrt_llm.hooks import (
+    TensorRTBatchedLogitsProcessor,
+    TensorRTLogitsProcessor,
+    TensorRTPostProcessor,
+    TensorRTRuntimeLogitsProcessor,
+)
 from structgen.backends.transformers.processor import TransformersLogitsProcessor
+from structgen.backends.vllm.requests import vllm_args
+from structgen.compilers.composition import AnyOf, Concat, Repeat, Text, Token
 from structgen.compilers.constraints import Choice, JsonSchema, Regex
+from structgen.compilers.grammar.constraint import Grammar
+from structgen.compilers.reasoning import Reasoning
+from structgen.compilers.tools.constraint import ToolCall, ToolReply, Tools
 from structgen.errors import (
     BudgetError,
     BudgetWarning,
@@ -18,27 +30,36 @@ from structgen.errors import (
     UnsupportedError,
     UsageError,
 )
-from structgen.generation.model import Model, from_transformers, load
+from structgen.extras import require as _require
+from structgen.generation.loading import from_tensorrt_llm, from_transformers, from_vllm, load
+from structgen.generation.model import Model
 from structgen.generation.response import Response, Score
 from structgen.generation.steps import generate_steps
-from structgen.guides.check import check
+from structgen.guides.check import check, parse
 from structgen.guides.guide import Guide, compile
 from structgen.guides.logits import apply_mask
 from structgen.guides.matcher import Matcher, fill_masks
 from structgen.guides.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
+    from structgen.backends.vllm.batch_update import (
+        VLLMBatchUpdateLogitsProcessor as VLLMBatchUpdateLogitsProcessor,
+    )
+    from structgen.backends.vllm.processor import VLLMLogitsProcessor as VLLMLogitsProcessor
     from structgen.generation.policy import TorchRLPolicy as TorchRLPolicy
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "AnyOf",
     "BeamSearch",
     "BudgetError",
     "BudgetWarning",
     "Choice",
+    "Concat",
     "ConstraintError",
     "ContextLengthExceededError",
+    "Grammar",
     "Greedy",
     "Guide",
     "JsonSchema",
@@ -48,10 +69,21 @@ __all__ = [
     "ModelError",
     "Multinomial",
     "OutputError",
+    "Reasoning",
     "Regex",
+    "Repeat",
     "Response",
     "Score",
     "StructgenError",
+    "TensorRTBatchedLogitsProcessor",
+    "TensorRTLogitsProcessor",
+    "TensorRTPostProcessor",
+    "TensorRTRuntimeLogitsProcessor",
+    "Text",
+    "Token",
+    "ToolCall",
+    "ToolReply",
+    "Tools",
     "TransformersLogitsProcessor",
     "UnsatisfiableError",
     "UnsupportedError",
@@ -61,21 +93,30 @@ __all__ = [
     "check",
     "compile",
     "fill_masks",
+    "from_tensorrt_llm",
     "from_transformers",
+    "from_vllm",
     "generate_steps",
     "load",
+    "parse",
+    "vllm_args",
 ]
 
+# These extend a host's own classes, so each is imported only when it is asked for.
+_HOSTED = {
+    "TorchRLPolicy": ("torchrl", "structgen.generation.policy"),
+    "VLLMBatchUpdateLogitsProcessor": ("vllm", "structgen.backends.vllm.batch_update"),
+    "VLLMLogitsProcessor": ("vllm", "structgen.backends.vllm.processor"),
+}
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        """The policy is a torch module, so it is imported only when it is asked for."""
-        if name != "TorchRLPolicy":
+        if name not in _HOSTED:
             raise AttributeError(f"module 'structgen' has no attribute {name!r}")
-        from structgen.backends.base import require
-
-        require("torchrl", "torchrl")
-        from structgen.generation.policy import TorchRLPolicy
-
-        return TorchRLPolicy
+        host, module = _HOSTED[name]
+        _require(host, host)
+        try:
+            return getattr(importlib.import_module(module), name)
+        except ImportError as error:
+            raise ModelError(f"{name} does not fit this release of {host}: {error}") from None

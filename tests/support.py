@@ -11,6 +11,7 @@ import numpy as np
 
 import structgen
 from structgen import _kernel
+from structgen.compilers.base import as_written
 from structgen.compilers.constraints import as_constraint
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -85,7 +86,7 @@ def accepts(guide, text):
 
 def judge(output):
     """Whether a constraint takes a text, as a function."""
-    recognizer = _kernel.Recognizer(as_constraint(output)._compile().program)
+    recognizer = _kernel.Recognizer(as_constraint(output)._compile(as_written).program)
     return lambda text: recognizer.matches(text.encode())
 
 

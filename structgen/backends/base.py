@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-import importlib
+import collections
+import contextlib
 import os
+import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, InvalidStateError
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from structgen.backends.samplers import Greedy, Sampler
-from structgen.errors import ModelError
+from structgen.backends.text import Text
+from structgen.errors import ModelError, StructgenError
 from structgen.guides.guide import Guide
 from structgen.guides.vocabulary import Vocabulary
 
@@ -36,7 +39,22 @@ class Request:
     ignore_eos: bool = False
     jump_forward: bool = False
     wants_logprobs: bool = True
+    alternatives: int = 0  # how many of the likeliest tokens to report at each place
     given: Sequence[int] | None = None  # tokens to score, instead of generating any
+
+    def extend(self, text: Text, token: int, vocabulary: Vocabulary) -> Text:
+        """Only a constraint makes special tokens part of the text."""
+        data = vocabulary._shown(token) if self.guide else vocabulary._texts[token] or b""
+        return text.extended(data, vocabulary._drops_space, self.stop)
+
+    def finish_reason(
+        self, tokens: list[int], text: Text, overruled: bool, vocabulary: Vocabulary
+    ) -> FinishReason | None:
+        if text.stopped or (tokens[-1] in vocabulary.eos_token_ids and not self.ignore_eos):
+            return "budget" if overruled else "stop"
+        return (
+            "length" if len(tokens) >= (self.max_tokens if self.given is None else len(self.given)) else None
+        )
 
 
 @dataclass(frozen=True)
@@ -48,6 +66,8 @@ class Completion:
     logprobs: list[float]
     constrained_logprobs: list[float]
     sampled_logprobs: list[float]
+    alternatives: Sequence[list[tuple[int, float]]] = ()
+    mask_seconds: float = 0.0
 
 
 @dataclass(eq=False)
@@ -57,34 +77,50 @@ class Job:
     request: Request
     on_text: Callable[[str], None] | None = None  # gets each new piece of a single output
     future: Future[list[Completion]] = field(default_factory=Future)
+    _sent: int = 0
+
+    def stream(self, text: Text, is_whole: bool) -> None:
+        if self.on_text:
+            settled = text.final() if is_whole else text.settled(self.request.stop)
+            if len(settled) > self._sent:
+                self.on_text(settled[self._sent :])
+                self._sent = len(settled)
+
+    def settle(self, completions: list[Completion]) -> None:
+        with contextlib.suppress(InvalidStateError):  # it was cancelled meanwhile
+            self.future.set_result(completions)
+
+    def fail(self, error: Exception) -> None:
+        if not isinstance(error, StructgenError):
+            cause, error = error, ModelError(f"the model failed: {type(error).__name__}: {error}")
+            error.__cause__ = cause
+        with contextlib.suppress(InvalidStateError):
+            self.future.set_exception(error)
 
 
-class Prompter(Protocol):
-    """A model's view of text."""
+class Runner:
+    """Drives a model on one thread, which lives while there is work."""
 
-    vocabulary: Vocabulary
-    context_window: int | None
-    # False for an encoder and a decoder, which have a window each.
-    shares_window: bool
+    gives_logprobs = True
 
-    def encode_prompt(self, prompt: str | Messages) -> list[int]:
-        """With the chat template, if the model has one."""
+    def __init__(self, capacity: int) -> None:
+        self.capacity = capacity  # the sequences that it takes on at once
+        self.waiting: collections.deque[Job] = collections.deque()
+        self._lock, self._is_working = threading.Lock(), False
 
-    def encode_text(self, text: str) -> list[int]:
-        """With no special tokens added."""
-
-
-class Runner(Protocol):
     def submit(self, jobs: Sequence[Job]) -> None:
         """Returns at once. Each job's future gets its completions, or its own error."""
+        with self._lock:
+            self.waiting += jobs
+            if not self._is_working:
+                threading.Thread(target=self._work, name="structgen").start()
+                self._is_working = True
 
+    def _goes_on(self, is_busy: bool) -> bool:
+        with self._lock:
+            self._is_working = is_busy or bool(self.waiting)
+            return self._is_working
 
-def require(module: str, extra: str) -> Any:
-    """Imports what an extra brings, or says how to get it."""
-    try:
-        return importlib.import_module(module)
-    except ImportError as error:
-        raise ModelError(
-            f"this needs {module}, which can't be imported ({error}).\nInstall structgen with its "
-            f'"{extra}" extra: in a clone, pip install ".[{extra}]"'
-        ) from None
+    def _work(self) -> None:
+        """Takes on waiting jobs, for as long as `_goes_on` says."""
+        raise NotImplementedError

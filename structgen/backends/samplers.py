@@ -4,17 +4,13 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
+from structgen.compilers.base import check_count
 from structgen.errors import UsageError
 
 if TYPE_CHECKING:
     from torch import Tensor
-
-
-def check_count(name: str, value: Any, least: int) -> None:
-    if isinstance(value, bool) or not hasattr(value, "__index__") or value < least:
-        raise UsageError(f"{name} must be a whole number from {least}, not {value!r}")
 
 
 @dataclass(frozen=True)

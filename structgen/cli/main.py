@@ -14,10 +14,11 @@ from typing import Any
 
 import structgen
 from structgen.cli import outputs
-from structgen.cli.files import read_text
-from structgen.compilers.constraints import Constraint, JsonSchema
+from structgen.compilers.base import Constraint
+from structgen.compilers.constraints import JsonSchema
+from structgen.files import read_text
+from structgen.generation.loading import DEFAULT_MODEL
 
-DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 REJECTED, FAILED, INTERRUPTED = 1, 2, 130
 
 

@@ -9,8 +9,10 @@ import os
 import sys
 from typing import Any
 
-from structgen.cli.files import read_schema
-from structgen.compilers.constraints import Choice, Constraint, JsonSchema, Regex
+from structgen.cli.schema_file import read_schema
+from structgen.compilers.base import Constraint
+from structgen.compilers.constraints import Choice, JsonSchema, Regex
+from structgen.compilers.grammar.constraint import BUILTIN, Grammar
 from structgen.errors import UsageError
 
 _JSON_OPTIONS = ("key_order", "whitespace", "unsupported")
@@ -22,6 +24,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     kinds.add_argument("--type", metavar="MODULE:NAME", help="a Python type, such as models:Person")
     kinds.add_argument("--regex", metavar="R", help="a pattern, as in Python's re")
     kinds.add_argument("--choice", metavar="TEXT", action="append", help="one possible output; repeat it")
+    kinds.add_argument("--grammar", metavar="FILE", help=f"Lark or GBNF, or one of {', '.join(BUILTIN)}")
     options = parser.add_argument_group("for --schema and --type")
     options.add_argument("--key-order", choices=["declared", "any"], help="default: declared")
     options.add_argument("--whitespace", choices=["flexible", "spaced", "compact"], help="default: flexible")
@@ -36,6 +39,9 @@ def constraint_from(arguments: argparse.Namespace) -> Constraint:
         return JsonSchema(_import_type(arguments.type), **options)
     if options:
         raise UsageError(f"--{next(iter(options)).replace('_', '-')} goes only with --schema or --type")
+    if arguments.grammar is not None:
+        is_builtin = arguments.grammar in BUILTIN and not os.path.isfile(arguments.grammar)
+        return (Grammar.builtin if is_builtin else Grammar.from_file)(arguments.grammar)
     return Choice(arguments.choice) if arguments.choice else Regex(arguments.regex)
 
 

@@ -1,4 +1,4 @@
-"""The constraints that users write. Each is immutable, and compiles to a kernel program."""
+"""The basic constraints: a regex, a choice of texts, and a JSON Schema or Python type."""
 
 from __future__ import annotations
 
@@ -6,15 +6,17 @@ import json
 import re
 import warnings
 from collections.abc import Iterable, Mapping
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, Literal
 
 from structgen import _kernel
 from structgen.compilers import charsets, expr
+from structgen.compilers.base import Compiled, Constraint, TokenBytes, one_of
+from structgen.compilers.fsm import Fsm, is_interegular
 from structgen.compilers.regex import lowering, parser
 from structgen.compilers.schema import report
 from structgen.compilers.schema.compiler import SchemaCompiler
 from structgen.compilers.schema.context import Keyword
-from structgen.compilers.schema.documents import Documents
+from structgen.compilers.schema.documents import Documents, subschemas
 from structgen.errors import (
     ConstraintError,
     LimitError,
@@ -23,48 +25,9 @@ from structgen.errors import (
     UsageError,
 )
 
-# Of `to_data`, which pickles hold.
-FORMAT_VERSION = 1
 MAX_SCHEMA_CHARACTERS = 16_000_000
 
 _REGEX_FLAGS = {re.ASCII: "a", re.IGNORECASE: "i", re.MULTILINE: "m", re.DOTALL: "s", re.VERBOSE: "x"}
-
-
-class Compiled(NamedTuple):
-    program: _kernel.Program
-    relaxed: tuple[Keyword, ...] = ()
-
-
-class Constraint:
-    """A set of texts, and the way from such a text to a value."""
-
-    _kind: ClassVar[str]
-
-    def _arguments(self) -> tuple[Any, ...]:
-        """What defines the texts, as hashable JSON data."""
-        raise NotImplementedError
-
-    def _compile(self) -> Compiled:
-        raise NotImplementedError
-
-    def _parse(self, text: str) -> Any:
-        return text
-
-    def _keywords(self) -> tuple[list[Keyword], list[Keyword]]:
-        """Those that constrain, and the annotations."""
-        return [], []
-
-    def _why_empty(self) -> str:
-        return f"no text matches {self!r:.200}"
-
-    def __eq__(self, other: object) -> bool:
-        return type(other) is type(self) and other._arguments() == self._arguments()
-
-    def __hash__(self) -> int:
-        return hash(self._arguments())
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return from_data, (to_data(self),)
 
 
 class Regex(Constraint):
@@ -82,10 +45,17 @@ class Regex(Constraint):
             raise UsageError(f"flags={flags!r} is not supported: use re.A, re.I, re.M, re.S or re.X")
         self._pattern, self._flags = pattern, int(flags) & ~int(re.UNICODE)
 
-    def _arguments(self) -> tuple[Any, ...]:
-        return self._pattern, self._flags
+    @classmethod
+    def builtin(cls, name: str) -> Regex:
+        """A ready pattern: "email", "url", "date", "ip", "ipv4", "ipv6" or "semver"."""
+        from structgen.compilers.everyday import PATTERNS
 
-    def _compile(self) -> Compiled:
+        return cls(PATTERNS[one_of("name", name, tuple(PATTERNS))])
+
+    def _fields(self, typed: bool) -> dict[str, Any]:
+        return {"regex": self._pattern, "flags": self._flags}
+
+    def _compile(self, token_bytes: TokenBytes) -> Compiled:
         letters = "".join(letter for flag, letter in _REGEX_FLAGS.items() if self._flags & flag)
         try:
             tree = parser.parse(self._pattern, python=True, flags=letters)
@@ -131,10 +101,10 @@ class Choice(Constraint):
                     f"the choice {text!r:.60} is not a string. For other values, use Literal[...]."
                 )
 
-    def _arguments(self) -> tuple[Any, ...]:
-        return (self._strings,)
+    def _fields(self, typed: bool) -> dict[str, Any]:
+        return {"choice": self._strings}
 
-    def _compile(self) -> Compiled:
+    def _compile(self, token_bytes: TokenBytes) -> Compiled:
         try:
             return Compiled(_kernel.Program(expr.words(text.encode() for text in self._strings)))
         except UnicodeEncodeError as error:
@@ -163,9 +133,9 @@ class JsonSchema(Constraint):
         unsupported: Literal["error", "relax"] = "error",
         documents: Mapping[str, Any] | None = None,
     ) -> None:
-        self._key_order = _option("key_order", key_order, ("declared", "any"))
-        self._whitespace = _option("whitespace", whitespace, ("flexible", "spaced", "compact"))
-        self._unsupported = _option("unsupported", unsupported, ("error", "relax"))
+        self._key_order = one_of("key_order", key_order, ("declared", "any"))
+        self._whitespace = one_of("whitespace", whitespace, ("flexible", "spaced", "compact"))
+        self._unsupported = one_of("unsupported", unsupported, ("error", "relax"))
         self._type: Any = None
         self._adapter: Any = None
         if isinstance(schema, str):
@@ -180,8 +150,28 @@ class JsonSchema(Constraint):
         self._text = _dump_schema(schema)
         self._documents = _dump_schema(dict(documents)) if documents else "{}"
 
-    def _arguments(self) -> tuple[Any, ...]:
+    def _fields(self, typed: bool) -> dict[str, Any]:
+        return {
+            "json_schema": self._type if typed and self._adapter else json.loads(self._text),
+            "key_order": self._key_order,
+            "whitespace": self._whitespace,
+            "unsupported": self._unsupported,
+            "documents": json.loads(self._documents),
+        }
+
+    def _identity(self) -> object:
         return self._text, self._key_order, self._whitespace, self._unsupported, self._documents
+
+    def _described(self) -> Any:
+        """The schema for a model to read. A type's own names its formats, which ours spells out."""
+        schema = self._adapter.json_schema() if self._adapter else json.loads(self._text)
+        pending = [(schema, "")] if isinstance(schema, dict) else []
+        while pending:
+            part, key = pending.pop()
+            if str(part.get("title")).lower() == key.replace("_", " ").lower():  # Pydantic repeats each name
+                del part["title"]
+            pending += [(inner, str(steps[-1])) for inner, steps in subschemas(part)]
+        return schema
 
     def _open(self) -> Documents:
         try:
@@ -194,7 +184,7 @@ class JsonSchema(Constraint):
             self._open(), self._whitespace, self._key_order == "any", self._unsupported == "relax"
         )
 
-    def _compile(self) -> Compiled:
+    def _compile(self, token_bytes: TokenBytes) -> Compiled:
         return Compiled(*self._compiler().program())
 
     def _keywords(self) -> tuple[list[Keyword], list[Keyword]]:
@@ -203,23 +193,17 @@ class JsonSchema(Constraint):
     def _why_empty(self) -> str:
         return f"no value satisfies the schema at {self._compiler().contradiction()}"
 
+    def _plain_value(self, text: str) -> Any:
+        return json.loads(text)
+
     def _parse(self, text: str) -> Any:
         try:
             return self._adapter.validate_json(text) if self._adapter else json.loads(text)
         except (ValueError, RecursionError) as error:
             raise OutputError(f"the output was rejected: {error}", text) from error
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return from_data, (to_data(self), *([self._type] if self._adapter else []))
-
     def __repr__(self) -> str:
         return f"JsonSchema({self._type!r})" if self._adapter else f"JsonSchema({self._text:.200})"
-
-
-def _option(name: str, value: str, choices: tuple[str, ...]) -> str:
-    if value not in choices:
-        raise UsageError(f"{name}={value!r} is not one of {', '.join(map(repr, choices))}")
-    return value
 
 
 def _too_deep() -> LimitError:
@@ -265,32 +249,11 @@ def as_constraint(output: Any) -> Constraint:
         return output
     if isinstance(output, re.Pattern):
         return Regex(output)
+    if not isinstance(output, dict) and is_interegular(output):
+        return Fsm.from_interegular(output)
     if isinstance(output, str | list | tuple):
         raise UsageError(
             f"{output!r:.60} is not an output type. Say what it is: Regex(pattern), Choice(strings) or "
             "JsonSchema(text)."
         )
     return JsonSchema(output)
-
-
-def to_data(constraint: Constraint) -> dict[str, Any]:
-    """A constraint's texts as plain JSON data. A Python type is there as its schema."""
-    return {"version": FORMAT_VERSION, "kind": constraint._kind, "arguments": constraint._arguments()}
-
-
-def from_data(data: dict[str, Any], *python_type: Any) -> Constraint:
-    """The inverse of `to_data`. Pickles name this function, so it keeps its name and place."""
-    if data["version"] != FORMAT_VERSION:
-        raise UsageError(
-            f"this constraint was stored in format {data['version']}. Upgrade structgen to read it."
-        )
-    if data["kind"] != JsonSchema._kind:
-        return {Regex._kind: Regex, Choice._kind: Choice}[data["kind"]](*data["arguments"])  # type: ignore[no-any-return]
-    text, key_order, whitespace, unsupported, documents = data["arguments"]
-    return JsonSchema(
-        python_type[0] if python_type else text,
-        key_order=key_order,
-        whitespace=whitespace,
-        unsupported=unsupported,
-        documents=json.loads(documents),
-    )

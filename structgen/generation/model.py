@@ -11,53 +11,35 @@ from collections.abc import AsyncGenerator, Generator, Iterable, Iterator, Seque
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
-from structgen.backends.base import Job, ModelName, Prompter, Runner
-from structgen.backends.samplers import check_count
-from structgen.backends.transformers import backend as transformers_backend
+from structgen.backends.base import Job, Runner
+from structgen.backends.prompter import Prompter
+from structgen.compilers.composition import AnyOf, Concat, Repeat, Text, Token
 from structgen.compilers.constraints import Choice, Regex
-from structgen.errors import StructgenError, UsageError
-from structgen.generation.call import Call, Stream
+from structgen.compilers.grammar.constraint import Grammar
+from structgen.compilers.tools.constraint import ToolReply, Tools
+from structgen.errors import StructgenError, UnsupportedError, UsageError
+from structgen.generation.call import Call
 from structgen.generation.options import Options
 from structgen.generation.prompts import Prompt
 from structgen.generation.response import Response, Score
+from structgen.generation.stream import Stream
 from structgen.guides.guide import Guide
 from structgen.guides.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-T = TypeVar("T")
-Text = Regex | Choice | None
+    from structgen.backends.transformers.forward import Forward
 
-DEFAULT_BATCH_SIZE = 8
+T = TypeVar("T")
+Textual = Regex | Choice | Grammar | Concat | AnyOf | Repeat | Text | Token | None
+
 # A shorter batch shows no progress bar.
 _PROGRESS_DELAY_SECONDS = 2
 
 
-def load(
-    name: ModelName, *, backend: str = "transformers", batch_size: int = DEFAULT_BATCH_SIZE, **options: Any
-) -> Model:
-    """Loads a model by its name on the Hugging Face Hub, or from a folder.
-
-    `batch_size` sequences run at once. Further keywords go to the backend's own constructor.
-    """
-    if backend != "transformers":
-        raise UsageError(f"backend={backend!r} is not one of 'transformers'")
-    return from_transformers(*transformers_backend.load(name, **options), batch_size=batch_size)
-
-
-def from_transformers(model: Any, tokenizer: Any, *, batch_size: int = DEFAULT_BATCH_SIZE) -> Model:
-    """Wraps a transformers model that is already loaded, and puts it in evaluation mode."""
-    from structgen.backends.transformers.packed import forward_for
-    from structgen.generation.scheduler import Scheduler
-
-    check_count("batch_size", batch_size, 1)
-    prompter = transformers_backend.TransformersPrompter(model, tokenizer)
-    return Model(prompter, Scheduler(prompter, forward_for(model.eval()), batch_size))
-
-
 class Model:
-    """Get one from `load` or `from_transformers`. Calls from all threads and tasks share its batch."""
+    """Get one from `load` or a `from_` function. Calls from all threads and tasks share its batch."""
 
     def __init__(self, prompter: Prompter, runner: Runner) -> None:
         self._prompter, self._runner = prompter, runner
@@ -66,6 +48,12 @@ class Model:
     @property
     def vocabulary(self) -> Vocabulary:
         return self._prompter.vocabulary
+
+    def _forward(self, feature: str) -> Forward:
+        forward: Forward | None = getattr(self._runner, "forward", None)
+        if forward is None:
+            raise UnsupportedError(f"{feature} needs the model's logits, so it runs only on transformers")
+        return forward
 
     def _call(self, output: Any, options: Options) -> Call:
         return Call(self._prompter, self._guide, output, options)
@@ -83,7 +71,9 @@ class Model:
     @overload
     def generate(self, prompt: Prompt, output: type[T], **options: Unpack[Options]) -> T: ...
     @overload
-    def generate(self, prompt: Prompt, output: Text = None, **options: Unpack[Options]) -> str: ...
+    def generate(self, prompt: Prompt, output: Textual = None, **options: Unpack[Options]) -> str: ...
+    @overload
+    def generate(self, prompt: Prompt, output: Tools, **options: Unpack[Options]) -> ToolReply: ...
     @overload
     def generate(self, prompt: Prompt, output: object, **options: Unpack[Options]) -> Any: ...
     def generate(self, prompt: Prompt, output: Any = None, **options: Unpack[Options]) -> Any:
@@ -96,7 +86,9 @@ class Model:
     @overload
     async def agenerate(self, prompt: Prompt, output: type[T], **options: Unpack[Options]) -> T: ...
     @overload
-    async def agenerate(self, prompt: Prompt, output: Text = None, **options: Unpack[Options]) -> str: ...
+    async def agenerate(self, prompt: Prompt, output: Textual = None, **options: Unpack[Options]) -> str: ...
+    @overload
+    async def agenerate(self, prompt: Prompt, output: Tools, **options: Unpack[Options]) -> ToolReply: ...
     @overload
     async def agenerate(self, prompt: Prompt, output: object, **options: Unpack[Options]) -> Any: ...
     async def agenerate(self, prompt: Prompt, output: Any = None, **options: Unpack[Options]) -> Any:
@@ -111,7 +103,7 @@ class Model:
     def batch(self, prompts: Iterable[Prompt], output: type[T], **options: Unpack[Options]) -> list[T]: ...
     @overload
     def batch(
-        self, prompts: Iterable[Prompt], output: Text = None, **options: Unpack[Options]
+        self, prompts: Iterable[Prompt], output: Textual = None, **options: Unpack[Options]
     ) -> list[str]: ...
     @overload
     def batch(

@@ -7,8 +7,10 @@ import math
 from collections.abc import Sequence
 from typing import Any, TypedDict
 
-from structgen.backends.base import Prompter, Request
-from structgen.backends.samplers import BeamSearch, Greedy, Multinomial, Sampler, check_count
+from structgen.backends.base import Request
+from structgen.backends.prompter import Prompter
+from structgen.backends.samplers import BeamSearch, Greedy, Multinomial, Sampler
+from structgen.compilers.base import check_count
 from structgen.errors import BudgetError, ContextLengthExceededError, UsageError
 from structgen.guides.guide import Guide
 
@@ -64,7 +66,7 @@ def budget_for(
         check_count("max_tokens", max_tokens, 1)
     budget = int(max(1, least, min(DEFAULT_MAX_TOKENS, room)) if max_tokens is None else max_tokens)
     try:
-        if guide:
+        if guide and (guide._keeps_budget or max_tokens is not None):
             guide.matcher(budget)
     except BudgetError as error:
         if max_tokens is not None:

@@ -15,12 +15,12 @@ from torchrl.modules.distributions import LLMMaskedCategorical
 from torchrl.modules.llm.policies import LogProbs, Masks, Text, Tokens
 
 from structgen.backends.base import Completion, Job, Request
+from structgen.backends.distributions import allowed_logits
 from structgen.backends.samplers import Multinomial, sampled_distribution
 from structgen.backends.transformers.forward import decoder_start
-from structgen.errors import UsageError
+from structgen.errors import UnsupportedError, UsageError
 from structgen.generation.model import Model
 from structgen.generation.options import Options
-from structgen.generation.sequences import allowed_logits
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -52,12 +52,16 @@ class TorchRLPolicy(TensorDictModuleBase):  # type: ignore[misc]
             raise UsageError(
                 "a policy draws every token from its distribution: no jump_forward, and no beams"
             )
+        if not model._runner.gives_logprobs:
+            raise UnsupportedError(
+                "a policy needs log-probs, which this backend lacks. Use transformers or vLLM."
+            )
         self.input_mode, self.generate, self.pad_output = input_mode, generate, pad_output
         self._model = model
         self._call = model._call(output, {"temperature": 1.0, **options, "jump_forward": False})
         self._draws = itertools.count()
-        # A submodule, so that optimizers and losses find its parameters.
-        self.network = model._runner.forward.model  # type: ignore[attr-defined]
+        # A submodule, so that optimizers and losses find its parameters. vLLM's are out of reach.
+        self.network: Any = getattr(getattr(model._runner, "forward", None), "model", None)
         self.in_keys = [(input_mode, "prompt"), *([] if generate else [(input_mode, "full")])]
         self.out_keys = ["text", "tokens", "log_probs", "masks"]
 
@@ -176,6 +180,7 @@ class TorchRLPolicy(TensorDictModuleBase):  # type: ignore[misc]
 
     def get_dist(self, tensordict: Any, **_: Any) -> Any:
         """The differentiable distribution of `("tokens", "full")`, under the same masks, for a loss."""
+        self._model._forward("get_dist")
         all_logits, masks = [], []
         for row in self._rows(tensordict):
             response = self._response_tokens(row)
@@ -208,7 +213,7 @@ class TorchRLPolicy(TensorDictModuleBase):  # type: ignore[misc]
             inputs = {"input_ids": ids([*request.prompt, *response[:-1]])}
         logits = self.network(**inputs, use_cache=False).logits[0, -len(response) :].float()
         vocabulary = self._model.vocabulary
-        matcher = request.guide.matcher(request.max_tokens) if request.guide else None
+        matcher = request.guide._matcher_within(request.max_tokens) if request.guide else None
         rows = []
         for count, (token, row) in enumerate(zip(response, logits, strict=True)):
             masked, _ = allowed_logits(row, matcher, vocabulary, may_end=count >= request.min_tokens)

@@ -2,25 +2,34 @@
 
 from __future__ import annotations
 
-import json
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from structgen.backends.base import FinishReason
 from structgen.compilers.constraints import as_constraint
+from structgen.compilers.reasoning import answer_of
 from structgen.errors import UsageError
 
 T = TypeVar("T")
 
 # Of `to_dict`.
 FORMAT_VERSION = 1
-_STORED = ("text", "token_ids", "logprobs", "constrained_logprobs", "prompt_length", "finish_reason")
+_STORED = (
+    "text",
+    "token_ids",
+    "logprobs",
+    "constrained_logprobs",
+    "prompt_length",
+    "finish_reason",
+    "reasoning",
+)
 
 
 @dataclass(frozen=True)
 class Response(Generic[T]):
-    """One output. `token_ids` include the end token. `logprobs` are the model's own, and
-    `constrained_logprobs` are renormalized over the tokens that the mask allowed."""
+    """One output. `text` is the answer, and `reasoning` the thought before it. `token_ids` hold both, and
+    the end token. `logprobs` are the model's own, and `constrained_logprobs` are renormalized over the
+    tokens that the mask allowed."""
 
     value: T
     text: str
@@ -29,18 +38,19 @@ class Response(Generic[T]):
     constrained_logprobs: list[float]
     prompt_length: int
     finish_reason: FinishReason
-    _is_json: bool = field(default=False, repr=False, compare=False)
+    reasoning: str | None = None
+    _plain_value: Any = field(default=None, repr=False, compare=False)
 
     @property
     def generated_length(self) -> int:
         return len(self.token_ids)
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain JSON data, in which the value is as `json.loads` reads the text."""
+        """Plain JSON data, in which the value is as the model wrote it, with no Python types."""
         stored = {name: getattr(self, name) for name in (*_STORED, "generated_length")}
         return {
             "version": FORMAT_VERSION,
-            "value": json.loads(self.text) if self._is_json else self.text,
+            "value": self._plain_value,
             **stored,
         }
 
@@ -53,8 +63,9 @@ class Response(Generic[T]):
             raise UsageError(
                 f"this response was stored in format {data['version']}. Upgrade structgen to read it."
             )
-        value = data["value"] if output is None else as_constraint(output)._parse(data["text"])
-        return Response(value, *(data[name] for name in _STORED), _is_json=data["value"] != data["text"])  # type: ignore[misc]
+        answer = None if output is None else answer_of(as_constraint(output))
+        value = answer._parse(data["text"]) if answer else data["value"]
+        return Response(value, *(data[name] for name in _STORED), _plain_value=data["value"])  # type: ignore[misc]
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -13,13 +14,12 @@ import torch
 from torch import Tensor
 
 from structgen.backends.base import BEST_END, Completion, FinishReason, Request
-from structgen.backends.overrule import budget_overrules
+from structgen.backends.distributions import allowed_logits, budget_overrules
 from structgen.backends.samplers import BeamSearch, Multinomial, sampled_distribution
+from structgen.backends.text import Text
 from structgen.backends.transformers.forward import Feed
 from structgen.errors import ModelError
 from structgen.generation.forced import forced_tokens
-from structgen.generation.text import Text
-from structgen.guides.logits import apply_mask
 from structgen.guides.matcher import Matcher
 from structgen.guides.vocabulary import Vocabulary
 
@@ -34,6 +34,7 @@ class Branch:
     decided: list[int] = field(default_factory=list)  # next tokens, which wait for their log-probs
     tokens: list[int] = field(default_factory=list)
     logprobs: list[tuple[float, float, float]] = field(default_factory=list)
+    alternatives: list[list[tuple[int, float]]] = field(default_factory=list)
     weight: float = 0.0  # its log-probability under the mask
     text: Text = field(default_factory=Text)
     overruled: bool = False
@@ -45,6 +46,7 @@ class Branch:
         twin = copy.copy(self)
         twin.matcher = self.matcher and self.matcher.fork()
         twin.unfed, twin.tokens, twin.logprobs = list(self.unfed), list(self.tokens), list(self.logprobs)
+        twin.alternatives = list(self.alternatives)
         return twin
 
 
@@ -52,21 +54,6 @@ class _Distributions(NamedTuple):
     raw: Tensor | None
     constrained: Tensor
     sampled: Tensor
-
-
-def allowed_logits(
-    logits: Tensor, matcher: Matcher | None, vocabulary: Vocabulary, may_end: bool
-) -> tuple[Tensor, bool]:
-    """A masked copy, and whether the budget narrowed it. An output that can only end always may."""
-    masked, narrowed = logits.clone(), False
-    if matcher:
-        mask = vocabulary.new_mask()
-        narrowed = matcher.fill_mask(mask)
-        apply_mask(masked, mask)
-    ends = list(vocabulary.eos_token_ids)
-    if not may_end and (masked > -math.inf).sum() > (masked[ends] > -math.inf).sum():
-        masked[ends] = -math.inf
-    return masked, narrowed
 
 
 class Group:
@@ -77,9 +64,9 @@ class Group:
         self._searches = isinstance(request.sampler, BeamSearch) and request.given is None
         self._needs_logprobs = request.wants_logprobs or self._searches
         first = Branch(
-            request.guide.matcher(request.max_tokens) if request.guide else None, list(request.prompt)
+            request.guide._matcher_within(request.max_tokens) if request.guide else None, list(request.prompt)
         )
-        self.branches, self._forked = [first], False
+        self.branches, self._forked, self._mask_seconds = [first], False, 0.0
         if request.given is not None:
             first.decided = list(request.given)
         else:
@@ -106,7 +93,6 @@ class Group:
                 self._take(branch, chosen, self._distributions(branch, row))
             branch.past, branch.unfed, branch.decided, branch.ancestor = past, [], [], number
             if self.request.given is not None:
-                branch.finish_reason = branch.finish_reason or "length"
                 return
             choices.append((branch, self._distributions(branch, next(rows))))
         if self._searches:
@@ -116,7 +102,9 @@ class Group:
 
     def _distributions(self, branch: Branch, logits: Tensor) -> _Distributions:
         may_end = len(branch.tokens) >= self.request.min_tokens
+        start = time.perf_counter()
         masked, narrowed = allowed_logits(logits, branch.matcher, self._vocabulary, may_end)
+        self._mask_seconds += time.perf_counter() - start
         if narrowed and branch.matcher and not branch.overruled and not branch.decided:
             branch.overruled = budget_overrules(branch.matcher, logits, masked)
         if not math.isfinite(masked.max()):
@@ -135,15 +123,17 @@ class Group:
                 (float(found.raw[token]), float(found.constrained[token]), float(found.sampled[token]))
             )
             branch.weight += branch.logprobs[-1][1]
+            if request.alternatives:
+                best = found.raw.topk(min(request.alternatives, len(found.raw)))
+                branch.alternatives.append([*zip(best.indices.tolist(), best.values.tolist(), strict=True)])
         if branch.matcher:
             branch.matcher.advance(token)
         branch.tokens.append(token)
         branch.unfed.append(token)
-        branch.text = branch.text.extended(self._vocabulary, token, request.stop)
-        if branch.text.stopped or (token in self._vocabulary.eos_token_ids and not request.ignore_eos):
-            branch.finish_reason = "budget" if branch.overruled else "stop"
-        elif len(branch.tokens) >= request.max_tokens:
-            branch.finish_reason = "length"
+        branch.text = request.extend(branch.text, token, self._vocabulary)
+        branch.finish_reason = request.finish_reason(
+            branch.tokens, branch.text, branch.overruled, self._vocabulary
+        )
 
     def _look_ahead(self, branch: Branch) -> None:
         if not branch.matcher or branch.finish_reason or self._searches or not self.request.jump_forward:
@@ -154,7 +144,9 @@ class Group:
             return
         for token in forced:
             self._take(branch, token)
-        if branch.matcher.is_complete:  # if it can only end, the model need not be asked
+        if (
+            branch.matcher.is_complete and not branch.finish_reason
+        ):  # if it can only end, the model need not be asked
             mask = self._vocabulary.new_mask()
             branch.matcher._without_budget().fill_mask(mask)
             if np.unpackbits(mask.view(np.uint8)).sum() == len(self._vocabulary.eos_token_ids):
@@ -204,7 +196,11 @@ class Group:
                 branch.text.final(),
                 branch.tokens,
                 branch.finish_reason or "length",
-                *([entry[column] for entry in branch.logprobs] for column in range(3)),
+                [entry[0] for entry in branch.logprobs],
+                [entry[1] for entry in branch.logprobs],
+                [entry[2] for entry in branch.logprobs],
+                branch.alternatives,
+                self._mask_seconds / len(self.branches),
             )
             for branch in self.branches
         ]

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from structgen import _kernel
 from structgen.backends.base import Request
 from structgen.backends.samplers import Sampler
 from structgen.errors import UsageError
-from structgen.generation import prompts as prompting
 from structgen.generation.model import Model
 from structgen.generation.options import budget_for, check_samples
-from structgen.generation.prompts import Prompt
+from structgen.generation.prompts import Prompt, PromptWriter
 from structgen.guides.guide import Guide, State
 
 if TYPE_CHECKING:
@@ -57,11 +57,11 @@ def generate_steps(
     check_samples(sampler, n)
     requests = []
     for prompt, guide in zip(prompts, guides, strict=True):
-        tokens = prompting.encode(model._prompter, prompt)
+        tokens = PromptWriter(model._prompter).encode(prompt)
         requests.append(
             Request(tokens, guide, budget_for(model._prompter, len(tokens), guide, max_tokens), sampler, n)
         )
-    return _steps(model, model._runner.forward, requests)  # type: ignore[attr-defined]
+    return _steps(model, model._forward("generate_steps"), requests)
 
 
 def _steps(model: Model, forward: Forward, requests: list[Request]) -> Iterator[Step]:
@@ -84,7 +84,7 @@ def _steps(model: Model, forward: Forward, requests: list[Request]) -> Iterator[
                 logits[[row for _, _, row in moved]],
                 [branch.weight for _, branch, _ in moved],
                 [
-                    State(guide, branch.matcher._without_budget()._sequence)
+                    State(guide, branch.matcher._sequence.with_budget(_kernel.NO_LIMIT))
                     if (guide := requests[number].guide) and branch.matcher
                     else None
                     for number, branch, _ in moved

@@ -8,11 +8,12 @@ from typing import Any, overload
 
 from structgen import _kernel
 from structgen.compilers import charsets
-from structgen.compilers.constraints import Constraint, JsonSchema, as_constraint
+from structgen.compilers.base import Constraint, as_written
+from structgen.compilers.constraints import JsonSchema, as_constraint
 from structgen.compilers.regex.parser import excerpt
 from structgen.compilers.schema.context import Keyword
 from structgen.compilers.schema.diagnosis import diagnose
-from structgen.errors import UnsatisfiableError, UsageError
+from structgen.errors import OutputError, UnsatisfiableError, UsageError
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ def check(output: Any, text: str | None = None) -> Verdict | Report:
             f"check takes the text as a str, not a {type(text).__name__}. For a value, use json.dumps."
         )
     constraint = as_constraint(output)
-    program, relaxed = constraint._compile()
+    program, relaxed = constraint._compile(as_written)
     recognizer = _kernel.Recognizer(program)
     if recognizer.is_empty():
         raise UnsatisfiableError(constraint._why_empty())
@@ -67,6 +68,14 @@ def check(output: Any, text: str | None = None) -> Verdict | Report:
     constraining, annotations = constraint._keywords()
     dropped = {keyword[:2] for keyword in relaxed}
     return Report(tuple(k for k in constraining if k[:2] not in dropped), relaxed, tuple(annotations))
+
+
+def parse(output: Any, text: str) -> Any:
+    """The value of a text that a guide for `output` wrote. One that it could not write is an error."""
+    constraint = as_constraint(output)
+    if not (verdict := check(constraint, text)):
+        raise OutputError(f"the output is {verdict}", text)
+    return constraint._parse(text)
 
 
 def _judge(constraint: Constraint, recognizer: _kernel.Recognizer, text: str) -> Verdict:

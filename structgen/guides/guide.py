@@ -3,26 +3,37 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 
 from structgen import _kernel
-from structgen.compilers.constraints import Constraint, as_constraint, from_data, to_data
+from structgen.compilers import expr
+from structgen.compilers.base import Constraint, from_data, one_of, to_data
+from structgen.compilers.constraints import as_constraint
+from structgen.compilers.reasoning import Reasoning
 from structgen.compilers.schema.context import Keyword
 from structgen.errors import BudgetError, UnsatisfiableError, UsageError
 from structgen.guides.matcher import Matcher
+from structgen.guides.thought_cap import ThinkingMatcher
 from structgen.guides.vocabulary import Vocabulary
 
+Engine = Literal["structgen", "outlines-core", "lm-format-enforcer"]
+OWN_ENGINE: Engine = "structgen"
 
-def compile(output: Any, vocabulary: Vocabulary) -> Guide:
+
+def compile(output: Any, vocabulary: Vocabulary, *, engine: Engine = OWN_ENGINE) -> Guide:
     """Compiles a Python type, a JSON Schema dict or a constraint for a vocabulary."""
     if not isinstance(vocabulary, Vocabulary):
         raise UsageError(
             f"compile takes a Vocabulary, not a {type(vocabulary).__name__}.\n"
             "Make one, once, with Vocabulary.from_tokenizer(tokenizer)."
         )
-    return Guide(as_constraint(output), vocabulary)
+    if engine == OWN_ENGINE:
+        return Guide(as_constraint(output), vocabulary)
+    from structgen.guides.engines.guide import ForeignGuide
+
+    return ForeignGuide(as_constraint(output), vocabulary, one_of("engine", engine, get_args(Engine)))
 
 
 @dataclass(frozen=True)
@@ -53,12 +64,19 @@ class State:
 class Guide:
     """A token-level state machine. It is immutable, picklable, and safe to share between threads."""
 
+    _engine: str = OWN_ENGINE
+    _keeps_budget = True
+    _thought: _kernel.Sequence | None = None
+
     def __init__(self, constraint: Constraint, vocabulary: Vocabulary) -> None:
-        program, self._relaxed = constraint._compile()
+        program, self._relaxed = constraint._compile(vocabulary._token_bytes)
         self._constraint, self._vocabulary = constraint, vocabulary
         self._start = vocabulary._engine.start(program)
         if not self._start.viable():
             raise _unsatisfiable(constraint, program, vocabulary)
+        if isinstance(constraint, Reasoning):
+            thought = expr.concat(constraint._thought(vocabulary._token_bytes), expr.ANY_BYTES)
+            self._thought = vocabulary._engine.start(_kernel.Program(thought))
 
     @property
     def vocabulary(self) -> Vocabulary:
@@ -77,13 +95,29 @@ class Guide:
     def matcher(self, max_tokens: int | None = None) -> Matcher:
         """A matcher for one sequence. With `max_tokens`, it ends within that many, end token included."""
         if max_tokens is None:
-            return Matcher(self._start.fork(), self._vocabulary)
+            return self._begin(self._start.fork(), _kernel.NO_LIMIT)
         if isinstance(max_tokens, bool) or not hasattr(max_tokens, "__index__") or max_tokens < 0:
             raise UsageError(f"max_tokens must be a whole number of tokens or None, not {max_tokens!r}")
-        sequence = self._start.with_budget(min(int(max_tokens), _kernel.NO_LIMIT))
+        budget = min(int(max_tokens), _kernel.NO_LIMIT)
+        sequence = self._start.with_budget(budget)
         if not sequence.fits():
             raise BudgetError(int(max_tokens), sequence.tokens_needed())
-        return Matcher(sequence, self._vocabulary)
+        return self._begin(sequence, budget)
+
+    def _begin(self, sequence: _kernel.Sequence, budget: int) -> Matcher:
+        if self._thought is None:
+            return Matcher(sequence, self._vocabulary)
+        assert isinstance(self._constraint, Reasoning)
+        needed, cap = sequence.tokens_needed(), self._constraint._max_tokens
+        early = min(needed + ((budget - needed) // 2 if cap is None else cap), budget)
+        return ThinkingMatcher(sequence, self._vocabulary, self._thought.fork(), (early, budget))
+
+    def _matcher_within(self, limit: int | None) -> Matcher:
+        """For a host's own limit on length, at which another engine's output is cut off."""
+        return self.matcher(limit if self._keeps_budget else None)
+
+    def _verify(self, text: str) -> None:
+        """Raises if a finished text is invalid, which only another engine's can be."""
 
     @property
     def initial_state(self) -> State:
@@ -113,10 +147,15 @@ class Guide:
         return state._sequence
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"constraint": to_data(self._constraint), "vocabulary": self._vocabulary}
+        return {
+            "constraint": to_data(self._constraint),
+            "vocabulary": self._vocabulary,
+            "engine": self._engine,
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        Guide.__init__(self, from_data(state["constraint"]), state["vocabulary"])
+        constraint = from_data(state["constraint"])
+        vars(self).update(vars(compile(constraint, state["vocabulary"], engine=state["engine"])))
 
     def __deepcopy__(self, memo: Any) -> Guide:
         return self

@@ -105,7 +105,13 @@ def fill_masks(matchers: Sequence[Matcher | None], masks: Any, *, threads: int =
     words = next((matcher._vocabulary._words for matcher in matchers if matcher), shape[-1] if shape else 0)
     try:
         array = masks.numpy() if hasattr(masks, "numpy") else masks
-        return _kernel.fill_masks(sequences, array, words, min(threads, 1024))
+        ours = [sequence if type(sequence) is _kernel.Sequence else None for sequence in sequences]
+        narrowed = _kernel.fill_masks(ours, array, words, min(threads, 1024))
+        if ours != sequences:  # another engine's rows
+            for row, sequence in enumerate(sequences):
+                if sequence is not ours[row] and sequence:
+                    sequence.fill_mask(array[row])
+        return narrowed
     except (TypeError, ValueError, BufferError):
         raise wrong_mask(masks, (len(sequences), words)) from None
 

@@ -17,6 +17,7 @@ _TIKTOKEN_ENDS = ("<|endoftext|>", "<|end_of_text|>", "<|eot_id|>", "<|eom_id|>"
 class Tokens(NamedTuple):
     texts: list[bytes | None]
     end_ids: list[int]
+    names: dict[str, int]  # of the special ones
     drops_leading_space: bool = False
 
 
@@ -33,7 +34,8 @@ def read_tokenizer(tokenizer: Any) -> Tokens:
     if hasattr(tokenizer, "id_to_byte_piece"):  # mistral-common's Tekken
         first = tokenizer.num_special_tokens
         texts = [tokenizer.id_to_byte_piece(token) for token in range(first, tokenizer.n_words)]
-        return Tokens([None] * first + texts, [tokenizer.eos_id])
+        names = {tokenizer.id_to_piece(token): token for token in range(first)}
+        return Tokens([None] * first + texts, [tokenizer.eos_id], names)
     # mistral-common, and transformers over it, wrap one of the above.
     for name in ("instruct_tokenizer", "tokenizer", "_model"):
         if (inner := getattr(tokenizer, name, None)) is not None:
@@ -49,6 +51,7 @@ def _with_transformers_specials(tokens: Tokens, tokenizer: Any) -> Tokens:
     for token in tokenizer.all_special_ids:
         if token is not None and token < len(tokens.texts):
             tokens.texts[token] = None
+            tokens.names[tokenizer.convert_ids_to_tokens(token)] = token
     return tokens._replace(end_ids=[] if tokenizer.eos_token_id is None else [tokenizer.eos_token_id])
 
 
@@ -57,7 +60,7 @@ def _from_tiktoken(encoding: Any) -> Tokens:
     texts: list[bytes | None] = [None] * encoding.n_vocab
     for text in encoding.token_byte_values():
         texts[encoding.encode_single_token(text)] = text
-    return Tokens(texts, [special[name] for name in _TIKTOKEN_ENDS if name in special])
+    return Tokens(texts, [special[name] for name in _TIKTOKEN_ENDS if name in special], special)
 
 
 def _from_sentencepiece(model: Any) -> Tokens:
@@ -76,7 +79,8 @@ def _from_sentencepiece(model: Any) -> Tokens:
     drops = spaced is not None and not model.decode([spaced]).startswith(" ")
     if drops:  # this library keeps a first space that is written as a byte, and "▁" can write every space
         texts = [None if text == b" " and model.is_byte(t) else text for t, text in enumerate(texts)]
-    return Tokens(texts, [model.eos_id()] if model.eos_id() >= 0 else [], drops)
+    names = {model.id_to_piece(token): token for token in range(len(texts)) if model.is_control(token)}
+    return Tokens(texts, [model.eos_id()] if model.eos_id() >= 0 else [], names, drops)
 
 
 def _byte_piece(piece: str) -> bytes | None:
@@ -133,7 +137,8 @@ def _from_tokenizers(tokenizer: Any) -> Tokens:
         for old, new in replacements:
             piece = piece.replace(old, new)
         texts[token] = read(piece)
-    for token, added in tokenizer.get_added_tokens_decoder().items():
-        if added.special:
-            texts[token] = None
-    return Tokens(texts, [], drops)
+    added = tokenizer.get_added_tokens_decoder().items()
+    names = {token.content: number for number, token in added if token.special}
+    for token in names.values():
+        texts[token] = None
+    return Tokens(texts, [], names, drops)

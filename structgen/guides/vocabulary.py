@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from structgen import _kernel
+from structgen.compilers.base import unnamed
 from structgen.errors import UsageError
 from structgen.guides import tokenizers, warm_up
 
@@ -20,10 +22,15 @@ DEFAULT_CACHE_BYTES = 256 << 20
 MIN_CACHE_BYTES = 1 << 20
 MAX_TOKEN_BYTES = 2048
 
+# For the kernel, a special token is its id in eight octal digits, as bytes that no UTF-8 has.
+_SPECIAL_DIGITS = bytes.maketrans(b"01234567", bytes(range(0xF8, 0x100)))
+_SPECIAL_BYTE = re.compile(b"[\xf8-\xff]")
+
 
 class Vocabulary:
-    """The bytes of each token, by id. `None` marks a special token, which no constraint allows.
+    """The bytes of each token, by id. `None` marks a special token, which a constraint must name.
 
+    `special_tokens` maps the names of those to their ids.
     `drops_leading_space` is for SentencePiece, whose decoding drops a space at the start of the text.
     `cache_bytes` bounds the memory that all guides on this vocabulary use for states and masks.
     """
@@ -33,6 +40,7 @@ class Vocabulary:
         token_bytes: Sequence[bytes | None],
         eos_token_ids: int | Iterable[int],
         *,
+        special_tokens: Mapping[str, int] | None = None,
         drops_leading_space: bool = False,
         cache_bytes: int = DEFAULT_CACHE_BYTES,
     ) -> None:
@@ -49,8 +57,18 @@ class Vocabulary:
             self._texts[token] = None
         self._drops_space, self._cache_bytes = bool(drops_leading_space), cache_bytes
         self._words = (len(self._texts) + 31) // 32
-        self._engine = _kernel.Engine(self._texts, list(self._ends), self._drops_space, cache_bytes)
+        named = {name: self._checked_id(token) for name, token in (special_tokens or {}).items()}
+        self._specials = {name: token for name, token in named.items() if self._texts[token] is None}
+        self._names = {token: name for name, token in self._specials.items()}
+        self._engine = _kernel.Engine(self._spellings(), list(self._ends), self._drops_space, cache_bytes)
         warm_up.run(self._engine, self._texts, self.new_mask())
+
+    def _spellings(self) -> list[bytes | None]:
+        find = _SPECIAL_BYTE.search
+        return [
+            _special(token) if text is None else None if not text.isascii() and find(text) else text
+            for token, text in enumerate(self._texts)
+        ]
 
     @classmethod
     def from_tokenizer(
@@ -66,11 +84,12 @@ class Vocabulary:
         `eos_token_ids` replaces the tokenizer's own end token. `size` is the width of the model's
         logits, where that differs from the number of tokens.
         """
-        texts, ends, drops = tokenizers.read_tokenizer(tokenizer)
+        texts, ends, names, drops = tokenizers.read_tokenizer(tokenizer)
         if size is not None:
             texts = texts[:size] + [None] * (size - len(texts))
         chosen = ends if eos_token_ids is None else eos_token_ids
-        return cls(texts, chosen, drops_leading_space=drops, cache_bytes=cache_bytes)
+        names = {name: token for name, token in names.items() if token < len(texts)}
+        return cls(texts, chosen, special_tokens=names, drops_leading_space=drops, cache_bytes=cache_bytes)
 
     def __len__(self) -> int:
         return len(self._texts)
@@ -83,16 +102,45 @@ class Vocabulary:
         """A mask for `Matcher.fill_mask`, or with `rows` the masks for `fill_masks`."""
         return np.zeros(self._words if rows is None else (rows, self._words), np.int32)
 
-    def decode(self, token_ids: Iterable[int]) -> str:
-        """The text that a guide sees in these tokens. Special tokens add nothing."""
-        data = b"".join(self._texts[self._checked_id(token)] or b"" for token in token_ids)
+    def decode(self, token_ids: Iterable[int], *, show_special: bool = False) -> str:
+        """The text that a guide sees in these tokens. An end token adds nothing.
+
+        Nor does another special token, unless `show_special` asks for its name.
+        """
+        tokens = map(self._checked_id, token_ids)
+        data = b"".join(self._shown(token) if show_special else self._texts[token] or b"" for token in tokens)
         return (data.removeprefix(b" ") if self._drops_space else data).decode(errors="replace")
 
-    def _allow_only_ends(self, mask: NDArray[np.int32]) -> None:
-        words = mask.view(np.uint32)
-        words[:] = 0
-        for token in self._ends:
-            words[token // 32] |= np.uint32(1 << token % 32)
+    def _shown(self, token: int) -> bytes:
+        if (text := self._texts[token]) is not None:
+            return text
+        return b"" if token in self._ends else self._names.get(token, unnamed(token)).encode()
+
+    def _token_bytes(self, name: str | int) -> bytes | None:
+        """For compilers. A token that is not special stands for its text."""
+        if isinstance(name, str) and name not in self._specials:
+            return name.encode() if name.encode() in self._ids else None
+        token = self._specials[name] if isinstance(name, str) else name
+        if token >= len(self) or token in self._ends:
+            return None
+        text = self._texts[token]
+        return (
+            _special(token)
+            if text is None
+            else text
+            if text.decode(errors="ignore").encode() == text
+            else None
+        )
+
+    @cached_property
+    def _text_mask(self) -> NDArray[np.int32]:
+        """All tokens but the special ones, so that no host stops at any."""
+        return self._mask_of([token for token, text in enumerate(self._texts) if text])
+
+    def _mask_of(self, tokens: Sequence[int]) -> NDArray[np.int32]:
+        bits = np.zeros(self._words * 32, np.bool_)
+        bits[np.asarray(tokens, np.intp)] = True
+        return np.packbits(bits, bitorder="little").view("<i4").astype(np.int32, copy=False)
 
     def _checked_id(self, token: Any) -> int:
         try:
@@ -129,6 +177,7 @@ class Vocabulary:
             "version": FORMAT_VERSION,
             "token_bytes": self._texts,
             "eos_token_ids": self._ends,
+            "special_tokens": self._specials,
             "drops_leading_space": self._drops_space,
             "cache_bytes": self._cache_bytes,
         }
@@ -141,6 +190,10 @@ class Vocabulary:
 
     def __repr__(self) -> str:
         return f"<Vocabulary of {len(self):,} tokens, ending with {list(self._ends)}>"
+
+
+def _special(token: int) -> bytes:
+    return (b"%08o" % token).translate(_SPECIAL_DIGITS)
 
 
 def _checked_texts(token_bytes: Sequence[bytes | None]) -> list[bytes | None]:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from structgen import _kernel
+from structgen.compilers.base import as_written
 from structgen.compilers.constraints import JsonSchema
 
 _SCHEMA = {
@@ -22,7 +23,7 @@ _TEXT = '{"a": "%s", "b": "x", "c": [1234567890], "other": {\n  "k": ["x\\n", -1
 
 @cache
 def _program() -> _kernel.Program:
-    return JsonSchema(_SCHEMA)._compile().program
+    return JsonSchema(_SCHEMA)._compile(as_written).program
 
 
 def run(engine: _kernel.Engine, texts: list[bytes | None], mask: NDArray[np.int32]) -> None:

@@ -116,11 +116,18 @@ Id Arena::literal(std::string_view bytes) {
   return id;
 }
 
+// x*·x* is x*. Without this, an ambiguous `e: e "+" e` would add a link to the stack for each operand.
+Id Arena::link(Id first, Id rest) {
+  const Node& run = nodes_[first];
+  const bool is_star = run.kind == Kind::Repeat && run.b == 0 && run.c == kNever;
+  return is_star && head(rest) == first ? rest : intern(Kind::Concat, first, rest);
+}
+
 Id Arena::concat(Id left, Id right) {
   if (left == kNothing || right == kNothing) return kNothing;
   if (left == kEpsilon) return right;
   if (right == kEpsilon) return left;
-  if (nodes_[left].kind != Kind::Concat) return intern(Kind::Concat, left, right);
+  if (nodes_[left].kind != Kind::Concat) return link(left, right);
   // The chain can be as long as the output is deep, so it is reversed in pieces, not recursively.
   Id near[16];
   std::vector<Id> far;
@@ -130,8 +137,8 @@ Id Arena::concat(Id left, Id right) {
     else far.push_back(head(left));
   }
   fuel.spend(far.size());
-  for (; !far.empty(); far.pop_back()) right = intern(Kind::Concat, far.back(), right);
-  while (count) right = intern(Kind::Concat, near[--count], right);
+  for (; !far.empty(); far.pop_back()) right = link(far.back(), right);
+  while (count) right = link(near[--count], right);
   return right;
 }
 

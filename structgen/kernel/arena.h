@@ -172,6 +172,7 @@ class Arena {
 
   // arena.cpp
   Id intern(Kind kind, uint32_t a, uint32_t b = 0, uint32_t c = 0);
+  Id link(Id first, Id rest);
   uint32_t intern_set(const ByteSet& set);
   uint32_t intern_operands(Operands use, uint32_t shard, std::span<const uint32_t> values);
   uint32_t join_sets(uint32_t left, uint32_t right);

@@ -115,7 +115,7 @@ std::string Sequence::forced_text() const {
       if (arena.live(next)) options |= bytes;
       return options.size() < 2;
     });
-    if (options.size() != 1) break;
+    if (options.size() != 1 || options.lowest() >= TokenTable::kFirstSpecialByte) break;
     text += char(options.lowest());
     id = arena.step(id, options.lowest());
   }

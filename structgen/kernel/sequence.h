@@ -38,7 +38,7 @@ class Sequence {
   bool advance(TokenId token);
   void rollback(uint32_t count);
 
-  // The text that every completion starts with.
+  // The text that every completion starts with, up to a special token.
   std::string forced_text() const;
   // Whether a token can start at `forced[from]` and go on past the end of `forced`.
   bool spans(std::string_view forced, size_t from) const;

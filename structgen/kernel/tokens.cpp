@@ -32,7 +32,7 @@ TokenTable::TokenTable(const std::vector<std::string_view>& texts, std::vector<T
     }
     set_bit(up_to_[std::min(found.characters, kCountedCharacters + 1)].data(), token);
   }
-  complete = singles == alphabet;
+  complete = singles == alphabet - ByteSet::range(kFirstSpecialByte, 255);
   for (size_t length = 1; length < up_to_.size(); ++length)
     for (uint32_t word = 0; word < words; ++word) up_to_[length][word] |= up_to_[length - 1][word];
 

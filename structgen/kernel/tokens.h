@@ -40,6 +40,9 @@ class TokenTable {
   // Broken UTF-8, multi-byte letters, and the other multi-byte characters, which include all spaces.
   enum { kBroken, kLetters, kSymbols, kFirstAscii, kGroupCount = 45 };
 
+  // No UTF-8 has a byte from here on. Special tokens are spelled with them, and only as a whole.
+  static constexpr uint8_t kFirstSpecialByte = 0xF8;
+
   // An empty text marks a token that is never allowed.
   TokenTable(const std::vector<std::string_view>& texts, std::vector<TokenId> end_tokens, bool drops_space);
 

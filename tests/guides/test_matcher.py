@@ -87,11 +87,9 @@ def test_constraints_pickle(constraint):
 
 
 def test_format_1_opens_and_a_later_format_is_refused():
-    from structgen.compilers.constraints import from_data
+    from structgen.compilers.base import from_data
 
-    stored = json.loads(
-        r'{"version": 1, "kind": "json_schema", "arguments": ["{}", "any", "spaced", "error", "{}"]}'
-    )
+    stored = json.loads('{"version": 1, "json_schema": {}, "key_order": "any", "whitespace": "spaced"}')
     assert from_data(stored) == JsonSchema({}, key_order="any", whitespace="spaced")
     with pytest.raises(structgen.UsageError, match="format 2"):
         from_data(stored | {"version": 2})

@@ -8,12 +8,12 @@ import weakref
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from structgen.backends.distributions import budget_overrules
 from structgen.backends.follower import Follower
-from structgen.backends.overrule import budget_overrules
+from structgen.backends.hooks import apply_leaving_a_token
 from structgen.backends.transformers.call import GenerateCall, enclosing_call
 from structgen.errors import BudgetWarning, UsageError
 from structgen.guides.guide import Guide
-from structgen.guides.logits import apply_mask
 from structgen.guides.matcher import Matcher, fill_masks
 
 if TYPE_CHECKING:
@@ -93,7 +93,7 @@ class _Run:
         room = None if self.max_length is None else self.max_length - start
         budget = min((limit for limit in (self.max_tokens, room) if limit is not None), default=None)
         self.followers: dict[_Row, Follower] = {
-            (number, ()): Follower(guide.matcher(budget)) for number, guide in enumerate(self.guides)
+            (number, ()): Follower(guide._matcher_within(budget)) for number, guide in enumerate(self.guides)
         }
 
     def _check_stop_tokens(self, stops: Any) -> None:
@@ -120,9 +120,9 @@ class _Run:
         keys = [(row * len(self.guides) // len(rows), tuple(tokens)) for row, tokens in enumerate(rows)]
         followers: dict[_Row, Follower] = {}
         for number, tokens in keys:
-            nearest = self.followers.get((number, tokens[:-1])) or next(
-                follower for key, follower in self.followers.items() if key[0] == number
-            )
+            nearest = self.followers.get((number, tokens[:-1]))
+            if nearest is None:
+                nearest = next(follower for key, follower in self.followers.items() if key[0] == number)
             followers[number, tokens] = nearest.fork()
         self.followers, self.longest = followers, max(self.longest, input_ids.shape[1])
         return [followers[key].follow(tokens) for key, tokens in zip(keys, rows, strict=True)]
@@ -153,15 +153,9 @@ class _Run:
         narrowed = fill_masks(matchers, masks)
         for row, matcher in enumerate(matchers):
             if matcher is None:  # an empty row would crash sampling
-                self.vocabulary._allow_only_ends(masks[row])
-        masks = masks[:, : (width + 31) // 32]
+                masks[row] = self.vocabulary._mask_of(self.vocabulary.eos_token_ids)
         masked = scores.clone()  # the original is what `output_logits` returns
-        apply_mask(masked, masks)
-
-        # Other processors, such as `min_new_tokens`, may have banned all that the guide allows.
-        for row in (masked.amax(-1) == _BANNED).nonzero().flatten().tolist():
-            masked[row] = 0
-            apply_mask(masked[row], masks[row])
+        apply_leaving_a_token(masked, masks, list(range(len(masks))))
         for row in () if is_draft or self.forced else narrowed:
             if (matcher := matchers[row]) and budget_overrules(matcher, scores[row], masked[row]):
                 self.forced = True

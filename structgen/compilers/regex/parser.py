@@ -124,8 +124,7 @@ class _Parser:
             if counts := self.quantifier():
                 if self.take("+"):
                     self.fail(start, "a possessive repeat depends on backtracking", UnsupportedError)
-                self.take("?")  # laziness picks among matches, and changes no verdict
-                item = Repeat(item, *counts)
+                item = Repeat(item, *counts, lazy=self.take("?"))
                 self.skip_ignored()
             items += item.items if isinstance(item, Sequence) else (item,)
         return items[0] if len(items) == 1 else Sequence(tuple(items))

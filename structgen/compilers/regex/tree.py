@@ -29,6 +29,7 @@ class Repeat:
     item: Tree
     low: int
     high: int | None
+    lazy: bool = False  # it picks among matches, so it matters only to a grammar's terminal
 
 
 @dataclass(slots=True, eq=False)

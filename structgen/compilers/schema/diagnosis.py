@@ -32,7 +32,7 @@ def diagnose(schema: Any, documents: dict[str, Any], text: str, position: int) -
     except (ValueError, RecursionError):
         cut_off = position == len(text)
         return Diagnosis(_show(path), None, "the text ends too soon" if cut_off else "the text is not JSON")
-    errors = _errors(schema, documents, value)
+    errors = violations(schema, documents, value)
     if errors is None:
         return Diagnosis(_show(path), None, "the value is not allowed here")
     if not errors:
@@ -79,7 +79,7 @@ def _show(path: Path) -> str:
     )
 
 
-def _errors(schema: Any, documents: dict[str, Any], value: Any) -> list[Any] | None:
+def violations(schema: Any, documents: dict[str, Any], value: Any) -> list[Any] | None:
     """What the `jsonschema` package finds, given our patterns and formats. None if it can't tell."""
     import jsonschema
     import referencing

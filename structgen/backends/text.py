@@ -5,8 +5,6 @@ from __future__ import annotations
 import codecs
 from dataclasses import dataclass
 
-from structgen.guides.vocabulary import Vocabulary
-
 
 @dataclass(frozen=True, slots=True)
 class Text:
@@ -17,13 +15,10 @@ class Text:
     begun: bool = False
     stopped: bool = False
 
-    def extended(self, vocabulary: Vocabulary, token: int, stops: tuple[str, ...]) -> Text:
-        data = vocabulary._texts[token] or b""
+    def extended(self, data: bytes, drops_space: bool, stops: tuple[str, ...]) -> Text:
         if not data:
             return self
-        data = self.undecoded + (
-            data.removeprefix(b" ") if vocabulary._drops_space and not self.begun else data
-        )
+        data = self.undecoded + (data.removeprefix(b" ") if drops_space and not self.begun else data)
         piece, used = codecs.utf_8_decode(data, "replace", False)
         whole = self.whole + piece
         found = [at for stop in stops if (at := whole.find(stop, max(0, len(self.whole) - len(stop)))) >= 0]

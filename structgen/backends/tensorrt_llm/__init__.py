@@ -1,0 +1,1 @@
+"""TensorRT-LLM. Its hooks need no base class, so none of them imports it."""

@@ -1,0 +1,1 @@
+"""vLLM. Installing structgen registers nothing with it: a server names the processor that it wants."""

@@ -1,0 +1,120 @@
+"""What every constraint is, and its form as data, which pickles hold and requests to vLLM carry."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple, TypeAlias
+
+from structgen import _kernel
+from structgen.compilers.schema.context import Keyword
+from structgen.errors import UsageError
+
+FORMAT_VERSION = 1
+
+# The bytes that stand for a token, by its name or id, or None if no output can hold that token.
+TokenBytes: TypeAlias = Callable[[str | int], bytes | None]
+
+
+def unnamed(token_id: int) -> str:
+    return f"<|{token_id}|>"
+
+
+def as_written(token: str | int) -> bytes:
+    """Without a vocabulary, a token is its name."""
+    return (token if isinstance(token, str) else unnamed(token)).encode()
+
+
+class Compiled(NamedTuple):
+    program: _kernel.Program
+    relaxed: tuple[Keyword, ...] = ()
+
+
+class Constraint:
+    """An immutable set of texts, and the way from such a text to a value."""
+
+    _kind: ClassVar[str]
+    _kinds: ClassVar[dict[str, type[Constraint]]] = {}
+
+    def __init_subclass__(cls) -> None:
+        if "_kind" in vars(cls):
+            cls._kinds[cls._kind] = cls
+
+    def _fields(self, typed: bool) -> dict[str, Any]:
+        """The constructor's arguments, with the first under the name of the kind.
+
+        They are JSON data and constraints. With `typed`, they may be the user's types and functions.
+        """
+        raise NotImplementedError
+
+    @classmethod
+    def _from_fields(cls, first: Any, /, **others: Any) -> Constraint:
+        construct: Callable[..., Constraint] = cls
+        return construct(first, **others)
+
+    def _compile(self, token_bytes: TokenBytes) -> Compiled:
+        raise NotImplementedError
+
+    def _parse(self, text: str) -> Any:
+        return text
+
+    def _plain_value(self, text: str) -> Any:
+        """The value as JSON data, with no Python type of the user's."""
+        return text
+
+    def _keywords(self) -> tuple[list[Keyword], list[Keyword]]:
+        """Those that constrain, and the annotations."""
+        return [], []
+
+    def _why_empty(self) -> str:
+        return f"no text matches {self!r:.200}"
+
+    def _identity(self) -> object:
+        return json.dumps(to_data(self))
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and other._identity() == self._identity()
+
+    def __hash__(self) -> int:
+        return hash(self._identity())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return from_data, ({"version": FORMAT_VERSION, **self._fields(typed=True)},)
+
+
+def to_data(constraint: Constraint) -> dict[str, Any]:
+    """A constraint's texts as plain JSON data. A Python type is there as its schema."""
+    text = json.dumps(constraint, default=lambda part: part._fields(typed=False))
+    return {"version": FORMAT_VERSION, **json.loads(text)}
+
+
+def from_data(data: Any) -> Constraint:
+    """The inverse of `to_data`. Pickles name this function, so it keeps its name and place."""
+    if isinstance(data, Constraint):
+        return data
+    fields = dict(data) if isinstance(data, dict) else {}
+    if (version := fields.pop("version", FORMAT_VERSION)) != FORMAT_VERSION:
+        raise UsageError(
+            f"this constraint was stored in format {version!r:.20}. Upgrade structgen to read it."
+        )
+    kinds = [kind for kind in Constraint._kinds if kind in fields]
+    if len(kinds) != 1:
+        raise UsageError(
+            f"a constraint is an object with one of the keys {', '.join(Constraint._kinds)}, such as "
+            f'{{"regex": "[0-9]+"}}, not {data!r:.80}'
+        )
+    try:
+        return Constraint._kinds[kinds[0]]._from_fields(fields.pop(kinds[0]), **fields)
+    except (TypeError, AttributeError) as error:
+        raise UsageError(f'this is not a "{kinds[0]}" constraint: {error}') from None
+
+
+def one_of(name: str, value: str, choices: tuple[str, ...]) -> str:
+    if value not in choices:
+        raise UsageError(f"{name}={value!r:.60} is not one of {', '.join(map(repr, choices))}")
+    return value
+
+
+def check_count(name: str, value: Any, least: int) -> None:
+    if isinstance(value, bool) or not hasattr(value, "__index__") or value < least:
+        raise UsageError(f"{name} must be a whole number from {least}, not {value!r:.60}")

@@ -1,0 +1,74 @@
+"""The passes of a grammar's compile, in order."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+
+from structgen.compilers import expr
+from structgen.compilers.base import TokenBytes
+from structgen.compilers.expr import Expr
+from structgen.compilers.grammar import analysis, gbnf, lark_syntax, left_recursion, nodes
+from structgen.compilers.grammar.nodes import Name, Node, Rules, Terminal
+from structgen.compilers.grammar.resolution import ROOT, resolve
+from structgen.compilers.grammar.terminals import given_terminal
+
+_GBNF_RULE = re.compile(r"^[ \t]*[\w-]+\s*::=", re.MULTILINE)
+# A run of anything larger is left to the parser, since few tokens would fit inside it.
+_LEXEME_PARTS = 40
+
+
+def expression(text: str, start: str | None, given: Mapping[str, Expr], token_bytes: TokenBytes) -> Expr:
+    source = (gbnf if _GBNF_RULE.search(text) else lark_syntax).read(text)
+    terminals = {name: given_terminal(body) for name, body in given.items()}
+    rules, places = resolve(source, start or source.start, terminals, token_bytes)
+    analysis.check_finishing(rules, places)
+    return _Emitter(left_recursion.remove(rules)).root()
+
+
+class _Emitter:
+    def __init__(self, rules: Rules) -> None:
+        self._rules = rules
+        self._lists: dict[str, list[Expr]] = {name: [] for name in rules}
+        self._emitted: dict[Node, Expr] = {}
+
+    def root(self) -> Expr:
+        for name, body in self._rules.items():
+            self._lists[name].append(self._emit(body))
+        return self._lists[ROOT]
+
+    def _emit(self, node: Node) -> Expr:
+        if node not in self._emitted:
+            self._emitted[node] = self._emit_anew(node)
+        return self._emitted[node]
+
+    def _emit_anew(self, node: Node) -> Expr:
+        match node:
+            case Name(name):
+                return self._lists[name]
+            case nodes.Sequence(items):
+                return expr.concat(*map(self._emit, items))
+            case nodes.Either(items):
+                return expr.union(*map(self._emit, items))
+            case nodes.Repeat(item, low, high):
+                run = expr.repeat(self._emit(item), low, high)
+                return expr.lexeme(run) if high != 1 and self._is_small(item) else run
+        assert isinstance(node, Terminal)
+        return node.expression
+
+    def _is_small(self, item: Node) -> bool:
+        """GBNF has no terminals, and writes a string's body as a run of a small rule."""
+        pending = [item]
+        for _ in range(_LEXEME_PARTS):
+            match pending.pop():
+                case Name(name):
+                    pending.append(self._rules[name])
+                case nodes.Sequence(items) | nodes.Either(items):
+                    pending += items
+                case nodes.Repeat(high=None) | Terminal(is_lexeme=True):
+                    return False
+                case nodes.Repeat(inner):
+                    pending.append(inner)
+            if not pending:
+                return True
+        return False

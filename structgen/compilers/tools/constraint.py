@@ -1,0 +1,203 @@
+"""The constraint on a reply that calls tools, and the way from its text to typed calls."""
+
+from __future__ import annotations
+
+import collections
+import json
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from structgen import _kernel
+from structgen.compilers import expr
+from structgen.compilers.base import Compiled, Constraint, TokenBytes, one_of
+from structgen.compilers.composition import marker_bytes, through, through_marker, without
+from structgen.compilers.expr import Expr
+from structgen.compilers.schema.context import Keyword
+from structgen.compilers.schema.syntax import STYLES
+from structgen.compilers.tools.definitions import read_tool
+from structgen.compilers.tools.formats import FORMATS, Format
+from structgen.errors import OutputError, StructgenError, UsageError
+
+_SYNTAX = STYLES["flexible"]
+_GAP, _COLON, _COMMA = _SYNTAX.members.trail, _SYNTAX.members.joiner, _SYNTAX.members.separator
+_FIRST_KEY = expr.concat(_SYNTAX.open_object, b'"name"')
+# Where free text turns into a call without tags, as an expression and as a pattern.
+_TRIGGER = expr.concat(b"{", expr.repeat(expr.one_byte_of(b" \t\r\n")), b'"name"')
+_TRIGGER_PATTERN = r'\{[ \t\r\n]*"name"'
+_HEADER = re.compile(r'\s*\{\s*"name"\s*:\s*"([^"]*)"\s*,\s*"\w+"\s*:\s*')
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    """`arguments` are validated: an instance for a Pydantic model, and otherwise a dict of keywords."""
+
+    name: str
+    arguments: Any
+
+
+@dataclass(frozen=True)
+class ToolReply:
+    """The calls, and the free text around them."""
+
+    text: str
+    calls: list[ToolCall]
+
+
+class Tools(Constraint):
+    """A reply that calls functions, Pydantic models or OpenAI tool definitions. Its value is a `ToolReply`.
+
+    `choice` is "auto" for free text that may hold calls, "required" for calls alone, or a tool's name for
+    one call of it. Without `format`, a model's calls follow its chat template, and others use "json".
+    """
+
+    _kind = "tools"
+
+    def __init__(
+        self,
+        tools: Iterable[Any],
+        choice: str = "auto",
+        *,
+        parallel: bool = True,
+        format: Literal["json", "hermes", "llama3"] | None = None,
+    ) -> None:
+        if isinstance(tools, Mapping | str) or not isinstance(tools, Iterable):
+            raise UsageError(f"Tools takes a list of tools, not {tools!r:.60}")
+        self._sources = tuple(tools)
+        read = [read_tool(source) for source in self._sources]
+        self._tools = {tool.name: tool for tool in read}
+        if not read:
+            raise UsageError("Tools needs at least one tool")
+        if len(self._tools) < len(read):
+            name = collections.Counter(tool.name for tool in read).most_common(1)[0][0]
+            raise UsageError(f"two tools have the name {name!r}. Rename one.")
+        if not isinstance(choice, str) or choice not in {"auto", "required", *self._tools}:
+            raise UsageError(
+                f"choice={choice!r:.60} is not 'auto', 'required' or one of {list(self._tools)!r:.300}"
+            )
+        self._choice, self._parallel = choice, bool(parallel)
+        self._format_name = format and one_of("format", format, tuple(FORMATS))
+
+    @property
+    def _format(self) -> Format:
+        return FORMATS[self._format_name or "json"]
+
+    def _with_default_format(self, name: str) -> Tools:
+        twin = object.__new__(Tools)
+        vars(twin).update(vars(self), _format_name=self._format_name or name)
+        return twin
+
+    def _fields(self, typed: bool) -> dict[str, Any]:
+        definitions = (tool.definition(json.loads(tool.arguments._text)) for tool in self._tools.values())
+        tools = self._sources if typed else list(definitions)
+        return {
+            "tools": tools,
+            "choice": self._choice,
+            "parallel": self._parallel,
+            "format": self._format_name,
+        }
+
+    def _identity(self) -> object:
+        tools = tuple((name, tool.arguments._text) for name, tool in self._tools.items())
+        return tools, self._choice, self._parallel, self._format_name
+
+    def _described(self) -> list[dict[str, Any]]:
+        """The definitions for a model to read."""
+        definitions = []
+        for tool in self._tools.values():
+            schema = tool.arguments._described()
+            for repeated in ("title", "description"):
+                schema.pop(repeated, None)
+            definitions.append(tool.definition(schema))
+        return definitions
+
+    def _keywords(self) -> tuple[list[Keyword], list[Keyword]]:
+        found = [tool.arguments._keywords() for tool in self._tools.values()]
+        return [k for own, _ in found for k in own], [k for _, own in found for k in own]
+
+    def _after_first_key(self, token_bytes: TokenBytes) -> Expr:
+        names = list(self._tools) if self._choice in ("auto", "required") else [self._choice]
+        arguments: list[Expr] = []
+        for name in names:
+            try:
+                arguments.append(self._tools[name].arguments._compile(token_bytes).program)
+            except StructgenError as error:
+                raise type(error)(f"in the tool {name}: {error}") from None
+        # A list of one member picks its value by its key, at a cost that hardly depends on their number.
+        joiner = expr.concat(_GAP, _COMMA, f'"{self._format.arguments_key}"'.encode(), _COLON)
+        keys = expr.words(f'{name}"'.encode() for name in names)
+        punctuation = _SYNTAX.members._replace(joiner=joiner)
+        call = expr.keyed_list(punctuation, keys, arguments, [False] * len(names), low=1, high=1)
+        return expr.concat(_COLON, call)
+
+    def _compile(self, token_bytes: TokenBytes) -> Compiled:
+        form, rest = self._format, self._after_first_key(token_bytes)
+        opening, text_and_opening, text = _FIRST_KEY, through(_TRIGGER), without(_TRIGGER)
+        if form.opening_tag:
+            opening = marker_bytes(form.opening_tag, token_bytes)
+            text_and_opening = through_marker(form.opening_tag, token_bytes)
+            text = without(form.opening_tag.encode())
+            rest = expr.concat(_GAP, _FIRST_KEY, rest, _GAP, marker_bytes(form.closing_tag, token_bytes))
+        call = expr.concat(opening, rest)
+        more: Expr = expr.EMPTY
+        if self._parallel and self._choice == "required":
+            more = expr.repeat(expr.concat(form.separator.encode(), call))
+        elif self._parallel and self._choice == "auto":
+            more = expr.concat(expr.repeat(expr.concat(text_and_opening, rest)), text)
+        replies = [expr.concat(call, more)]
+        if self._choice == "auto":
+            replies = [text, expr.concat(text_and_opening, rest, more)]
+        if form.herald and (herald := token_bytes(form.herald)):
+            replies.append(expr.concat(herald, call, more))
+        return Compiled(_kernel.Program(expr.union(*replies)))
+
+    def _opening_pattern(self) -> re.Pattern[str]:
+        return re.compile(re.escape(self._format.opening_tag) or f"(?={_TRIGGER_PATTERN})")
+
+    def _settled_text(self, start: str) -> str:
+        """The free text before any call in the start of a reply, less an end that may yet open one."""
+        form = self._format
+        text = self._opening_pattern().split(start.removeprefix(form.herald), maxsplit=1)[0]
+        if not form.opening_tag:
+            return re.sub(r'\{\s*("(n(a(me?)?)?)?)?\Z', "", text).rstrip()
+        held = max(n for n in range(len(form.opening_tag)) if text.endswith(form.opening_tag[:n]))
+        return text[: len(text) - held].rstrip()
+
+    def _pieces(self, text: str) -> tuple[str, list[tuple[str, str]]]:
+        """The free text, and each call's name and the text of its arguments."""
+        form, opening = self._format, self._opening_pattern()
+        closing = re.compile(r"\s*\}" + (rf"\s*{re.escape(form.closing_tag)}" if form.closing_tag else ""))
+        rest, prose = text.removeprefix(form.herald), []
+        calls: list[tuple[str, str]] = []
+        while found := opening.search(rest):
+            try:
+                if not (header := _HEADER.match(rest, found.end())) or header[1] not in self._tools:
+                    raise ValueError("it names no tool")
+                end = json.JSONDecoder().raw_decode(rest, header.end())[1]
+                if not (closed := closing.match(rest, end)):
+                    raise ValueError("it is not closed")
+            except (ValueError, RecursionError) as error:
+                raise OutputError(f"call {len(calls) + 1} can't be read: {error}", text) from None
+            prose.append(rest[: found.start()])
+            calls.append((header[1], rest[header.end() : end]))
+            rest = rest[closed.end() :]
+        if not calls:
+            return rest, []
+        return "".join(
+            part for part in [*prose, rest] if part.strip() != form.separator.strip()
+        ).rstrip(), calls
+
+    def _plain_value(self, text: str) -> Any:
+        prose, calls = self._pieces(text)
+        return {
+            "text": prose,
+            "calls": [{"name": name, "arguments": json.loads(part)} for name, part in calls],
+        }
+
+    def _parse(self, text: str) -> ToolReply:
+        prose, calls = self._pieces(text)
+        return ToolReply(prose, [ToolCall(name, self._tools[name].parse(part)) for name, part in calls])
+
+    def __repr__(self) -> str:
+        return f"Tools({list(self._tools)!r}, {self._choice!r})"

@@ -1,0 +1,99 @@
+"""A function, a Pydantic model or an OpenAI definition, as a name and a schema of arguments."""
+
+from __future__ import annotations
+
+import inspect
+import re
+import typing
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from structgen.compilers.constraints import JsonSchema
+from structgen.errors import ConstraintError, UsageError
+
+_NAME = re.compile(r'[^"\\\x00-\x1f\ud800-\udfff]{1,200}')
+# With one of these, keys beyond "properties" may be meant.
+_OPENERS = {"additionalProperties", "patternProperties", "unevaluatedProperties", "propertyNames"}
+_OPENERS |= {"allOf", "anyOf", "oneOf", "if", "$ref", "$dynamicRef", "minProperties"}
+_OPENERS |= {"dependencies", "dependentRequired", "dependentSchemas"}
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    arguments: JsonSchema
+    is_function: bool = False
+
+    def parse(self, text: str) -> Any:
+        value = self.arguments._parse(text)
+        if not self.is_function:
+            return value
+        return {field.alias: getattr(value, name) for name, field in type(value).model_fields.items()}
+
+    def definition(self, schema: Any) -> dict[str, Any]:
+        described = {"description": self.description} if self.description else {}
+        return {"type": "function", "function": {"name": self.name, **described, "parameters": schema}}
+
+
+def read_tool(source: Any) -> Tool:
+    if isinstance(source, Mapping):
+        tool = _from_definition(source)
+    elif isinstance(source, type):
+        description = inspect.cleandoc(vars(source).get("__doc__") or "")
+        tool = Tool(source.__name__, description, JsonSchema(source))
+    elif callable(source) and hasattr(source, "__name__"):
+        tool = Tool(source.__name__, inspect.getdoc(source) or "", JsonSchema(_parameters(source)), True)
+    else:
+        raise UsageError(
+            f"a tool is a function, a Pydantic model or an OpenAI definition, not {source!r:.60}"
+        )
+    if not isinstance(tool.name, str) or not _NAME.fullmatch(tool.name):
+        raise ConstraintError(
+            f"a tool needs a short name without quotes or backslashes, not {tool.name!r:.60}"
+        )
+    return tool
+
+
+def _from_definition(definition: Mapping[str, Any]) -> Tool:
+    function = definition.get("function", definition)
+    if definition.get("type", "function") != "function" or not isinstance(function, Mapping):
+        raise ConstraintError('a tool\'s definition is {"type": "function", "function": {"name": ...}}')
+    name: Any = function.get("name")
+    schema = function.get("parameters") or {"properties": {}}
+    if not isinstance(schema, Mapping):
+        raise ConstraintError(f"the parameters of the tool {name!r:.60} must be a JSON Schema object")
+    schema = {"type": "object", **schema}
+    declared, required = schema.get("properties"), schema.get("required", [])
+    is_listed = isinstance(declared, Mapping) and isinstance(required, list)
+    if (
+        is_listed
+        and not schema.keys() & _OPENERS
+        and all(str(key) in schema["properties"] for key in required)
+    ):
+        schema["additionalProperties"] = False  # a function takes no argument that it does not list
+    return Tool(name, str(function.get("description") or ""), JsonSchema(schema))
+
+
+def _parameters(function: Callable[..., Any]) -> Any:
+    """A model of the arguments. They are aliases, since a model's own attributes would clash with some."""
+    import pydantic
+
+    try:
+        hints = typing.get_type_hints(function, include_extras=True)
+        fields: dict[str, Any] = {
+            f"field_{number}": (
+                Annotated[hints.get(name, Any), pydantic.Field(alias=name)],
+                ... if parameter.default is parameter.empty else parameter.default,
+            )
+            for number, (name, parameter) in enumerate(inspect.signature(function).parameters.items())
+            if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+        }
+        return pydantic.create_model(function.__name__, **fields)
+    except Exception as error:  # annotations are the user's own code
+        reason = (str(error).splitlines() or [type(error).__name__])[0]
+        raise ConstraintError(
+            f"can't read the parameters of {function.__name__}: {reason}\n"
+            "Annotate them with types that Pydantic can read from JSON."
+        ) from error
