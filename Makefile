@@ -5,7 +5,7 @@ BIN = $(VENV)/bin
 PIP = $(BIN)/python -m pip install --quiet
 KERNEL = CMakeLists.txt $(wildcard structgen/kernel/*)
 
-.PHONY: demo test lint sanitize fuzz bench test-install clean
+.PHONY: demo test lint sanitize fuzz bench test-install test-vllm clean
 
 demo: $(VENV)/structgen.stamp
 	$(BIN)/python examples/typed_call.py
@@ -26,6 +26,11 @@ sanitize:
 # Installs a wheel, an sdist and a git URL outside the checkout, and runs the command from each.
 test-install: $(VENV)/dev.stamp
 	tests/install.sh $(abspath $(BIN))/python
+
+# In any environment that has vLLM: make test-vllm PYTHON=its/python
+test-vllm:
+	$(PYTHON) -m pip install --quiet --editable . pytest openai
+	$(PYTHON) -m pytest -m vllm tests/backends tests/test_docs.py
 
 SECONDS ?= 120
 fuzz: $(VENV)/dev.stamp

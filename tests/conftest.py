@@ -1,9 +1,55 @@
+import importlib.util
+import sys
+
 import pytest
-from support import SMALL_MODEL
+from support import SMALL_MODEL, VLLM_SETTINGS
+
+import structgen
 
 
 @pytest.fixture(scope="session")
 def model():
-    import structgen
-
     return structgen.load(SMALL_MODEL)
+
+
+@pytest.fixture(scope="session")
+def vllm_model():
+    if not importlib.util.find_spec("vllm"):
+        pytest.skip("vLLM is not installed; see make test-vllm")
+    return structgen.load(SMALL_MODEL, backend="vllm", **VLLM_SETTINGS)
+
+
+@pytest.fixture
+def tensorrt_driver(monkeypatch):
+    import tensorrt_driver
+
+    monkeypatch.setitem(sys.modules, "tensorrt_llm", tensorrt_driver)
+    return tensorrt_driver
+
+
+@pytest.fixture(scope="session")
+def _tensorrt_models():
+    return {}
+
+
+@pytest.fixture(params=["driver", "real"])
+def tensorrt_model(request, _tensorrt_models):
+    return _tensorrt_model(request, request.param, _tensorrt_models)
+
+
+def _tensorrt_model(request, kind, known):
+    if kind == "driver":
+        request.getfixturevalue("tensorrt_driver")
+    elif not importlib.util.find_spec("tensorrt_llm"):
+        pytest.skip("TensorRT-LLM is not installed; it needs an NVIDIA GPU")
+    if kind not in known:
+        known[kind] = structgen.load(SMALL_MODEL, backend="tensorrt-llm", max_seq_len=512)
+    return known[kind]
+
+
+@pytest.fixture(params=["transformers", pytest.param("vllm", marks=pytest.mark.vllm), "driver", "real"])
+def any_model(request, _tensorrt_models):
+    """On each backend. The last two are TensorRT-LLM."""
+    if request.param in ("driver", "real"):
+        return _tensorrt_model(request, request.param, _tensorrt_models)
+    return request.getfixturevalue("model" if request.param == "transformers" else "vllm_model")

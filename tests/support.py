@@ -1,9 +1,14 @@
 """Vocabularies, walks and oracles that the tests share."""
 
+import contextlib
 import functools
 import itertools
 import json
 import random
+import socket
+import subprocess
+import time
+import urllib.request
 from fractions import Fraction
 
 import jsonschema
@@ -15,6 +20,15 @@ from structgen.compilers.base import as_written
 from structgen.compilers.constraints import as_constraint
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+# Small enough for a CPU, and for every prompt to be prefilled in chunks.
+VLLM_SETTINGS = {
+    "dtype": "float32",
+    "enforce_eager": True,
+    "max_model_len": 512,
+    "max_num_seqs": 8,
+    "max_num_batched_tokens": 64,
+    "kv_cache_memory_bytes": 256 << 20,
+}
 EOS = 256
 SINGLE_BYTES = [bytes([byte]) for byte in range(256)]
 
@@ -104,7 +118,7 @@ def walk(guide, rng, budget, on_step=None):
         closers = [token for token in visible if token in (*b'",]}', EOS)]
         tokens.append(rng.choice(rng.choice([options, visible or options, closers or visible or options])))
         assert matcher.advance(tokens[-1])
-    return guide.vocabulary.decode(tokens)
+    return guide.vocabulary.decode(tokens, show_special=True)
 
 
 def tokens_needed(guide):
@@ -128,3 +142,22 @@ def validator(schema):
 
 def dumps(value):
     return json.dumps(value, ensure_ascii=False)
+
+
+@contextlib.contextmanager
+def running_server(command, seconds=400):
+    """The URL and the process of a server on a free port of the loopback address."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    process = subprocess.Popen([*command, "--host", "127.0.0.1", "--port", str(port)])
+    url, deadline = f"http://127.0.0.1:{port}", time.monotonic() + seconds
+    try:
+        while True:
+            assert process.poll() is None and time.monotonic() < deadline, "the server did not start"
+            with contextlib.suppress(OSError), urllib.request.urlopen(f"{url}/health", timeout=5):
+                break
+            time.sleep(0.2)
+        yield url, process
+    finally:
+        process.terminate()
+        process.wait(120)

@@ -152,12 +152,18 @@ class JsonSchema(Constraint):
 
     def _fields(self, typed: bool) -> dict[str, Any]:
         return {
-            "json_schema": self._type if typed and self._adapter else json.loads(self._text),
+            "json_schema": self._type if typed and self._type is not None else json.loads(self._text),
             "key_order": self._key_order,
             "whitespace": self._whitespace,
             "unsupported": self._unsupported,
             "documents": json.loads(self._documents),
         }
+
+    @classmethod
+    def _from_fields(cls, first: Any, /, **others: Any) -> Constraint:
+        if first is None:  # which Pydantic would take for a type
+            raise ConstraintError("a schema is an object or a boolean, not null")
+        return cls(first, **others)
 
     def _identity(self) -> object:
         return self._text, self._key_order, self._whitespace, self._unsupported, self._documents

@@ -20,7 +20,7 @@ Arena::Arena(const ByteSet& alphabet, size_t expected_bytes) : alphabet_(alphabe
 size_t Arena::bytes() const {
   size_t total = bytes_of(nodes_) + bytes_of(edges_) + bytes_of(sets_) + bytes_of(operands_) + text_.size() +
                  bytes_of(words_) + set_index_.bytes() + literal_index_.bytes() + enumerations_.bytes() +
-                 programs.bytes() + other_bytes_;
+                 merged_tails_.bytes() + programs.bytes() + other_bytes_;
   for (const ShardedIndex& index : node_indexes_) total += index.bytes();
   for (const ShardedIndex& index : operand_indexes_) total += index.bytes();
   return total;
@@ -179,7 +179,7 @@ void Arena::merge_counts(std::vector<Id>& alternatives) {
   }
 }
 
-Id Arena::any_of(std::span<const Id> given) {
+Id Arena::any_of(std::span<const Id> given, bool are_tails) {
   const Fuel::Level level(fuel);
   std::vector<Id> flat;
   flat.reserve(given.size() + 4);
@@ -204,6 +204,12 @@ Id Arena::any_of(std::span<const Id> given) {
   std::sort(flat.begin(), flat.end(),
             [&](Id x, Id y) { return std::pair(head(x), x) < std::pair(head(y), y); });
   flat.erase(std::unique(flat.begin(), flat.end()), flat.end());
+  // The stacks of an ambiguous grammar share their lower parts, which would be merged over and over.
+  uint64_t key = 0;
+  if (are_tails && flat.size() > 1) {
+    key = uint64_t(intern_alternatives(flat)) << 32 | flat.size();
+    if (const Id* known = merged_tails_.find(key)) return *known;
+  }
   size_t kept = 0;
   for (size_t begin = 0, end; begin < flat.size(); begin = end) {
     const Id shared = head(flat[begin]);
@@ -211,14 +217,17 @@ Id Arena::any_of(std::span<const Id> given) {
     Id merged = flat[begin];
     if (end - begin > 1) {
       for (size_t i = begin; i < end; ++i) flat[i] = tail(flat[i]);
-      merged = concat(shared, any_of({flat.data() + begin, end - begin}));
+      merged = concat(shared, any_of({flat.data() + begin, end - begin}, true));
     }
     flat[kept++] = merged;
   }
-  if (kept < 2) return kept ? flat[0] : kNothing;
-  const Id newest = *std::max_element(flat.begin(), flat.begin() + kept);
-  return intern(Kind::Union, intern_operands(kAlternatives, newest >> 11, {flat.data(), kept}),
-                uint32_t(kept));
+  Id result = kept ? flat[0] : kNothing;
+  if (kept > 1) result = intern(Kind::Union, intern_alternatives({flat.data(), kept}), uint32_t(kept));
+  return key ? merged_tails_.insert(key, result) : result;
+}
+
+uint32_t Arena::intern_alternatives(std::span<const Id> ids) {
+  return intern_operands(kAlternatives, *std::max_element(ids.begin(), ids.end()) >> 11, ids);
 }
 
 Id Arena::repeat(Id item, uint32_t min, uint32_t max) {

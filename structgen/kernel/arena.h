@@ -42,8 +42,9 @@ enum class Kind : uint8_t {
 struct Node {
   Kind kind;
   bool nullable = false;
-  bool exact = true;       // `distance` is the true length, not only a lower bound
-  bool recursive = false;  // it depends on a Rule that is not solved yet
+  bool exact = true;           // `distance` is the true length, not only a lower bound
+  bool recursive : 1 = false;  // it depends on a Rule that is not solved yet
+  bool nests : 1 = false;      // it holds a Rule, outside any list or lexeme
   uint32_t a = 0, b = 0, c = 0;
   uint32_t first = 0;            // a set that holds every byte that it can start with
   uint32_t distance = kNever;    // bytes in its shortest text
@@ -79,7 +80,7 @@ class Arena {
   // The same texts, as one link of any chain that it is put at the front of.
   Id group(Id id);
   Id either(Id left, Id right);
-  Id any_of(std::span<const Id> alternatives);
+  Id any_of(std::span<const Id> alternatives, bool are_tails = false);
   Id repeat(Id item, uint32_t min, uint32_t max);
   Id after_item(const Node& run) { return repeat(run.a, run.b - (run.b > 0), run.c - (run.c != kNever)); }
   Id both(Id left, Id right);
@@ -175,6 +176,7 @@ class Arena {
   Id link(Id first, Id rest);
   uint32_t intern_set(const ByteSet& set);
   uint32_t intern_operands(Operands use, uint32_t shard, std::span<const uint32_t> values);
+  uint32_t intern_alternatives(std::span<const Id> ids);
   uint32_t join_sets(uint32_t left, uint32_t right);
   Id pooled_literal(uint32_t offset, uint32_t length);
   bool spellable(std::string_view text) const;
@@ -184,6 +186,7 @@ class Arena {
   void summarize(Node& node);
 
   // derive.cpp
+  Id push(Id top, Id stack);
   Id derive_anew(Id id, uint8_t byte, ByteSet& same);
 
   // words.cpp
@@ -229,6 +232,7 @@ class Arena {
   Index set_index_, literal_index_;
   ShardedIndex node_indexes_[kFamilies], operand_indexes_[3];
   std::deque<ListSpec> specs_;
+  Map<Id> merged_tails_;
   Map<Enumeration> enumerations_;
   size_t other_bytes_ = 0;
 };

@@ -28,6 +28,16 @@ Id Arena::derive(Id id, uint8_t byte, ByteSet& same) {
   return target;
 }
 
+// The parses of an ambiguous grammar become alternatives of the whole state, where those with equal
+// tops can share them. Hidden inside a head, they would grow exponentially.
+Id Arena::push(Id top, Id stack) {
+  const Node parses = nodes_[top];
+  if (parses.kind != Kind::Union || !parses.nests || stack == kEpsilon) return concat(top, stack);
+  std::vector<Id> options;
+  for (uint32_t i = 0; i < parses.b; ++i) options.push_back(concat(operand(parses, i), stack));
+  return any_of(options);
+}
+
 Id Arena::derive_anew(Id id, uint8_t byte, ByteSet& same) {
   const Fuel::Level level(fuel);
   const Node node = nodes_[id];
@@ -39,11 +49,11 @@ Id Arena::derive_anew(Id id, uint8_t byte, ByteSet& same) {
       same = ByteSet::of(byte);
       return derive_words(node, byte);
     case Kind::Concat: {
-      if (!nullable(node.a)) return concat(of(node.a), node.b);
+      if (!nullable(node.a)) return push(of(node.a), node.b);
       std::vector<Id> options;
       for (Id rest = id; rest != kEpsilon; rest = tail(rest)) {
         fuel.spend();
-        const Id option = concat(of(head(rest)), tail(rest));
+        const Id option = push(of(head(rest)), tail(rest));
         if (option != kNothing) options.push_back(option);
         if (!nullable(head(rest))) break;
       }
@@ -58,7 +68,7 @@ Id Arena::derive_anew(Id id, uint8_t byte, ByteSet& same) {
     }
     case Kind::Repeat: {
       const Id rest = after_item(node);
-      return concat(of(node.a), rest);
+      return push(of(node.a), rest);
     }
     case Kind::Rule:
     case Kind::List:

@@ -22,6 +22,7 @@ uint32_t digits_to_multiple(uint64_t modulus, uint64_t remainder) {
 void Arena::summarize(Node& node) {
   const auto inherit = [&](const Node& from) {
     node.nullable = from.nullable, node.exact = from.exact, node.recursive = from.recursive;
+    node.nests = from.nests && node.kind != Kind::Lexeme;
     node.first = from.first, node.distance = from.distance, node.longest = from.longest;
   };
   switch (node.kind) {
@@ -45,6 +46,7 @@ void Arena::summarize(Node& node) {
       node.nullable = left.nullable && right.nullable;
       node.exact = left.exact && right.exact;
       node.recursive = left.recursive || right.recursive;
+      node.nests = left.nests || right.nests;
       node.first = left.nullable ? join_sets(left.first, right.first) : left.first;
       node.distance = add_lengths(left.distance, right.distance);
       node.longest = add_lengths(left.longest, right.longest);
@@ -56,6 +58,7 @@ void Arena::summarize(Node& node) {
       for (uint32_t i = 0; i < node.b; ++i) {
         const Node& option = nodes_[operand(node, i)];
         node.nullable |= option.nullable, node.exact &= option.exact, node.recursive |= option.recursive;
+        node.nests |= option.nests;
         node.distance = std::min(node.distance, option.distance);
         node.longest = std::max(node.longest, option.longest);
         starts |= sets_[option.first];
@@ -71,7 +74,7 @@ void Arena::summarize(Node& node) {
       break;
     case Kind::Rule:
       inherit(nodes_[node.a]);
-      node.recursive = true, node.longest = kNever;
+      node.recursive = node.nests = true, node.longest = kNever;
       break;
     case Kind::Earliest:
     case Kind::Lexeme:

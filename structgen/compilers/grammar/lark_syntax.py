@@ -153,6 +153,7 @@ class _Reader:
             return Name(str(token), place)
         if token.type == "STRING":
             pattern, flags = re.escape(_unescaped(token)), "i" * token.endswith("i")
+            flags += "a" * pattern.isascii()  # or "select"i would take a long s
         else:
             pattern, _, flags = token[1:].rpartition("/")
         try:

@@ -48,8 +48,8 @@ class ToolReply:
 class Tools(Constraint):
     """A reply that calls functions, Pydantic models or OpenAI tool definitions. Its value is a `ToolReply`.
 
-    `choice` is "auto" for free text that may hold calls, "required" for calls alone, or a tool's name for
-    one call of it. Without `format`, a model's calls follow its chat template, and others use "json".
+    `tool_choice` is "auto" for free text that may hold calls, "required" for calls alone, or a tool's name
+    for one call of it. Without `format`, a model's calls follow its chat template; others use "json".
     """
 
     _kind = "tools"
@@ -57,7 +57,7 @@ class Tools(Constraint):
     def __init__(
         self,
         tools: Iterable[Any],
-        choice: str = "auto",
+        tool_choice: str = "auto",
         *,
         parallel: bool = True,
         format: Literal["json", "hermes", "llama3"] | None = None,
@@ -72,11 +72,12 @@ class Tools(Constraint):
         if len(self._tools) < len(read):
             name = collections.Counter(tool.name for tool in read).most_common(1)[0][0]
             raise UsageError(f"two tools have the name {name!r}. Rename one.")
-        if not isinstance(choice, str) or choice not in {"auto", "required", *self._tools}:
+        if not isinstance(tool_choice, str) or tool_choice not in {"auto", "required", *self._tools}:
             raise UsageError(
-                f"choice={choice!r:.60} is not 'auto', 'required' or one of {list(self._tools)!r:.300}"
+                f"tool_choice={tool_choice!r:.60} is not 'auto', 'required' or one of "
+                f"{list(self._tools)!r:.300}"
             )
-        self._choice, self._parallel = choice, bool(parallel)
+        self._choice, self._parallel = tool_choice, bool(parallel)
         self._format_name = format and one_of("format", format, tuple(FORMATS))
 
     @property
@@ -93,7 +94,7 @@ class Tools(Constraint):
         tools = self._sources if typed else list(definitions)
         return {
             "tools": tools,
-            "choice": self._choice,
+            "tool_choice": self._choice,
             "parallel": self._parallel,
             "format": self._format_name,
         }

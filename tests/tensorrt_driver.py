@@ -1,0 +1,185 @@
+"""A stand-in for TensorRT-LLM that calls hooks as its source and docs say, over a real transformers model.
+
+It is no TensorRT-LLM: it shows that we keep the contract as we have read it.
+"""
+
+import asyncio
+import copy
+import inspect
+import itertools
+import pickle
+from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+import transformers
+
+from structgen.backends.transformers.forward import Feed
+from structgen.backends.transformers.packed import forward_for
+
+PADDING = 64
+_request_ids = itertools.count(2048)
+
+
+class Network:
+    def __init__(self, name):
+        self.tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+        self.model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32).eval()
+        self._forward, self._pasts = forward_for(self.model), {}
+
+    def logits(self, sequences):
+        """Padded with columns that would win every choice."""
+        feeds = [Feed(None, tokens, len(tokens), 1) for tokens in sequences]
+        logits, pasts = self._forward.run(feeds)
+        self._pasts = dict(enumerate([*pasts, *self._pasts.values()][:64]))  # which keeps their prefixes
+        return torch.nn.functional.pad(logits.clone(), (0, PADDING), value=1e4)
+
+
+@dataclass(eq=False)
+class Request:
+    prompt: list
+    max_tokens: int
+    beams: int = 1
+    client_id: int | None = None
+
+    def __post_init__(self):
+        self.id, self.live, self.ended = next(_request_ids), [(0.0, [])], []
+
+    def token_ids(self):
+        """At prefill there is one row of logits, but a list for each beam."""
+        rows = [self.prompt + tokens for _, tokens in self.live]
+        return rows + rows[:1] * (self.beams - len(rows))
+
+    def take(self, logits, end):
+        scores = logits.log_softmax(-1) + torch.tensor([[score] for score, _ in self.live])
+        assert not scores.isnan().any(), "a row was masked whole"
+        best = scores.flatten().topk(self.beams)
+        grown = [
+            (score, [*self.live[at // logits.shape[1]][1], at % logits.shape[1]])
+            for score, at in zip(best.values.tolist(), best.indices.tolist(), strict=True)
+            if score > -torch.inf
+        ]
+        self.live = [beam for beam in grown if beam[1][-1] != end and len(beam[1]) < self.max_tokens]
+        self.ended += [beam[1] for beam in grown if beam not in self.live]
+
+
+def run(network, requests, hook, *, backend="tensorrt", batched=False, chunks=2):
+    """In-flight batching with a hook of either form. Each request joins a step after the one before."""
+    for step in itertools.count(1):
+        live = [request for request in requests[:step] if request.live]
+        if not live and step > len(requests):
+            break
+        rows = [network.logits([r.prompt + tokens for _, tokens in r.live]) for r in live]
+        if backend == "tensorrt":
+            views, stream = [logits[None] for logits in rows], 0x5EED
+        else:
+            rows = [logits[:, :-PADDING] for logits in rows]
+            views, stream = [logits[:, None] for logits in rows], None
+        calls = [(r.id, view, r.token_ids(), r.client_id) for r, view in zip(live, views, strict=True)]
+        # The earlier chunks of a prefill, whose logits are dropped.
+        early = [(i, view.clone(), *rest) for i, view, *rest in calls if i == requests[:step][-1].id]
+        for group in [early] * (chunks - 1 if step <= len(requests) else 0) + [calls]:
+            if batched and group:
+                ids, logits, token_ids, clients = map(list, zip(*group, strict=True))
+                assert hook(ids, logits, token_ids, stream, clients) is None
+            for request_id, logits, token_ids, client in () if batched else group:
+                assert hook(request_id, logits, token_ids, stream, client) is None
+        for request, logits in zip(live, rows, strict=True):
+            request.take(logits, network.tokenizer.eos_token_id)
+    return [request.ended for request in requests]
+
+
+@dataclass
+class SamplingParams:
+    max_tokens: int = 32
+    min_tokens: int | None = None
+    n: int = 1
+    temperature: float | None = None
+    top_k: int | None = None
+    top_p: float | None = None
+    min_p: float | None = None
+    seed: int | None = None
+    ignore_eos: bool = False
+    detokenize: bool = True
+    logits_processor: Any = None
+
+
+class LLM:
+    """The LLM API on the PyTorch backend."""
+
+    def __init__(self, model, *, disable_overlap_scheduler=False, max_batch_size=8, max_seq_len=None):
+        self._network = Network(model)
+        self.args = SimpleNamespace(
+            disable_overlap_scheduler=disable_overlap_scheduler,
+            max_batch_size=max_batch_size,
+            max_seq_len=max_seq_len,
+            speculative_config=None,
+        )
+        self.tokenizer = SimpleNamespace(tokenizer=self._network.tokenizer)
+        self._hf_model_config = self._network.model.config
+        self._generation_config = self._network.model.generation_config
+
+    def generate_async(self, inputs, sampling_params, streaming=False):
+        prompt = self._network.tokenizer.encode(inputs) if isinstance(inputs, str) else inputs
+        return _Result(self._network, prompt, pickle.loads(pickle.dumps(sampling_params)))
+
+    def generate(self, inputs, sampling_params):
+        result = self.generate_async(inputs, sampling_params)
+        while not result.finished:
+            result.step()
+        return result
+
+
+class _Result:
+    def __init__(self, network, prompt, params):
+        self._network, self._prompt, self._params = network, prompt, params
+        self.outputs = [
+            SimpleNamespace(token_ids=[], finish_reason=None, stop_reason=None, text="")
+            for _ in range(params.n)
+        ]
+        # Child requests have ids of their own, and a copy of the processor.
+        self._children = [(next(_request_ids), copy.deepcopy(params.logits_processor)) for _ in self.outputs]
+        self._generator = torch.Generator().manual_seed(params.seed or 0)
+
+    @property
+    def finished(self):
+        return all(output.finish_reason for output in self.outputs)
+
+    def abort(self):
+        for output in self.outputs:
+            output.finish_reason = output.finish_reason or "cancelled"
+
+    def __aiter__(self):
+        return self
+
+    async def __anext__(self):
+        if self.finished:
+            raise StopAsyncIteration
+        await asyncio.sleep(0)
+        self.step()
+        return self
+
+    def step(self):
+        params, tokenizer = self._params, self._network.tokenizer
+        for output, (request_id, processor) in zip(self.outputs, self._children, strict=True):
+            if output.finish_reason:
+                continue
+            tokens = self._prompt + output.token_ids
+            logits = self._network.logits([tokens])[:, None, :-PADDING]
+            if processor:
+                assert len(inspect.signature(processor).parameters) in (4, 5)
+                processor(request_id, logits, [tokens], None, None)
+            row = logits[0, 0]
+            if len(output.token_ids) < (params.min_tokens or 0):
+                row[tokenizer.eos_token_id] = -torch.inf
+            weights = (row / (params.temperature or 1)).softmax(-1)
+            token = int(
+                weights.multinomial(1, generator=self._generator) if params.temperature else row.argmax()
+            )
+            if token == tokenizer.eos_token_id and not params.ignore_eos:
+                output.finish_reason = "stop"
+                continue
+            output.token_ids.append(token)
+            output.text = tokenizer.decode(output.token_ids)
+            output.finish_reason = "length" if len(output.token_ids) == params.max_tokens else None
