@@ -20,7 +20,7 @@ Arena::Arena(const ByteSet& alphabet, size_t expected_bytes) : alphabet_(alphabe
 size_t Arena::bytes() const {
   size_t total = bytes_of(nodes_) + bytes_of(edges_) + bytes_of(sets_) + bytes_of(operands_) + text_.size() +
                  bytes_of(words_) + set_index_.bytes() + literal_index_.bytes() + enumerations_.bytes() +
-                 merged_tails_.bytes() + programs.bytes() + other_bytes_;
+                 merged_tails_.bytes() + pushed_.bytes() + programs.bytes() + other_bytes_;
   for (const ShardedIndex& index : node_indexes_) total += index.bytes();
   for (const ShardedIndex& index : operand_indexes_) total += index.bytes();
   return total;
@@ -179,7 +179,13 @@ void Arena::merge_counts(std::vector<Id>& alternatives) {
   }
 }
 
-Id Arena::any_of(std::span<const Id> given, bool are_tails) {
+Id Arena::any_of(std::span<const Id> alternatives) {
+  // Merged stacks let the states of most ambiguous grammars repeat. For a few, merging is exponential.
+  int merges_left = 1000;
+  return merge(alternatives, false, merges_left);
+}
+
+Id Arena::merge(std::span<const Id> given, bool are_tails, int& merges_left) {
   const Fuel::Level level(fuel);
   std::vector<Id> flat;
   flat.reserve(given.size() + 4);
@@ -210,14 +216,15 @@ Id Arena::any_of(std::span<const Id> given, bool are_tails) {
     key = uint64_t(intern_alternatives(flat)) << 32 | flat.size();
     if (const Id* known = merged_tails_.find(key)) return *known;
   }
-  size_t kept = 0;
-  for (size_t begin = 0, end; begin < flat.size(); begin = end) {
+  const bool nests = std::any_of(flat.begin(), flat.end(), [&](Id id) { return nodes_[id].nests; });
+  size_t kept = are_tails && nests && --merges_left < 0 ? flat.size() : 0;
+  for (size_t begin = kept, end; begin < flat.size(); begin = end) {
     const Id shared = head(flat[begin]);
     for (end = begin + 1; end < flat.size() && head(flat[end]) == shared;) ++end;
     Id merged = flat[begin];
     if (end - begin > 1) {
       for (size_t i = begin; i < end; ++i) flat[i] = tail(flat[i]);
-      merged = concat(shared, any_of({flat.data() + begin, end - begin}, true));
+      merged = concat(shared, merge({flat.data() + begin, end - begin}, true, merges_left));
     }
     flat[kept++] = merged;
   }

@@ -80,7 +80,7 @@ class Arena {
   // The same texts, as one link of any chain that it is put at the front of.
   Id group(Id id);
   Id either(Id left, Id right);
-  Id any_of(std::span<const Id> alternatives, bool are_tails = false);
+  Id any_of(std::span<const Id> alternatives);
   Id repeat(Id item, uint32_t min, uint32_t max);
   Id after_item(const Node& run) { return repeat(run.a, run.b - (run.b > 0), run.c - (run.c != kNever)); }
   Id both(Id left, Id right);
@@ -180,14 +180,18 @@ class Arena {
   uint32_t join_sets(uint32_t left, uint32_t right);
   Id pooled_literal(uint32_t offset, uint32_t length);
   bool spellable(std::string_view text) const;
+  Id merge(std::span<const Id> alternatives, bool are_tails, int& merges_left);
   void merge_counts(std::vector<Id>& alternatives);
 
   // summary.cpp
   void summarize(Node& node);
 
   // derive.cpp
-  Id push(Id top, Id stack);
   Id derive_anew(Id id, uint8_t byte, ByteSet& same);
+
+  // parses.cpp
+  Id derive_parses(Id state, uint8_t byte, ByteSet& same);
+  Id push(Id top, Id stack);
 
   // words.cpp
   uint8_t word_byte(uint32_t word, uint32_t depth) const;
@@ -232,7 +236,7 @@ class Arena {
   Index set_index_, literal_index_;
   ShardedIndex node_indexes_[kFamilies], operand_indexes_[3];
   std::deque<ListSpec> specs_;
-  Map<Id> merged_tails_;
+  Map<Id> merged_tails_, pushed_;
   Map<Enumeration> enumerations_;
   size_t other_bytes_ = 0;
 };

@@ -28,20 +28,12 @@ Id Arena::derive(Id id, uint8_t byte, ByteSet& same) {
   return target;
 }
 
-// The parses of an ambiguous grammar become alternatives of the whole state, where those with equal
-// tops can share them. Hidden inside a head, they would grow exponentially.
-Id Arena::push(Id top, Id stack) {
-  const Node parses = nodes_[top];
-  if (parses.kind != Kind::Union || !parses.nests || stack == kEpsilon) return concat(top, stack);
-  std::vector<Id> options;
-  for (uint32_t i = 0; i < parses.b; ++i) options.push_back(concat(operand(parses, i), stack));
-  return any_of(options);
-}
-
 Id Arena::derive_anew(Id id, uint8_t byte, ByteSet& same) {
   const Fuel::Level level(fuel);
   const Node node = nodes_[id];
   const auto of = [&](Id part) { return derive(part, byte, same); };
+  if (node.nests && (node.kind == Kind::Union || (node.kind == Kind::Concat && nullable(node.a))))
+    return derive_parses(id, byte, same);
   switch (node.kind) {
     case Kind::Literal:
       return pooled_literal(node.a + 1, node.b - 1);
@@ -53,7 +45,7 @@ Id Arena::derive_anew(Id id, uint8_t byte, ByteSet& same) {
       std::vector<Id> options;
       for (Id rest = id; rest != kEpsilon; rest = tail(rest)) {
         fuel.spend();
-        const Id option = push(of(head(rest)), tail(rest));
+        const Id option = concat(of(head(rest)), tail(rest));
         if (option != kNothing) options.push_back(option);
         if (!nullable(head(rest))) break;
       }

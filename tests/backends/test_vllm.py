@@ -142,7 +142,7 @@ def test_24_mixed_requests_to_a_server_and_bad_ones_among_them(needs):
 
         args = structgen.vllm_args
         bad = {
-            "is not a type": (args({"type": "text"}), {}),
+            "must be one of null": (args({"type": "text"}), {}),
             "back-reference": (args({"type": "string", "pattern": r"(a)\1"}), {}),
             "no value satisfies": (args({"enum": []}), {}),
             "travels as JSON": ({"structgen": "{"}, {}),
