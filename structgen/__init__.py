@@ -30,6 +30,10 @@ from structgen.errors import (
     UnsupportedError,
     UsageError,
 )
+from structgen.extraction.journal import Summary
+from structgen.extraction.on_ray import extract_on_ray
+from structgen.extraction.pipeline import Record, extract
+from structgen.extraction.to_file import extract_to_file
 from structgen.extras import require as _require
 from structgen.generation.loading import from_tensorrt_llm, from_transformers, from_vllm, load
 from structgen.generation.model import Model
@@ -70,11 +74,13 @@ __all__ = [
     "Multinomial",
     "OutputError",
     "Reasoning",
+    "Record",
     "Regex",
     "Repeat",
     "Response",
     "Score",
     "StructgenError",
+    "Summary",
     "TensorRTBatchedLogitsProcessor",
     "TensorRTLogitsProcessor",
     "TensorRTPostProcessor",
@@ -92,6 +98,9 @@ __all__ = [
     "apply_mask",
     "check",
     "compile",
+    "extract",
+    "extract_on_ray",
+    "extract_to_file",
     "fill_masks",
     "from_tensorrt_llm",
     "from_transformers",

@@ -5,7 +5,7 @@ from typing import Any
 NO_LIMIT: int
 
 class Program:
-    """An expression of compilers/expr.py, as data that can be loaded for any vocabulary."""
+    """An expression of compilers/expr.py, as data that can be loaded for any vocabulary. It pickles."""
 
     def __init__(self, expression: object, /) -> None: ...
 

@@ -111,6 +111,7 @@ class LLM:
     def __init__(self, model, *, disable_overlap_scheduler=False, max_batch_size=8, max_seq_len=None):
         self._network = Network(model)
         self.args = SimpleNamespace(
+            model=model,
             disable_overlap_scheduler=disable_overlap_scheduler,
             max_batch_size=max_batch_size,
             max_seq_len=max_seq_len,

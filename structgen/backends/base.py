@@ -6,6 +6,7 @@ import collections
 import contextlib
 import os
 import threading
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, InvalidStateError
 from dataclasses import dataclass, field
@@ -77,6 +78,7 @@ class Job:
     request: Request
     on_text: Callable[[str], None] | None = None  # gets each new piece of a single output
     future: Future[list[Completion]] = field(default_factory=Future)
+    begun: float | None = None  # by `time.perf_counter`, when the runner took it on
     _sent: int = 0
 
     def stream(self, text: Text, is_whole: bool) -> None:
@@ -115,6 +117,11 @@ class Runner:
             if not self._is_working:
                 threading.Thread(target=self._work, name="structgen").start()
                 self._is_working = True
+
+    def _next_job(self) -> Job:
+        job = self.waiting.popleft()
+        job.begun = time.perf_counter()
+        return job
 
     def _goes_on(self, is_busy: bool) -> bool:
         with self._lock:

@@ -14,35 +14,46 @@ from structgen.compilers.base import Constraint
 from structgen.compilers.constraints import Choice, JsonSchema, Regex
 from structgen.compilers.grammar.constraint import BUILTIN, Grammar
 from structgen.errors import UsageError
+from structgen.guides.check import check
 
 _JSON_OPTIONS = ("key_order", "whitespace", "unsupported")
 
 
-def add_flags(parser: argparse.ArgumentParser) -> None:
+def add_flags(parser: argparse.ArgumentParser, whitespace: str = "flexible", json_only: bool = False) -> None:
+    parser.set_defaults(default_whitespace=whitespace)
     kinds = parser.add_argument_group("the output (give one)").add_mutually_exclusive_group(required=True)
-    kinds.add_argument("--schema", metavar="FILE", help="a JSON Schema")
+    kinds.add_argument("--schema", metavar="FILE", help="a JSON Schema, in JSON or YAML")
     kinds.add_argument("--type", metavar="MODULE:NAME", help="a Python type, such as models:Person")
-    kinds.add_argument("--regex", metavar="R", help="a pattern, as in Python's re")
-    kinds.add_argument("--choice", metavar="TEXT", action="append", help="one possible output; repeat it")
-    kinds.add_argument("--grammar", metavar="FILE", help=f"Lark or GBNF, or one of {', '.join(BUILTIN)}")
+    if not json_only:
+        kinds.add_argument("--regex", metavar="R", help="a pattern, as in Python's re")
+        kinds.add_argument("--choice", metavar="TEXT", action="append", help="one possible output; repeat it")
+        kinds.add_argument("--grammar", metavar="FILE", help=f"Lark or GBNF, or one of {', '.join(BUILTIN)}")
     options = parser.add_argument_group("for --schema and --type")
     options.add_argument("--key-order", choices=["declared", "any"], help="default: declared")
-    options.add_argument("--whitespace", choices=["flexible", "spaced", "compact"], help="default: flexible")
+    options.add_argument(
+        "--whitespace", choices=["flexible", "spaced", "compact"], help=f"default: {whitespace}"
+    )
     options.add_argument("--unsupported", choices=["error", "relax"], help="default: error")
 
 
 def constraint_from(arguments: argparse.Namespace) -> Constraint:
     options = {name: value for name in _JSON_OPTIONS if (value := getattr(arguments, name))}
-    if arguments.schema is not None:
-        return JsonSchema(read_schema(arguments.schema), **options)
-    if arguments.type is not None:
-        return JsonSchema(_import_type(arguments.type), **options)
+    if arguments.schema is not None or arguments.type is not None:
+        schema = _import_type(arguments.type) if arguments.schema is None else read_schema(arguments.schema)
+        return JsonSchema(schema, **{"whitespace": arguments.default_whitespace, **options})
     if options:
         raise UsageError(f"--{next(iter(options)).replace('_', '-')} goes only with --schema or --type")
     if arguments.grammar is not None:
         is_builtin = arguments.grammar in BUILTIN and not os.path.isfile(arguments.grammar)
         return (Grammar.builtin if is_builtin else Grammar.from_file)(arguments.grammar)
     return Choice(arguments.choice) if arguments.choice else Regex(arguments.regex)
+
+
+def checked(constraint: Constraint) -> Constraint:
+    """So that a bad constraint fails before a download."""
+    for keyword in check(constraint).relaxed:
+        print(f"structgen: warning: going on without {keyword}", file=sys.stderr)
+    return constraint
 
 
 def _import_type(name: str) -> Any:

@@ -62,6 +62,10 @@ class Constraint:
         """The value as JSON data, with no Python type of the user's."""
         return text
 
+    def _dumped(self, value: Any, text: str) -> Any:
+        """The same, with what the type's validators have made of it."""
+        return self._plain_value(text)
+
     def _keywords(self) -> tuple[list[Keyword], list[Keyword]]:
         """Those that constrain, and the annotations."""
         return [], []

@@ -202,6 +202,9 @@ class JsonSchema(Constraint):
     def _plain_value(self, text: str) -> Any:
         return json.loads(text)
 
+    def _dumped(self, value: Any, text: str) -> Any:
+        return self._adapter.dump_python(value, mode="json", by_alias=True) if self._adapter else value
+
     def _parse(self, text: str) -> Any:
         try:
             return self._adapter.validate_json(text) if self._adapter else json.loads(text)

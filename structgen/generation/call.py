@@ -52,7 +52,8 @@ class Call:
             self.constraint = _with_model_s_format(as_constraint(output), prompter.chat_template)
             self._guide = guide_for(self.constraint)
         self.answer = answer_of(self.constraint)
-        self._writer = PromptWriter(prompter, self.answer if options.get("show_schema", True) else None)
+        shows = options.get("show_schema", True)
+        self._writer = PromptWriter(prompter, self.answer if shows else None, only_fields=shows == "fields")
 
     def _guide_after(self, prompt: list[int]) -> Guide | None:
         """Some chat templates open the thought themselves."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import Any, Literal, get_args
 
 from structgen.backends.base import ModelName
@@ -15,6 +16,11 @@ Backend = Literal["transformers", "vllm", "tensorrt-llm"]
 BACKENDS = get_args(Backend)
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 DEFAULT_BATCH_SIZE = 8
+
+
+def model_name(name: ModelName) -> str:
+    """The same for a folder, however its path is written."""
+    return os.path.realpath(name) if os.path.isdir(name) else os.fspath(name)
 
 
 def load(
@@ -45,16 +51,18 @@ def from_transformers(model: Any, tokenizer: Any, *, batch_size: int = DEFAULT_B
 
     check_count("batch_size", batch_size, 1)
     prompter = transformers.prompter_for(model, tokenizer)
-    return Model(prompter, Scheduler(prompter, forward_for(model.eval()), batch_size))
+    return Model(
+        prompter, Scheduler(prompter, forward_for(model.eval()), batch_size), model_name(model.name_or_path)
+    )
 
 
 def from_vllm(llm: Any) -> Model:
     """Wraps a `vllm.LLM` that has one of structgen's logits processors."""
     prompter = vllm.prompter_for(llm)
-    return Model(prompter, vllm.VLLMRunner(llm, prompter))
+    return Model(prompter, vllm.VLLMRunner(llm, prompter), model_name(llm.llm_engine.model_config.model))
 
 
 def from_tensorrt_llm(llm: Any) -> Model:
     """Wraps a `tensorrt_llm.LLM` whose overlap scheduler is off."""
     prompter = tensorrt_llm.prompter_for(llm)
-    return Model(prompter, tensorrt_llm.TensorRTRunner(llm, prompter))
+    return Model(prompter, tensorrt_llm.TensorRTRunner(llm, prompter), model_name(llm.args.model))

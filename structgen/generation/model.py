@@ -41,8 +41,8 @@ _PROGRESS_DELAY_SECONDS = 2
 class Model:
     """Get one from `load` or a `from_` function. Calls from all threads and tasks share its batch."""
 
-    def __init__(self, prompter: Prompter, runner: Runner) -> None:
-        self._prompter, self._runner = prompter, runner
+    def __init__(self, prompter: Prompter, runner: Runner, name: str) -> None:
+        self._prompter, self._runner, self._name = prompter, runner, name
         self._guide = lru_cache(maxsize=64)(partial(Guide, vocabulary=prompter.vocabulary))
 
     @property

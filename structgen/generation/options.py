@@ -5,7 +5,7 @@ from __future__ import annotations
 import difflib
 import math
 from collections.abc import Sequence
-from typing import Any, TypedDict
+from typing import Any, Literal, TypedDict
 
 from structgen.backends.base import Request
 from structgen.backends.prompter import Prompter
@@ -15,6 +15,7 @@ from structgen.errors import BudgetError, ContextLengthExceededError, UsageError
 from structgen.guides.guide import Guide
 
 DEFAULT_MAX_TOKENS = 2048
+ShowSchema = bool | Literal["fields"]
 _DRAWING = ("top_k", "top_p", "min_p")
 
 
@@ -32,10 +33,12 @@ class Options(TypedDict, total=False):
     stop: str | Sequence[str] | None
     ignore_eos: bool
     jump_forward: bool
-    show_schema: bool
+    show_schema: ShowSchema
 
 
 def check_names(options: Options) -> None:
+    if options.get("show_schema", True) not in (True, False, "fields"):
+        raise UsageError(f'show_schema is True, False or "fields", not {options["show_schema"]!r:.60}')
     for name in options.keys() - Options.__annotations__.keys():
         near = difflib.get_close_matches(name, Options.__annotations__, 1)
         known = (

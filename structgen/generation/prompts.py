@@ -11,6 +11,7 @@ from structgen.backends.base import Messages
 from structgen.backends.prompter import Prompter
 from structgen.compilers.base import Constraint
 from structgen.compilers.constraints import JsonSchema
+from structgen.compilers.schema.documents import subschemas
 from structgen.compilers.tools.constraint import Tools
 from structgen.compilers.tools.formats import FORMATS, Format
 from structgen.errors import UsageError
@@ -21,13 +22,18 @@ Prompt: TypeAlias = str | Messages | Iterable[int]
 class PromptWriter:
     """What it shows goes first, so that the prompts of one constraint share it as a prefix."""
 
-    def __init__(self, prompter: Prompter, shown: Constraint | None = None) -> None:
+    def __init__(
+        self, prompter: Prompter, shown: Constraint | None = None, only_fields: bool = False
+    ) -> None:
         self._prompter, self._note = prompter, ""
         self._knows_tools = "tools" in prompter.chat_template
         self._tools: list[dict[str, Any]] | None = None
         self._format = shown._format if isinstance(shown, Tools) else FORMATS["json"]
         if isinstance(shown, JsonSchema):
-            self._note = f"Answer in JSON that fits this schema:\n{_dumps(shown._described())}"
+            schema = shown._described()
+            self._note = (
+                only_fields and _fields_note(schema)
+            ) or f"Answer in JSON that fits this schema:\n{_dumps(schema)}"
         elif isinstance(shown, Tools) and self._knows_tools:
             self._tools = shown._described()
         elif isinstance(shown, Tools):
@@ -67,6 +73,18 @@ class PromptWriter:
 
 def _dumps(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
+
+
+def _fields_note(schema: Any) -> str:
+    """What the mask can't tell the model: the keys to come, and what they mean. Empty if there are none."""
+    if not isinstance(schema, dict) or not isinstance(keys := schema.get("properties"), dict) or not keys:
+        return ""
+    lines, parts = [f"Answer in JSON with these keys: {', '.join(keys)}"], [(schema, "")]
+    for part, name in parts:  # which grows meanwhile
+        if isinstance(description := part.get("description"), str):
+            lines.append(f"{name}: {description}" if name else description)
+        parts += [(inner, str(steps[-1]) if len(steps) > 1 else name) for inner, steps in subschemas(part)]
+    return "\n".join(lines)
 
 
 def _joined(message: Any, before: str = "", after: str = "") -> dict[str, Any]:

@@ -38,7 +38,7 @@ class Scheduler(Runner):
     def _admit(self, running: list[_Running]) -> None:
         room = self.capacity - sum(_rows(item.job) for item in running)
         while self.waiting and (not running or _rows(self.waiting[0]) <= room):
-            job = self.waiting.popleft()
+            job = self._next_job()
             if job.future.done():
                 continue
             try:

@@ -104,7 +104,7 @@ class Group:
         may_end = len(branch.tokens) >= self.request.min_tokens
         start = time.perf_counter()
         masked, narrowed = allowed_logits(logits, branch.matcher, self._vocabulary, may_end)
-        self._mask_seconds += time.perf_counter() - start
+        self._mask_seconds += time.perf_counter() - start if branch.matcher else 0
         if narrowed and branch.matcher and not branch.overruled and not branch.decided:
             branch.overruled = budget_overrules(branch.matcher, logits, masked)
         if not math.isfinite(masked.max()):

@@ -9,7 +9,7 @@ import numpy as np
 
 from structgen import _kernel
 from structgen.compilers import expr
-from structgen.compilers.base import Constraint, from_data, one_of, to_data
+from structgen.compilers.base import Compiled, Constraint, from_data, one_of, to_data
 from structgen.compilers.constraints import as_constraint
 from structgen.compilers.reasoning import Reasoning
 from structgen.compilers.schema.context import Keyword
@@ -62,14 +62,16 @@ class State:
 
 
 class Guide:
-    """A token-level state machine. It is immutable, picklable, and safe to share between threads."""
+    """A token-level state machine, from `compile`. It is immutable, picklable, and safe between threads."""
 
     _engine: str = OWN_ENGINE
     _keeps_budget = True
     _thought: _kernel.Sequence | None = None
 
-    def __init__(self, constraint: Constraint, vocabulary: Vocabulary) -> None:
-        program, self._relaxed = constraint._compile(vocabulary._token_bytes)
+    def __init__(
+        self, constraint: Constraint, vocabulary: Vocabulary, compiled: Compiled | None = None
+    ) -> None:
+        program, self._relaxed = compiled or constraint._compile(vocabulary._token_bytes)
         self._constraint, self._vocabulary = constraint, vocabulary
         self._start = vocabulary._engine.start(program)
         if not self._start.viable():

@@ -115,8 +115,13 @@ NB_MODULE(_kernel, module) {
   });
 
   nb::class_<ProgramHandle>(module, "Program")
-      .def("__init__", [](ProgramHandle* self, nb::handle expression) {
-        new (self) ProgramHandle{std::make_shared<Program>(flatten(expression))};
+      .def("__init__",
+           [](ProgramHandle* self, nb::handle expression) {
+             new (self) ProgramHandle{std::make_shared<Program>(flatten(expression))};
+           })
+      .def("__getstate__", [](const ProgramHandle& self) { return to_bytes(self.program->to_bytes()); })
+      .def("__setstate__", [](ProgramHandle* self, nb::bytes state) {
+        new (self) ProgramHandle{Program::from_bytes(view_of(state))};
       });
 
   nb::class_<Recognizer>(module, "Recognizer")

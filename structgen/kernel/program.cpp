@@ -30,6 +30,24 @@ ListSpec list_spec(std::span<const Id> operands, std::span<const uint32_t> numbe
   return spec;
 }
 
+template <class Items>
+void put(std::string& out, const Items& items) {
+  const uint64_t size = items.size() * sizeof items[0];
+  out.append(reinterpret_cast<const char*>(&size), sizeof size);
+  if (size) out.append(reinterpret_cast<const char*>(items.data()), size);
+}
+
+template <class Items>
+void take(std::string_view& in, Items& items) {
+  uint64_t size;
+  require(in.size() >= sizeof size);
+  std::memcpy(&size, in.data(), sizeof size);
+  require(size <= in.size() - sizeof size && size % sizeof items[0] == 0);
+  items.resize(size / sizeof items[0]);
+  if (size) std::memcpy(items.data(), in.data() + sizeof size, size);
+  in.remove_prefix(sizeof size + size);
+}
+
 }  // namespace
 
 Program::Program() : serial_(++programs_made) {}
@@ -108,6 +126,35 @@ Id Program::run(const Instruction& instruction, std::span<const Id> operands, Ar
       return takes(2, 0), arena.define_rule(operands[0], operands[1]), operands[0];
   }
   throw std::logic_error("malformed expression");
+}
+
+// Parts come first, each once. Returns the program's place among those written.
+uint32_t Program::write(std::string& out, Map<uint32_t>& written) const {
+  if (const uint32_t* known = written.find(serial_)) return *known;
+  std::vector<uint32_t> parts;
+  for (const auto& part : parts_) parts.push_back(part->write(out, written));
+  put(out, parts), put(out, instructions_), put(out, arguments_), put(out, text_);
+  return written.insert(serial_, uint32_t(written.entries().size()));
+}
+
+std::string Program::to_bytes() const {
+  std::string out;
+  Map<uint32_t> written;
+  write(out, written);
+  return out;
+}
+
+std::shared_ptr<const Program> Program::from_bytes(std::string_view in) {
+  std::vector<std::shared_ptr<const Program>> read;
+  do {
+    const auto program = std::make_shared<Program>();
+    std::vector<uint32_t> parts;
+    take(in, parts), take(in, program->instructions_), take(in, program->arguments_),
+        take(in, program->text_);
+    for (const uint32_t part : parts) program->parts_.push_back(read.at(part));
+    read.push_back(program);
+  } while (!in.empty());
+  return read.back();
 }
 
 Id Program::load(Arena& arena) const {

@@ -40,12 +40,17 @@ class Program {
 
   Id load(Arena& arena) const;
 
+  // For handing it to another process of the same build. It is no format for storage.
+  std::string to_bytes() const;
+  static std::shared_ptr<const Program> from_bytes(std::string_view bytes);
+
  private:
   struct Instruction {
     Op op;
     uint32_t begin, operands, numbers;
   };
 
+  uint32_t write(std::string& out, Map<uint32_t>& written) const;
   Id run(const Instruction& instruction, std::span<const Id> operands, Arena& arena) const;
 
   uint64_t serial_;

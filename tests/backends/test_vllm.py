@@ -47,7 +47,6 @@ def check_mixed_batch(llm, needs, spare, n=1):
         SamplingParams(
             max_tokens=need + spare,
             temperature=number % 2 or n - 1,
-            seed=1,
             n=n,
             extra_args=structgen.vllm_args(schema),
         )

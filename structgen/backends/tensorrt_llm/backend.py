@@ -53,7 +53,7 @@ class TensorRTRunner(Runner):
         running: set[asyncio.Task[None]] = set()
         while self._goes_on(bool(running)):
             while self.waiting and len(running) < self.capacity:
-                running.update(map(asyncio.create_task, map(self._run, self._admit(self.waiting.popleft()))))
+                running.update(map(asyncio.create_task, map(self._run, self._admit(self._next_job()))))
             if running:  # with a timeout, to see new jobs
                 _, running = await asyncio.wait(running, timeout=0.01)
 

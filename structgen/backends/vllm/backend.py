@@ -11,7 +11,7 @@ from structgen.backends.base import Job, ModelName, Request, Runner
 from structgen.backends.prompter import Prompter
 from structgen.backends.samplers import Multinomial
 from structgen.backends.transcript import Transcript, transcripts_for
-from structgen.backends.vllm.requests import SCORED_KEY, guides_for, vllm_args
+from structgen.backends.vllm.requests import SCORED_KEY, guides_for, is_own_request, vllm_args
 from structgen.errors import ModelError, UnsupportedError, UsageError
 from structgen.extras import require
 
@@ -69,9 +69,10 @@ class VLLMRunner(Runner):
         self._running: dict[str, Transcript] = {}
 
     def _work(self) -> None:
+        is_own_request.set(True)
         while self._goes_on(bool(self._running)):
             while self.waiting and len(self._running) < self.capacity:
-                self._admit(self.waiting.popleft())
+                self._admit(self._next_job())
             try:
                 self._step()
             except Exception as error:  # the engine has died

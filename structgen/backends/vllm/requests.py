@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextvars
+import os
 import sys
 import threading
 from functools import lru_cache, partial
@@ -17,12 +19,16 @@ from structgen.backends.hooks import SafeFollower
 from structgen.backends.prompter import vocabulary_of
 from structgen.errors import UsageError
 from structgen.guides.engines.sequence import mask_with_ends, start_of
+from structgen.guides.guide import OWN_ENGINE
 from structgen.guides.matcher import Matcher
 from structgen.guides.vocabulary import Vocabulary
 
 KEY = "structgen"
 # Token ids to force, which is how a text is scored.
 SCORED_KEY = "structgen_scored"
+OTHER_ENGINES = "STRUCTGEN_OTHER_ENGINES"
+# Whether the request comes from a `Model` in this process, and not from a server's client.
+is_own_request = contextvars.ContextVar("is_own_request", default=False)
 
 # Each of these can end an output that is not complete, or force a token past the mask.
 _CONFLICTS = ("stop", "ignore_eos", "structured_outputs", "repetition_detection", "trace_decode_token_ids")
@@ -118,6 +124,11 @@ def _single_bytes() -> Guides:
     return Guides(Vocabulary([*(bytes([byte]) for byte in range(256)), None], 256), sys.maxsize)
 
 
+def _names_another_engine(params: Any) -> bool:
+    text = params.extra_args.get(KEY)
+    return isinstance(text, str) and wire.loads(text)[1] != OWN_ENGINE
+
+
 def validate(params: Any) -> None:
     """Raises ValueError, which vLLM makes a 400, for whatever would go wrong in the engine."""
     if not is_constrained(params):
@@ -127,6 +138,10 @@ def validate(params: Any) -> None:
         conflicts += ["thinking_token_budget"] * (getattr(params, "thinking_token_budget", None) is not None)
         if conflicts:
             raise UsageError(f"{conflicts[0]} could break the constraint. Leave it out.")
+        if not (os.environ.get(OTHER_ENGINES) or is_own_request.get()) and _names_another_engine(params):
+            raise UsageError(
+                f"other engines have no limit on their work. Set {OTHER_ENGINES}=1 to allow them."
+            )
         config = _callers_model_config()
         guides = guides_for(config) if config else _single_bytes()
         if any(any(guides.vocabulary._texts[token : token + 1]) for token in params.stop_token_ids or ()):

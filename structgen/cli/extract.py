@@ -1,0 +1,53 @@
+"""Turn documents into a table. The same command resumes a run that stopped."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import structgen
+from structgen.cli import models, outputs
+from structgen.extraction import on_ray, pipeline, to_file
+from structgen.extraction.rows import Task, Template
+from structgen.generation.loading import model_name
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "input",
+        metavar="INPUT",
+        help="JSON Lines, JSON, CSV, TSV, Parquet, a folder of texts, or - for standard input",
+    )
+    parser.add_argument("--out", metavar="FILE", required=True, help="ends in .jsonl, .csv or .parquet")
+    outputs.add_flags(parser, whitespace="spaced", json_only=True)
+    models.add_template(parser)
+    models.add_flags(parser, shown="fields")
+    models.add_budget(parser)
+    parser.add_argument("--workers", metavar="N", type=models.count, help="run N models on Ray")
+
+
+def run(arguments: argparse.Namespace) -> tuple[int, None]:
+    schema = outputs.checked(outputs.constraint_from(arguments))
+    load_options, options = models.load_options(arguments, arguments.backend), models.call_options(arguments)
+
+    def work(tasks: Iterator[Task]) -> Iterator[dict[str, Any]]:
+        if arguments.workers:
+            return on_ray.records_on_ray(
+                tasks, arguments.workers, arguments.model, load_options, schema, options
+            )
+        model = structgen.load(arguments.model, **load_options)
+        records = pipeline.records_for(model, pipeline.call_for(model, schema, options), tasks)
+        return (record.to_dict() for record in records)
+
+    template = Template(arguments.instruction, arguments.text_field)
+    summary = to_file.run(
+        work, model_name(arguments.model), arguments.input, schema, arguments.out, template, options
+    )
+    print(
+        f"{arguments.out}: {summary.rows:,} rows, {summary.errors:,} with an error, "
+        f"{summary.closed_by_budget:,} closed by the token budget",
+        file=sys.stderr,
+    )
+    return 0, None

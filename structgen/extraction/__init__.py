@@ -1,0 +1,1 @@
+"""Extraction pipelines: rows in, records out, and how good they are."""

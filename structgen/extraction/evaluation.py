@@ -1,0 +1,115 @@
+"""Runs rows that have an expected value, with the constraint or without, and scores the outputs."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import json
+import os
+import statistics
+import time
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from structgen.backends.base import Completion, Job
+from structgen.compilers.constraints import JsonSchema
+from structgen.compilers.schema.diagnosis import violations
+from structgen.errors import ContextLengthExceededError, OutputError, UsageError
+from structgen.extraction import pipeline, scores
+from structgen.extraction.readers import open_rows
+from structgen.extraction.rows import Template, field_of
+from structgen.generation.model import Model
+from structgen.generation.options import Options
+
+EXPECTED_FIELD = "expected"
+
+
+class Example(NamedTuple):
+    prompt: str
+    expected: dict[str, Any]
+
+
+def read_examples(source: str | os.PathLike[str], template: Template, limit: int | None) -> list[Example]:
+    """A row that can't be used is an error here, since leaving it out would change the scores."""
+    examples = []
+    with open_rows(source, [*template.fields, EXPECTED_FIELD]) as read:
+        for number, row in enumerate(itertools.islice(read(), limit), 1):
+            task = template.task(row, number)
+            try:
+                if task.error:
+                    raise KeyError(task.error)
+                expected = field_of(row if isinstance(row, Mapping) else {}, EXPECTED_FIELD)
+                if isinstance(expected, str) and expected.lstrip().startswith(("{", "[")):  # a table's cell
+                    expected = json.loads(expected)
+            except (KeyError, ValueError) as error:
+                raise UsageError(f"can't use row {number} of {source}: {error.args[0]}") from None
+            examples.append(Example(task.prompt, scores.fields_of(expected)))
+    if not examples:
+        raise UsageError(f"{source} has no rows")
+    return examples
+
+
+def _judged(schema: JsonSchema, text: str) -> tuple[Any, bool]:
+    """Both sides are judged by `jsonschema` and the type's own validators, and neither by the mask."""
+    rules, documents = json.loads(schema._text), json.loads(schema._documents)
+
+    def is_valid(value: Any) -> bool:
+        with contextlib.suppress(OutputError):
+            schema._parse(json.dumps(value))
+            return schema._adapter is not None or violations(rules, documents, value) == []
+        return False
+
+    return scores.fair_parse(text, is_valid)
+
+
+def evaluate(
+    model: Model,
+    examples: list[Example],
+    schema: JsonSchema,
+    options: Options,
+    free_text: Collection[str],
+    is_constrained: bool,
+) -> dict[str, Any]:
+    from tqdm import tqdm
+
+    call, beams = pipeline.call_for(model, schema, options), options.get("beams") or 1
+    latencies: list[float] = []
+
+    def start(example: Example) -> Job | None:
+        try:
+            request = replace(call.request(example.prompt, beams), wants_logprobs=False)
+        except ContextLengthExceededError:
+            return None
+        job = Job(request if is_constrained else replace(request, guide=None))
+        job.future.add_done_callback(lambda _: latencies.append(time.perf_counter() - (job.begun or began)))
+        return job
+
+    began = time.perf_counter()
+    jobs = pipeline.in_order(model, examples, start, pipeline.rows_ahead(model))
+    results: list[list[Completion]] = [
+        job.future.result() if job else []
+        for _, job in tqdm(jobs, total=len(examples), unit="row", disable=None)
+    ]
+    seconds, expected = time.perf_counter() - began, [example.expected for example in examples]
+    by_beam = [
+        scores.score(
+            [_judged(schema, own[beam].text if beam < len(own) else "") for own in results],
+            expected,
+            free_text,
+        )
+        for beam in range(beams)
+    ]
+    latencies.sort()
+    return {
+        "rows": len(examples),
+        "too_long": results.count([]),
+        **by_beam[0],
+        **({"beams": by_beam} if beams > 1 else {}),
+        "latency_seconds": {
+            "mean": statistics.fmean(latencies or [0]),
+            **{f"p{rank}": (latencies or [0])[len(latencies) * rank // 100] for rank in (50, 95)},
+        },
+        "tokens_per_second": sum(len(own[0].token_ids) for own in results if own) / seconds,
+        "rows_per_second": len(examples) / seconds,
+    }

@@ -1,0 +1,122 @@
+"""Extraction on Ray Data, with one model in each worker."""
+
+from __future__ import annotations
+
+import itertools
+import json
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from structgen.backends.base import ModelName
+from structgen.compilers.base import check_count
+from structgen.errors import ModelError
+from structgen.extraction import pipeline
+from structgen.extraction.rows import Task, Template
+from structgen.extras import require
+from structgen.generation.loading import load
+from structgen.generation.options import Options
+from structgen.guides.check import check
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+# What a worker takes at a time: enough to keep its batch full, and little to lose with it.
+_ROWS_PER_BLOCK = 256
+
+
+class _Worker:
+    def __init__(
+        self,
+        name: ModelName,
+        load_options: Mapping[str, Any],
+        output: Any,
+        options: Options,
+        template: Template | None,
+    ) -> None:
+        """Without a template, its rows are tasks and records as JSON."""
+        self._arguments, self._template = (name, load_options, output, options), template
+        self._loaded: Any = None
+
+    def __call__(self, batch: Any) -> Any:
+        import pyarrow
+
+        if self._loaded is None:  # not sooner: Ray would start a worker that fails again and again
+            name, load_options, output, options = self._arguments
+            model = load(name, **load_options)
+            self._loaded = model, pipeline.call_for(model, output, options)
+        model, call = self._loaded
+        rows, template = batch.to_pylist(), self._template
+        tasks = [template.task(row, None) if template else Task(*json.loads(row["task"])) for row in rows]
+        records = [record.to_dict() for record in pipeline.records_for(model, call, tasks)]
+        if not template:
+            return pyarrow.table({"record": [json.dumps(record) for record in records]})
+        for record in records:
+            record["value"] = None if record["error"] else json.dumps(record["value"], ensure_ascii=False)
+        for name in ("value", "error", "finish_reason"):
+            batch = batch.drop_columns([name] if name in batch.column_names else [])
+            batch = batch.append_column(
+                name, pyarrow.array([record[name] for record in records], pyarrow.string())
+            )
+        return batch
+
+
+def _map(dataset: Any, workers: int, ray_options: Mapping[str, Any], *arguments: Any) -> Any:
+    check_count("workers", workers, 1)
+    return dataset.map_batches(
+        _Worker,
+        fn_constructor_args=arguments,
+        batch_format="pyarrow",
+        compute=require("ray.data", "ray").ActorPoolStrategy(size=workers),
+        **{"batch_size": None, "num_cpus": 1, **ray_options},
+    )
+
+
+def extract_on_ray(
+    model: ModelName,
+    rows: Any,
+    output: Any,
+    *,
+    workers: int = 1,
+    load_options: Mapping[str, Any] | None = None,
+    ray_options: Mapping[str, Any] | None = None,
+    text_field: str = "text",
+    instruction: str | None = None,
+    **options: Unpack[Options],
+) -> Any:
+    """The Ray dataset `rows`, with the columns `value` (as JSON), `error` and `finish_reason` added.
+
+    Each worker calls `load(model, **load_options)` once. `ray_options` go to `map_batches`.
+    """
+    output = pipeline.for_extraction(output)
+    check(output)
+    arguments = model, load_options or {}, output, pipeline.with_defaults(options)
+    return _map(rows, workers, ray_options or {}, *arguments, Template(instruction, text_field))
+
+
+def records_on_ray(
+    tasks: Iterator[Task],
+    workers: int,
+    name: ModelName,
+    load_options: Mapping[str, Any],
+    output: Any,
+    options: Options,
+) -> Iterator[dict[str, Any]]:
+    """In order. The tasks wait in Ray's object store, which spills to disk."""
+    data, arrow, ray = (require(module, "ray") for module in ("ray.data", "pyarrow", "ray"))
+    ray.init(ignore_reinit_error=True, log_to_driver=False)
+    context = data.DataContext.get_current()
+    context.execution_options.preserve_order, context.enable_progress_bars = True, False
+    blocks, size = [], 8  # small at first, so that every worker gets some of a short input
+    while block := [json.dumps(task) for task in itertools.islice(tasks, size)]:
+        blocks.append(ray.put(arrow.table({"task": block})))
+        size = min(size * (1 + (len(blocks) % (2 * workers) == 0)), _ROWS_PER_BLOCK)
+    cluster = ray.cluster_resources()
+    shares = {"num_gpus": 1} if cluster.get("GPU") else {"num_cpus": max(cluster["CPU"] // workers, 1)}
+    if workers > (room := int(cluster.get("GPU") or cluster["CPU"])):
+        raise ModelError(f"the Ray cluster has room for {room} workers, not {workers}")
+    mapped = _map(data.from_arrow_refs(blocks), workers, shares, name, load_options, output, options, None)
+    try:
+        for batch in mapped.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
+            yield from map(json.loads, batch["record"].to_pylist())
+    except ray.exceptions.RayError as error:
+        raise ModelError(f"a worker failed: {str(error).strip().splitlines()[-2:]}") from error

@@ -1,0 +1,103 @@
+"""An extraction into a file, which resumes where an earlier run stopped."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import hashlib
+import itertools
+import operator
+import os
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from structgen.backends import wire
+from structgen.errors import UsageError
+from structgen.extraction import pipeline
+from structgen.extraction.journal import Journal, Summary, digest
+from structgen.extraction.pipeline import Rows
+from structgen.extraction.readers import open_rows
+from structgen.extraction.rows import Task, Template
+from structgen.generation.model import Model
+from structgen.generation.options import Options
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+def extract_to_file(
+    model: Model,
+    rows: Rows,
+    output: Any,
+    out: str | os.PathLike[str],
+    *,
+    text_field: str = "text",
+    instruction: str | None = None,
+    **options: Unpack[Options],
+) -> Summary:
+    """`extract`, into JSON Lines, CSV or Parquet. After a stop of any kind, the same call resumes."""
+    call = pipeline.call_for(model, output, options)
+
+    def work(tasks: Iterator[Task]) -> Iterator[dict[str, Any]]:
+        return (record.to_dict() for record in pipeline.records_for(model, call, tasks))
+
+    return run(work, model._name, rows, output, out, Template(instruction, text_field), options)
+
+
+def _survey(tasks: Iterable[Task], name: object) -> tuple[int, str]:
+    """The number of rows and their digest. A file of which no row is any use is refused."""
+    count, total, usable, first_error = 0, hashlib.sha256(), False, None
+    for task in tasks:
+        count, usable, first_error = count + 1, usable or not task.error, first_error or task.error
+        total.update(digest(task[:2]).encode())
+    if not usable:
+        reason = f"no row that can be used. In the first, {first_error}" if count else "no rows"
+        raise UsageError(f"{'standard input' if name == '-' else name} has {reason}.\nSee --text-field.")
+    return count, total.hexdigest()
+
+
+def run(
+    work: Callable[[Iterator[Task]], Iterable[dict[str, Any]]],
+    model_name: str,
+    rows: Rows,
+    output: Any,
+    out: str | os.PathLike[str],
+    template: Template,
+    options: Options,
+) -> Summary:
+    """`work` gives a record for each task. It is called only if one is left, so it may load the model."""
+    from tqdm import tqdm
+
+    journal = Journal(out)
+    settings = {
+        "schema": digest(wire.dumps(pipeline.for_extraction(output))),
+        "model": model_name,
+        "instruction": template.identity,
+        "set of options": {k: v for k, v in pipeline.with_defaults(options).items() if v is not None},
+    }
+    with contextlib.ExitStack() as stack:
+        if isinstance(rows, str | os.PathLike):
+            read = stack.enter_context(open_rows(rows, template.fields, journal.paths))
+            total, settings["input"] = _survey(template.tasks(read()), rows)
+            tasks = template.tasks(read())
+        else:
+            total = operator.length_hint(rows)
+            tasks = template.tasks(pipeline.checked_rows(rows))
+        stack.enter_context(journal.opened())
+        journal.resume(settings, tasks)
+        if journal.is_finished:
+            return journal.summary
+        digests: collections.deque[str] = collections.deque()
+
+        def noted(task: Task) -> Task:
+            digests.append(digest(task[:2]))
+            return task
+
+        first = list(itertools.islice(tasks, 1))
+        records = work(map(noted, itertools.chain(first, tasks))) if first else ()
+        for record in tqdm(
+            records, total=total or None, initial=journal.summary.rows, unit="row", disable=None
+        ):
+            journal.add(digests.popleft(), record)
+        journal.finish()
+    return journal.summary

@@ -1,0 +1,165 @@
+"""The bodies of requests. A parameter that is not here is refused by its name."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+from typing import Annotated, Any, TypeVar
+
+import pydantic
+from pydantic import Field
+
+from structgen.server.refusals import RefusalError
+
+MAX_BODY_BYTES = 1 << 20
+MAX_CHOICES = 16
+MAX_TOP_LOGPROBS = 20
+
+# What clients send unasked. With these values, they ask for nothing that we don't do.
+_NEUTRAL: dict[str, tuple[Any, ...]] = {
+    "frequency_penalty": (0,),
+    "presence_penalty": (0,),
+    "repetition_penalty": (1,),
+    "logit_bias": ({},),
+    "store": (False,),
+    "echo": (False,),
+    "best_of": (1,),
+    "suffix": ("",),
+    "modalities": (["text"],),
+    "service_tier": ("auto", "default"),
+}
+# These change no reply.
+_LABELS = {"user", "metadata", "safety_identifier", "prompt_cache_key"}
+
+
+class _Strict(pydantic.BaseModel):
+    model_config = pydantic.ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+
+
+class StreamOptions(_Strict):
+    include_usage: bool | None = None
+
+
+class Body(_Strict):
+    model: str | None = None
+    max_tokens: Annotated[int, Field(ge=1)] | None = None
+    max_completion_tokens: Annotated[int, Field(ge=1)] | None = None
+    n: int = Field(1, ge=1, le=MAX_CHOICES)
+    temperature: float = Field(1, ge=0, le=2)
+    top_p: float = Field(1, ge=0, le=1)
+    top_k: int = Field(0, ge=-1)
+    min_p: float = Field(0, ge=0, le=1)
+    seed: int | None = None
+    stop: Annotated[list[Annotated[str, Field(min_length=1, max_length=100)]], Field(max_length=4)] | None = (
+        None
+    )
+    stream: bool = False
+    stream_options: StreamOptions = StreamOptions()
+    response_format: dict[str, Any] | None = None
+    structured_outputs: dict[str, Any] | None = None
+
+    @pydantic.field_validator("stop", mode="before")
+    @classmethod
+    def _one_stop(cls, stop: Any) -> Any:
+        return [stop] if isinstance(stop, str) else stop
+
+    def prompts(self) -> list[Any]:
+        raise NotImplementedError
+
+    def alternatives(self) -> int | None:
+        """How many of the likeliest tokens to report, or None for no log-probs at all."""
+        raise NotImplementedError
+
+
+class CompletionBody(Body):
+    prompt: str | list[Any]
+    logprobs: Annotated[int, Field(ge=0, le=MAX_TOP_LOGPROBS)] | None = None
+
+    def prompts(self) -> list[Any]:
+        is_one = isinstance(self.prompt, str) or all(type(item) is int for item in self.prompt)
+        prompts = [self.prompt] if is_one else list(self.prompt)
+        for prompt in prompts:
+            if not isinstance(prompt, str) and not (
+                isinstance(prompt, list) and prompt and all(type(token) is int for token in prompt)
+            ):
+                raise RefusalError("prompt is a text, a list of token ids, or a list of either", "prompt")
+        if len(prompts) * self.n > MAX_CHOICES:
+            raise RefusalError(f"the prompts times n pass the limit of {MAX_CHOICES} choices", "prompt")
+        return prompts
+
+    def alternatives(self) -> int | None:
+        return self.logprobs
+
+
+class ChatBody(Body):
+    messages: list[dict[str, Any]] = Field(min_length=1)
+    tools: list[dict[str, Any]] | None = None
+    tool_choice: str | dict[str, Any] = "auto"
+    parallel_tool_calls: bool = True
+    logprobs: bool = False
+    top_logprobs: int = Field(0, ge=0, le=MAX_TOP_LOGPROBS)
+
+    def prompts(self) -> list[Any]:
+        return [[_message(message, f"messages[{number}]") for number, message in enumerate(self.messages)]]
+
+    def alternatives(self) -> int | None:
+        if self.top_logprobs and not self.logprobs:
+            raise RefusalError("top_logprobs needs logprobs to be true", "top_logprobs")
+        return self.top_logprobs if self.logprobs else None
+
+
+def _message(message: dict[str, Any], param: str) -> dict[str, Any]:
+    """As chat templates take it: with plain text, and with arguments that are no longer JSON in a string."""
+    role, content = message.get("role"), message.get("content") or ""
+    if role not in ("system", "developer", "user", "assistant", "tool"):
+        raise RefusalError(f"{param} has the unknown role {role!r:.40}", f"{param}.role")
+    parts = content if isinstance(content, list) else [{"text": content}]
+    if not all(isinstance(part, dict) and isinstance(part.get("text"), str) for part in parts):
+        raise RefusalError(
+            f"{param} holds something that is not text, and only text is served", f"{param}.content"
+        )
+    plain = {
+        "role": "system" if role == "developer" else role,
+        "content": "\n".join(p["text"] for p in parts),
+    }
+    plain |= {key: message[key] for key in ("name", "tool_call_id") if isinstance(message.get(key), str)}
+    try:
+        calls = [_call(call) for call in message.get("tool_calls") or ()]
+    except (KeyError, TypeError, AttributeError):
+        raise RefusalError(
+            f"a call in {param} lacks its function's name or arguments", f"{param}.tool_calls"
+        ) from None
+    return {**plain, "tool_calls": calls} if calls else plain
+
+
+def _call(call: Any) -> dict[str, Any]:
+    name, arguments = call["function"]["name"], call["function"]["arguments"]
+    with contextlib.suppress(ValueError, TypeError, RecursionError):
+        arguments = json.loads(arguments)
+    return {"id": call.get("id"), "type": "function", "function": {"name": name, "arguments": arguments}}
+
+
+B = TypeVar("B", bound=Body)
+
+
+def read_body(kind: type[B], data: bytes) -> B:
+    try:
+        given = json.loads(data)
+    except (ValueError, RecursionError) as error:
+        raise RefusalError(f"the body is not JSON: {error}") from None
+    if not isinstance(given, dict):
+        raise RefusalError("the body must be a JSON object")
+    idle = {
+        name for name, value in given.items() if value is None or value in _NEUTRAL.get(name, ())
+    } | _LABELS
+    try:
+        return kind.model_validate({name: value for name, value in given.items() if name not in idle})
+    except pydantic.ValidationError as error:
+        first = error.errors()[0]
+        param = str(first["loc"][0]) if first["loc"] else None
+        if first["type"] == "extra_forbidden":
+            param = ".".join(map(str, first["loc"]))
+            raise RefusalError(
+                f"this server can't honour {param:.100}. Leave it out.", param, code="unsupported_parameter"
+            ) from None
+        raise RefusalError(f"{param}: {first['msg']}", param) from None

@@ -1,0 +1,45 @@
+"""What Prometheus reads."""
+
+from __future__ import annotations
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+
+from structgen.backends.base import Completion, Runner
+
+
+class Metrics:
+    def __init__(self, runner: Runner) -> None:
+        self.registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+        self.requests = Counter(
+            "structgen_requests", "Replies, by HTTP status", ["status"], registry=registry
+        )
+        self.in_flight = Gauge(
+            "structgen_sequences", "Sequences that compile, wait or run", registry=registry
+        )
+        queue = Gauge(
+            "structgen_queue_length", "Sequences that wait for a place in the batch", registry=registry
+        )
+        queue.set_function(lambda: sum(not job.future.done() for job in list(runner.waiting)))
+        self.compile_seconds = Histogram(
+            "structgen_compile_seconds",
+            "From a request's constraint to its guide",
+            buckets=[0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3],
+            registry=registry,
+        )
+        self._mask_seconds = Histogram(
+            "structgen_mask_seconds",
+            "A constrained sequence's time in masks, per token",
+            buckets=[1e-5, 3e-5, 1e-4, 3e-4, 0.001, 0.003, 0.01, 0.1],
+            registry=registry,
+        )
+        self._tokens = Counter("structgen_generated_tokens", "Of finished sequences", registry=registry)
+        self._forced = Counter(
+            "structgen_forced_endings", "Outputs that the budget closed", registry=registry
+        )
+
+    def note(self, completion: Completion) -> None:
+        self._tokens.inc(len(completion.token_ids))
+        self._forced.inc(completion.finish_reason == "budget")
+        if completion.mask_seconds:
+            self._mask_seconds.observe(completion.mask_seconds / len(completion.token_ids))

@@ -1,0 +1,29 @@
+"""Errors in OpenAI's shape."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from structgen import errors
+
+
+class RefusalError(Exception):
+    def __init__(
+        self, message: str, param: str | None = None, status: int = 400, code: str | None = None
+    ) -> None:
+        super().__init__(message)
+        self.param, self.status, self.code = param, status, code
+
+    def body(self) -> dict[str, Any]:
+        kinds = {401: "authentication_error", 429: "rate_limit_error", 500: "server_error"}
+        kind = kinds.get(self.status, "invalid_request_error")
+        return {"error": {"message": str(self), "type": kind, "param": self.param, "code": self.code}}
+
+
+def refusal_for(error: errors.StructgenError, param: str | None = None) -> RefusalError:
+    """`param` is the one that names the constraint."""
+    if isinstance(error, errors.ContextLengthExceededError):
+        return RefusalError(str(error), code="context_length_exceeded")
+    if isinstance(error, errors.BudgetError):
+        return RefusalError(str(error), "max_tokens", code="max_tokens_too_few")
+    return RefusalError(str(error), param, 500 if isinstance(error, errors.ModelError) else 400)
