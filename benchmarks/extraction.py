@@ -1,6 +1,6 @@
 """Rows per second and field accuracy, beside transformers' `generate` with XGrammar's processor.
 
-ROWS is JSON Lines of {"text", "expected"}. Both sides get the same prompt tokens and batch size.
+ROWS is JSON Lines of {"text", "expected"}. Both sides get the same prompt tokens, batch size and whitespace.
 """
 
 import argparse
@@ -15,6 +15,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import structgen
 from structgen.backends import distributions
+from structgen.extraction.rows import Template
 from structgen.generation import sequences
 from structgen.guides.matcher import Matcher
 
@@ -32,9 +33,11 @@ def timed(owner, name, totals, key):
     setattr(owner, name, wrapper)
 
 
-def with_xgrammar(model, tokenizer, schema, prompts, batch_size, max_tokens):
+def with_xgrammar(model, tokenizer, schema, prompts, batch_size, max_tokens, whitespace):
     tokens = xgrammar.TokenizerInfo.from_huggingface(tokenizer, vocab_size=model.config.vocab_size)
-    grammar = xgrammar.GrammarCompiler(tokens).compile_json_schema(json.dumps(schema))
+    grammar = xgrammar.GrammarCompiler(tokens).compile_json_schema(
+        json.dumps(schema), any_whitespace=whitespace == "flexible"
+    )
     for start in range(0, len(prompts), batch_size):
         inputs = tokenizer.pad({"input_ids": prompts[start : start + batch_size]}, return_tensors="pt")
         processor = xgrammar.contrib.hf.LogitsProcessor(grammar)
@@ -58,6 +61,7 @@ def main():
     parser.add_argument("--limit", type=int, default=64)
     parser.add_argument("--batch-size", type=int, default=8)
     parser.add_argument("--max-tokens", type=int, default=128)
+    parser.add_argument("--whitespace", choices=["spaced", "flexible"], default="spaced")
     arguments = parser.parse_args()
     schema = json.loads(Path(arguments.schema).read_bytes())
     rows = [
@@ -67,7 +71,8 @@ def main():
     weights = AutoModelForCausalLM.from_pretrained(arguments.model, dtype=torch.float32)
     model = structgen.from_transformers(weights, tokenizer, batch_size=arguments.batch_size)
     call = model._call(schema, {})
-    prompts = [call.request(f"Extract the facts from this text:\n{row['text']}").prompt for row in rows]
+    prompts = [call.request(task.prompt).prompt for task in Template(None, "text").tasks(rows)]
+    constraint = structgen.JsonSchema(schema, whitespace=arguments.whitespace)
 
     totals = {"forward": 0.0, "constraint": 0.0}
     timed(model._runner.forward, "run", totals, "forward")
@@ -79,9 +84,17 @@ def main():
     ]:
         timed(owner, name, totals, "constraint")
     sides = {
-        "structgen": lambda: model.batch(prompts, schema, max_tokens=arguments.max_tokens),
+        "structgen": lambda: model.batch(prompts, constraint, max_tokens=arguments.max_tokens),
         "generate + XGrammar": lambda: [
-            *with_xgrammar(weights, tokenizer, schema, prompts, arguments.batch_size, arguments.max_tokens)
+            *with_xgrammar(
+                weights,
+                tokenizer,
+                schema,
+                prompts,
+                arguments.batch_size,
+                arguments.max_tokens,
+                arguments.whitespace,
+            )
         ],
     }
     for name, run in sides.items():

@@ -53,3 +53,23 @@ def any_model(request, _tensorrt_models):
     if request.param in ("driver", "real"):
         return _tensorrt_model(request, request.param, _tensorrt_models)
     return request.getfixturevalue("model" if request.param == "transformers" else "vllm_model")
+
+
+@pytest.fixture(scope="session")
+def quick_folder(tmp_path_factory):
+    """A model with a real tokenizer and random weights, which is quick. Its outputs follow its prompts."""
+    import torch
+    import transformers
+
+    folder, config = tmp_path_factory.mktemp("quick"), transformers.AutoConfig.from_pretrained(SMALL_MODEL)
+    sizes = {"hidden_size": 18, "head_dim": 2, "intermediate_size": 16, "num_hidden_layers": 1}
+    config.update(sizes | {"initializer_range": 1.0, "max_position_embeddings": 512})
+    torch.manual_seed(0)
+    transformers.AutoModelForCausalLM.from_config(config, dtype=torch.float32).save_pretrained(folder)
+    transformers.AutoTokenizer.from_pretrained(SMALL_MODEL).save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.fixture(scope="session")
+def quick_model(quick_folder):
+    return structgen.load(quick_folder)

@@ -25,7 +25,9 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     models.add_template(parser)
     models.add_flags(parser, shown="fields")
     models.add_budget(parser)
-    parser.add_argument("--workers", metavar="N", type=models.count, help="run N models on Ray")
+    parser.add_argument(
+        "--workers", metavar="N", type=models.count, help="run N models on a running Ray cluster"
+    )
 
 
 def run(arguments: argparse.Namespace) -> tuple[int, None]:

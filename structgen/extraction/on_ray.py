@@ -5,15 +5,18 @@ from __future__ import annotations
 import itertools
 import json
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from structgen.backends.base import ModelName
 from structgen.compilers.base import check_count
-from structgen.errors import ModelError
+from structgen.errors import ModelError, StructgenError
 from structgen.extraction import pipeline
 from structgen.extraction.rows import Task, Template
 from structgen.extras import require
+from structgen.generation.call import Call
 from structgen.generation.loading import load
+from structgen.generation.model import Model
 from structgen.generation.options import Options
 from structgen.guides.check import check
 
@@ -26,44 +29,58 @@ _ROWS_PER_BLOCK = 256
 
 class _Worker:
     def __init__(
-        self,
-        name: ModelName,
-        load_options: Mapping[str, Any],
-        output: Any,
-        options: Options,
-        template: Template | None,
+        self, name: ModelName, load_options: Mapping[str, Any], output: Any, options: Options
     ) -> None:
-        """Without a template, its rows are tasks and records as JSON."""
-        self._arguments, self._template = (name, load_options, output, options), template
-        self._loaded: Any = None
+        self._arguments = name, load_options, output, options
+
+    @cached_property
+    def _loaded(self) -> tuple[Model, Call]:
+        """Not in the constructor: Ray would start a worker that fails there again and again."""
+        name, load_options, output, options = self._arguments
+        model = load(name, **load_options)
+        return model, pipeline.call_for(model, output, options)
+
+    def _records(self, tasks: list[Task]) -> list[dict[str, Any]]:
+        return [record.to_dict() for record in pipeline.records_for(*self._loaded, tasks)]
+
+
+class _RowWorker(_Worker):
+    def __init__(self, template: Template, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._template = template
 
     def __call__(self, batch: Any) -> Any:
         import pyarrow
 
-        if self._loaded is None:  # not sooner: Ray would start a worker that fails again and again
-            name, load_options, output, options = self._arguments
-            model = load(name, **load_options)
-            self._loaded = model, pipeline.call_for(model, output, options)
-        model, call = self._loaded
-        rows, template = batch.to_pylist(), self._template
-        tasks = [template.task(row, None) if template else Task(*json.loads(row["task"])) for row in rows]
-        records = [record.to_dict() for record in pipeline.records_for(model, call, tasks)]
-        if not template:
-            return pyarrow.table({"record": [json.dumps(record) for record in records]})
+        records = self._records([self._template.task(row, None) for row in batch.to_pylist()])
         for record in records:
             record["value"] = None if record["error"] else json.dumps(record["value"], ensure_ascii=False)
         for name in ("value", "error", "finish_reason"):
-            batch = batch.drop_columns([name] if name in batch.column_names else [])
-            batch = batch.append_column(
-                name, pyarrow.array([record[name] for record in records], pyarrow.string())
+            column = pyarrow.array([record[name] for record in records], pyarrow.string())
+            batch = batch.drop_columns([name] if name in batch.column_names else []).append_column(
+                name, column
             )
         return batch
 
 
-def _map(dataset: Any, workers: int, ray_options: Mapping[str, Any], *arguments: Any) -> Any:
+class _TaskWorker(_Worker):
+    """Its rows are JSON: tasks in, and out records or the message of an error that ends the run."""
+
+    def __call__(self, batch: Any) -> Any:
+        import pyarrow
+
+        results: list[Any]
+        try:
+            results = self._records([Task(*json.loads(task)) for task in batch["task"].to_pylist()])
+        except StructgenError as error:
+            results = [str(error)]
+        return pyarrow.table({"record": [json.dumps(result) for result in results]})
+
+
+def _map(dataset: Any, workers: int, ray_options: Mapping[str, Any], worker: type, *arguments: Any) -> Any:
     check_count("workers", workers, 1)
     return dataset.map_batches(
-        _Worker,
+        worker,
         fn_constructor_args=arguments,
         batch_format="pyarrow",
         compute=require("ray.data", "ray").ActorPoolStrategy(size=workers),
@@ -90,7 +107,7 @@ def extract_on_ray(
     output = pipeline.for_extraction(output)
     check(output)
     arguments = model, load_options or {}, output, pipeline.with_defaults(options)
-    return _map(rows, workers, ray_options or {}, *arguments, Template(instruction, text_field))
+    return _map(rows, workers, ray_options or {}, _RowWorker, Template(instruction, text_field), *arguments)
 
 
 def records_on_ray(
@@ -103,7 +120,12 @@ def records_on_ray(
 ) -> Iterator[dict[str, Any]]:
     """In order. The tasks wait in Ray's object store, which spills to disk."""
     data, arrow, ray = (require(module, "ray") for module in ("ray.data", "pyarrow", "ray"))
-    ray.init(ignore_reinit_error=True, log_to_driver=False)
+    try:
+        ray.init("auto", ignore_reinit_error=True, log_to_driver=False)
+    except ConnectionError:
+        raise ModelError(
+            "no Ray cluster is running. Start one with `ray start --head`, or set RAY_ADDRESS."
+        ) from None
     context = data.DataContext.get_current()
     context.execution_options.preserve_order, context.enable_progress_bars = True, False
     blocks, size = [], 8  # small at first, so that every worker gets some of a short input
@@ -114,9 +136,14 @@ def records_on_ray(
     shares = {"num_gpus": 1} if cluster.get("GPU") else {"num_cpus": max(cluster["CPU"] // workers, 1)}
     if workers > (room := int(cluster.get("GPU") or cluster["CPU"])):
         raise ModelError(f"the Ray cluster has room for {room} workers, not {workers}")
-    mapped = _map(data.from_arrow_refs(blocks), workers, shares, name, load_options, output, options, None)
+    mapped = _map(
+        data.from_arrow_refs(blocks), workers, shares, _TaskWorker, name, load_options, output, options
+    )
     try:
         for batch in mapped.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
-            yield from map(json.loads, batch["record"].to_pylist())
+            for result in map(json.loads, batch["record"].to_pylist()):
+                if isinstance(result, str):
+                    raise ModelError(result)
+                yield result
     except ray.exceptions.RayError as error:
-        raise ModelError(f"a worker failed: {str(error).strip().splitlines()[-2:]}") from error
+        raise ModelError(f"a worker failed: {error}") from error

@@ -1,0 +1,53 @@
+"""On a real Ray cluster, on this machine's loopback address."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+import structgen
+from structgen.cli.main import main
+
+SCHEMA = {"type": "string", "maxLength": 4}
+ROWS = [{"id": number, "text": f"{number} " * (number % 7)} for number in range(40)]
+
+
+@pytest.fixture(scope="module")
+def ray(tmp_path_factory):
+    # Without clusters across machines, Ray takes the loopback address and looks for no other.
+    os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0")
+    import ray
+
+    # Without this file, Ray asks the clouds' metadata services where it is, even with statistics off.
+    home = tmp_path_factory.mktemp("home")
+    (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HOME", str(home))
+        ray.init("local", num_cpus=3, include_dashboard=False, _node_ip_address="127.0.0.1")
+    assert [node["NodeManagerAddress"] for node in ray.nodes()] == ["127.0.0.1"]
+    yield ray
+    ray.shutdown()
+
+
+@pytest.fixture(scope="module")
+def expected(quick_model):
+    return [record.to_dict() for record in structgen.extract(quick_model, ROWS, SCHEMA)]
+
+
+def test_a_dataset_gains_the_records_of_one_machine(ray, quick_folder, expected):
+    rows = ray.data.from_items(ROWS, override_num_blocks=4)
+    found = structgen.extract_on_ray(quick_folder, rows, SCHEMA, workers=2).take_all()
+    for row, given, record in zip(sorted(found, key=lambda row: row["id"]), ROWS, expected, strict=True):
+        assert row | {"value": json.loads(row["value"] or "null")} == given | record
+
+
+def test_the_command_keeps_the_order(ray, quick_folder, expected, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    Path("in.json").write_text(json.dumps(ROWS))
+    Path("schema.json").write_text(json.dumps(SCHEMA))
+    flags = ["extract", "in.json", "--schema", "schema.json", "--out", "out.jsonl", "--workers"]
+    assert main([*flags, "1", "--model", str(tmp_path)]) == 2
+    assert "can't load the model" in capsys.readouterr().err
+    assert main([*flags, "2", "--model", quick_folder]) == 0
+    assert [json.loads(line) for line in Path("out.jsonl").read_bytes().splitlines()] == expected
