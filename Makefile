@@ -35,13 +35,15 @@ test-vllm:
 SECONDS ?= 120
 fuzz: $(VENV)/dev.stamp
 	$(PIP) atheris
-	for target in regex schema json_text; do \
+	for target in regex schema json_text grammar rows; do \
 	  $(BIN)/python tests/fuzz.py $$target -max_total_time=$(SECONDS) || exit; done
 
 # make bench MASKBENCH=folder LIMIT=1500
 bench: $(VENV)/bench.stamp
 	$(BIN)/python benchmarks/compare.py $(MASKBENCH) $(if $(LIMIT),--limit $(LIMIT)) --chart build/speed.svg
 	$(BIN)/python benchmarks/features.py $(MASKBENCH)
+	$(BIN)/python benchmarks/grammars.py
+	$(BIN)/python benchmarks/hooks.py
 
 clean:
 	rm -rf $(VENV) build dist

@@ -61,7 +61,7 @@ def tokens_of(value) -> list[int]:
 def read_cases(source: str | None, limit: int | None) -> list[Case]:
     """From MaskBench's folder of JSON files, or the same records as JSON Lines. Without one, our own."""
     if source is None:
-        records = map(_made_up, range(200))
+        records = map(made_up, range(200))
     elif Path(source).is_dir():
         paths = sorted(Path(source).rglob("*.json"))
         random.Random(0).shuffle(paths)  # so that a limit takes a fair sample
@@ -93,14 +93,14 @@ _FIELDS = [
 ]
 
 
-def _made_up(seed: int, depth: int = 2) -> dict:
+def made_up(seed: int, depth: int = 2) -> dict:
     rng = random.Random(seed)
     properties, value = {}, {}
     for _ in range(rng.randint(3, 9)):
         key = "_".join(rng.sample(_WORDS.split(), 2))
         properties[key], value[key] = rng.choice(_FIELDS)
         if depth and rng.random() < 0.15:
-            inner = _made_up(rng.randrange(10**9), depth - 1)
+            inner = made_up(rng.randrange(10**9), depth - 1)
             properties[key], value[key] = inner["schema"], inner["tests"][0]["data"]
     schema = {"type": "object", "properties": properties, "required": list(properties)[:2]}
     schema["additionalProperties"] = False

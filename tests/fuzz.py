@@ -1,9 +1,10 @@
-"""Coverage-guided fuzzing of each parser: python tests/fuzz.py regex|schema|json_text [libFuzzer flags]
+"""Coverage-guided fuzzing: python tests/fuzz.py regex|schema|json_text|grammar|rows [libFuzzer flags]
 
 Anything but a StructgenError is a fault, and so is an output that an independent judge rejects.
 """
 
 import contextlib
+import io
 import json
 import random
 import re
@@ -15,6 +16,8 @@ import atheris
 with atheris.instrument_imports(include=["structgen"]):
     import structgen
     from structgen.compilers.schema import drafts
+    from structgen.extraction.readers import _read_file
+    from structgen.extraction.rows import Template
 
 from support import byte_vocabulary, judge, tokens_needed, validator, walk
 
@@ -23,6 +26,36 @@ _LONG_PIECES = r"""
 \x41 \u00e9 \0 \101 \1 \p{L} \N{ \c \ud83e \- \]
 """
 REGEX_PIECES = [*"ab1 é\n.^$|()[]{}*+?-,\\#<>=!:", *_LONG_PIECES.split()]
+GRAMMAR_PIECES = [
+    *'()[]{}|*+?~.,"/\\ \n#!<>-^12',
+    *(" start ", " root ", " a ", " A ", '"a"', '"é"i', '""', "/b*/", "/.*?c/", "[^a]", "..", "->", "{1,2}"),
+    *(
+        "\na: ",
+        "\nA: ",
+        "\na{a}: ",
+        "\na ::= ",
+        "\n%ignore ",
+        "\n%import common.",
+        "WS",
+        "\n%declare ",
+        "\n%extend ",
+    ),
+]
+ROW_PIECES = [
+    *(bytes([byte]) for byte in b'[]{}",;:\t\r\n 1a\\\0\xe9\x81'),
+    *(
+        b"text",
+        b"id",
+        b'"text"',
+        b'"id"',
+        b"null",
+        b"NaN",
+        b"\\ud800",
+        b"\xff\xfe",
+        b"\xef\xbb\xbf",
+        b"1e999",
+    ),
+]
 KEYS = [
     *sorted(drafts.DEFAULT.keywords - {drafts.UNENFORCEABLE}),
     "$id",
@@ -85,6 +118,21 @@ def regex(data):
         check_walk(structgen.Regex(pattern), data, expected.fullmatch)
 
 
+def grammar(data):
+    head = ["start: ", "root ::= "][len(data) % 2]
+    text = head + "".join(GRAMMAR_PIECES[byte % len(GRAMMAR_PIECES)] for byte in data[:30])
+    with contextlib.suppress(structgen.StructgenError):
+        check_walk(structgen.Grammar(text), data, judge(structgen.Grammar(text)))
+
+
+def rows(data):
+    text = b"".join(ROW_PIECES[byte % len(ROW_PIECES)] for byte in data[1:])
+    suffix = [".csv", ".tsv", ".json", ".jsonl"][len(data) % 4]
+    with contextlib.suppress(structgen.StructgenError):
+        for task in Template(None, "text").tasks(_read_file(io.BytesIO(text), suffix, ["text"], "file")):
+            assert task.error or task.prompt.encode()
+
+
 def _value(source, depth):
     byte = next(source, 0)
     if depth and byte % 4 == 1:
@@ -127,6 +175,8 @@ def json_text(data):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    target = {"regex": regex, "schema": schema, "json_text": json_text}[sys.argv.pop(1)]
+    target = {"regex": regex, "schema": schema, "json_text": json_text, "grammar": grammar, "rows": rows}[
+        sys.argv.pop(1)
+    ]
     atheris.Setup([*sys.argv, "-timeout=20", "-max_len=120", "-len_control=0"], target)
     atheris.Fuzz()

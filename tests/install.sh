@@ -19,5 +19,6 @@ for source in "file://$scratch"/dist/$(cd dist && echo *.whl) "file://$scratch"/
     --model HuggingFaceTB/SmolLM2-135M-Instruct)
   echo "${source##*/}: $answer"
   [ "$answer" = Paris ]
+  venv/bin/structgen check --grammar sql "select 1"
   venv/bin/pip uninstall --quiet --yes structgen
 done

@@ -8,7 +8,7 @@ venv=build/sanitize
 run() {
   local sanitizers=$1 runtime=$2
   shift 2
-  $venv/bin/pip install --quiet --disable-pip-version-check pytest . -Ccmake.define.STRUCTGEN_SANITIZE="$sanitizers"
+  $venv/bin/pip install --quiet --disable-pip-version-check pytest interegular . -Ccmake.define.STRUCTGEN_SANITIZE="$sanitizers"
   # Python is not built with them, so their runtime is loaded first, and libstdc++ for exceptions.
   # ThreadSanitizer needs a fixed address layout, which setarch gives.
   setarch -R env LD_PRELOAD="$(c++ -print-file-name="$runtime") $(c++ -print-file-name=libstdc++.so)" \

@@ -1,41 +1,79 @@
-"""Runs the Python blocks of the README and the docs, and the examples."""
+"""Runs the README, the docs and the examples."""
 
 import re
 import runpy
+import shlex
+import shutil
 import sys
-from pathlib import Path
 
 import pytest
+from pages import ROOT, run_page
 from support import SMALL_MODEL
 
 import structgen
+from structgen.cli.main import main
 
-ROOT = Path(__file__).parents[1]
-PAGES = [
-    page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if "```python" in page.read_text()
-]
+MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+# The tests of the server and of Ray run these.
+ELSEWHERE = ("server.md", "ray.md")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_a_page_s_code_runs_and_prints_what_it_says(page, model, monkeypatch, capsys):
-    """A page's blocks are one program. A text block right after one is what that block prints."""
+def cases(paths):
+    marks = {True: [pytest.mark.vllm], False: []}
+    return [pytest.param(path, id=path.name, marks=marks["vllm" in path.name]) for path in paths]
+
+
+@pytest.fixture
+def shared_models(request, model, tensorrt_driver, monkeypatch, tmp_path):
+    """Each model is loaded once for all tests."""
+    monkeypatch.chdir(tmp_path)
     real_load = structgen.load
-    monkeypatch.setattr(structgen, "load", lambda name: model if name == SMALL_MODEL else real_load(name))
-    names = {"__name__": "__main__"}
-    for code, printed in re.findall(r"```python\n(.*?)```(?:\n\n```text\n(.*?)```)?", page.read_text(), re.S):
-        exec(compile(code, str(page), "exec", dont_inherit=True), names)
-        output = capsys.readouterr().out
-        assert not printed or output == printed
+    if "vllm" in request.node.name:
+        model = request.getfixturevalue("vllm_model")
+        monkeypatch.setattr("vllm.LLM", lambda *_, **__: model._runner._llm)
+
+    def load(name, **options):
+        is_shared = name == SMALL_MODEL and options.get("backend") != "tensorrt-llm"
+        return model if is_shared else real_load(name, **options)
+
+    monkeypatch.setattr(structgen, "load", load)
 
 
-@pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
-def test_an_example_runs(example, monkeypatch, capsys):
+@pytest.mark.parametrize(
+    "page", cases(p for p in MANUAL if "```python" in p.read_text() and p.name not in ELSEWHERE)
+)
+def test_a_page_s_code_runs_and_prints_what_it_says(page, shared_models, capsys):
+    run_page(page, capsys)
+
+
+@pytest.mark.parametrize("example", cases(sorted(ROOT.glob("examples/*.py"))))
+def test_an_example_runs(example, shared_models, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", [str(example), SMALL_MODEL])
     runpy.run_path(str(example), run_name="__main__")
     assert capsys.readouterr().out.strip()
 
 
+def commands():
+    blocks = [block for page in MANUAL for block in re.findall(r"```sh\n(.*?)```", page.read_text(), re.S)]
+    lines = [line for block in blocks for line in block.replace("\\\n", "").splitlines()]
+    return [line for line in lines if re.match("structgen (?!serve|.*--workers)", line)]
+
+
+@pytest.mark.parametrize("command", commands())
+def test_a_command_runs(command, shared_models):
+    shutil.copytree(ROOT / "examples", "examples")
+    arguments = shlex.split(command, comments=True)[1:]
+    assert main(arguments + ["--model", SMALL_MODEL] * (arguments[0] != "check")) == 0
+
+
 def test_links_between_pages_lead_somewhere():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
-        for target in re.findall(r"\]\((?!https?:)([\w./-]+)(?:#[\w-]+)?\)", page.read_text()):
-            assert (page.parent / target).exists(), (page.name, target)
+    for page in MANUAL:
+        for name, anchor in re.findall(r"\]\((?!https?:)([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
+            target = page.parent / name if name else page
+            assert target.exists(), (page.name, name)
+            if anchor:
+                titles = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
+                assert anchor in [re.sub(r"[^\w -]", "", t).replace(" ", "-") for t in titles], (
+                    page.name,
+                    anchor,
+                )

@@ -8,6 +8,7 @@ import sys
 
 import jsonschema
 import pytest
+from pages import run_page
 from support import SMALL_MODEL, VLLM_SETTINGS, running_server, tokens_needed
 
 import structgen
@@ -119,7 +120,7 @@ def test_installing_structgen_registers_nothing_with_vllm():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["console_scripts"]
 
 
-def test_24_mixed_requests_to_a_server_and_bad_ones_among_them(needs):
+def test_24_mixed_requests_to_a_server_and_bad_ones_among_them(needs, capsys):
     import openai
 
     flags = [f"--{name}" + ("" if value is True else f"={value}") for name, value in VLLM_SETTINGS.items()]
@@ -139,6 +140,7 @@ def test_24_mixed_requests_to_a_server_and_bad_ones_among_them(needs):
             except openai.BadRequestError as error:
                 return error.message
 
+        run_page("docs/vllm.md", capsys, url)
         args = structgen.vllm_args
         bad = {
             "must be one of null": (args({"type": "text"}), {}),
@@ -146,6 +148,7 @@ def test_24_mixed_requests_to_a_server_and_bad_ones_among_them(needs):
             "no value satisfies": (args({"enum": []}), {}),
             "travels as JSON": ({"structgen": "{"}, {}),
             f"needs {needs[2]} tokens": (args(SCHEMAS[2]), {"max_tokens": needs[2] - 1}),
+            "STRUCTGEN_OTHER_ENGINES": ({"structgen": '{"regex": "a", "engine": "outlines-core"}'}, {}),
             "stop could break": (args(SCHEMAS[0]), {"stop": ["a"]}),
         }
         with concurrent.futures.ThreadPoolExecutor(30) as pool:

@@ -23,6 +23,7 @@ def run(capsys, tmp_path, monkeypatch):
     (tmp_path / "shop.py").write_text(
         "from typing import Literal\nprint('noise')\nPair = tuple[Literal[1], None]\n"
     )
+    (tmp_path / "words.gbnf").write_text('root ::= "a"{2}')
     (tmp_path / "broken.json").write_text('{\n "type": "object",\n}')
     (tmp_path / "twice.json").write_text('{"minimum": 1, "minimum": 2}')
     return lambda *arguments: (main(arguments), *capsys.readouterr())
@@ -34,6 +35,7 @@ def run(capsys, tmp_path, monkeypatch):
         (["--schema", "schema.json"], '{"café": "é"}'),
         (["--type", "shop:Pair"], "[1, null]"),
         (["--regex", "ab{2}"], "abb"),
+        (["--grammar", "words.gbnf"], "aa"),
         (["--choice", "Paris", "--choice", "Oslo"], "Paris"),
     ],
 )

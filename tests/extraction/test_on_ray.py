@@ -5,6 +5,8 @@ import os
 from pathlib import Path
 
 import pytest
+from pages import run_page
+from support import SMALL_MODEL
 
 import structgen
 from structgen.cli.main import main
@@ -40,6 +42,14 @@ def test_a_dataset_gains_the_records_of_one_machine(ray, quick_folder, expected)
     found = structgen.extract_on_ray(quick_folder, rows, SCHEMA, workers=2).take_all()
     for row, given, record in zip(sorted(found, key=lambda row: row["id"]), ROWS, expected, strict=True):
         assert row | {"value": json.loads(row["value"] or "null")} == given | record
+
+
+def test_the_manual_s_page(ray, quick_folder, monkeypatch, capsys):
+    real = structgen.extract_on_ray  # the workers' home has no cache of models
+    monkeypatch.setattr(
+        structgen, "extract_on_ray", lambda name, *a, **k: real({SMALL_MODEL: quick_folder}[name], *a, **k)
+    )
+    run_page("docs/ray.md", capsys)
 
 
 def test_the_command_keeps_the_order(ray, quick_folder, expected, tmp_path, monkeypatch, capsys):

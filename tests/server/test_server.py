@@ -16,6 +16,7 @@ import jsonschema
 import openai
 import pydantic
 import pytest
+from pages import run_page
 from support import SMALL_MODEL, running_server
 
 KEY = "sesame"
@@ -271,6 +272,11 @@ def test_a_slow_compile_is_overtaken(url):
         )
         assert metric(url, "compile_seconds_count") == compiles + 1
         assert first.result()[0] in (200, 400)
+
+
+def test_the_manual_s_page(capsys):
+    with running_server([*SERVE, "--model", SMALL_MODEL]) as (url, _):
+        run_page("docs/server.md", capsys, url)
 
 
 def test_on_sigterm_it_finishes_what_is_running(quick_folder):
