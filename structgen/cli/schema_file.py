@@ -46,7 +46,7 @@ def _malformed(name: str, language: str, text: str, line: int, column: int, note
 def _without_repeats(name: str, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     members: dict[str, Any] = {}
     for key, value in pairs:
-        if members.setdefault(key, value) != value:
+        if members.setdefault(key, value) not in (value,):  # which, unlike ==, takes NaN for itself
             raise ConstraintError(f"{name} has the key {key!r} twice in one object, so one would be lost")
     return members
 

@@ -97,4 +97,8 @@ def _as_text(value: Any) -> str:
         value = value.decode(errors="surrogateescape")
     if isinstance(value, dict | list):
         return json.dumps(value, ensure_ascii=False, default=str)
-    return "" if value is None or (isinstance(value, float) and value != value) else str(value).strip()
+    return (
+        ""
+        if value is None or (isinstance(value, float) and value != value)
+        else str(value).rstrip("\0").strip()
+    )
