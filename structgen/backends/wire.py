@@ -7,7 +7,7 @@ from typing import Any
 
 from structgen.compilers.base import Constraint, from_data, to_data
 from structgen.compilers.constraints import as_constraint
-from structgen.errors import UsageError
+from structgen.errors import StructgenError, UsageError
 from structgen.guides.guide import OWN_ENGINE, Guide, compile
 from structgen.guides.vocabulary import Vocabulary
 
@@ -25,7 +25,9 @@ def loads(text: Any) -> tuple[Constraint, Any]:
         data = json.loads(text)
         engine = data.pop("engine", OWN_ENGINE) if isinstance(data, dict) else OWN_ENGINE
         return from_data(data), engine
-    except (json.JSONDecodeError, TypeError, RecursionError) as error:
+    except StructgenError:
+        raise
+    except (ValueError, TypeError, RecursionError) as error:
         raise UsageError(
             f'a constraint travels as JSON in a string, such as \'{{"regex": "[0-9]+"}}\': {error}'
         ) from None

@@ -51,7 +51,11 @@ def constraint_from(arguments: argparse.Namespace) -> Constraint:
 
 def checked(constraint: Constraint) -> Constraint:
     """So that a bad constraint fails before a download."""
-    for keyword in check(constraint).relaxed:
+    report = check(constraint)
+    if report.annotations and not report.enforced:
+        message = 'no keyword of the schema constrains anything. Fields go under "properties".'
+        print(f"structgen: warning: {message}", file=sys.stderr)
+    for keyword in report.relaxed:
         print(f"structgen: warning: going on without {keyword}", file=sys.stderr)
     return constraint
 

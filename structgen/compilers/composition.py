@@ -70,8 +70,12 @@ class Composite(Constraint):
         return Compiled(_kernel.Program(expression), tuple(k for part in parts for k in part.relaxed))
 
     def _keywords(self) -> tuple[list[Keyword], list[Keyword]]:
-        found = [part._keywords() for part in self._parts]
-        return [k for own, _ in found for k in own], [k for _, own in found for k in own]
+        return keywords_of(self._parts)
+
+
+def keywords_of(parts: Iterable[Constraint]) -> tuple[list[Keyword], list[Keyword]]:
+    found = [part._keywords() for part in parts]
+    return [k for own, _ in found for k in own], [k for _, own in found for k in own]
 
 
 def part_from_data(data: Any) -> Any:

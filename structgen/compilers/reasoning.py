@@ -51,6 +51,8 @@ class Reasoning(Composite):
         self._take_parts([Text() if answer is None else answer])
         self._max_tokens, self._opened = max_tokens and int(max_tokens), opened
         self._start = None if start is None else checked_marker("start", start)
+        if start is not None and not start.strip(_BLANKS):
+            raise UsageError("start can't be only blanks. For a thought with no opening, pass None.")
         self._end = checked_marker("end", end)
 
     @property
@@ -73,7 +75,7 @@ class Reasoning(Composite):
         if self._opened or self._start is None:
             return body
         opening = marker_bytes(self._start, token_bytes)
-        if self._opened is None and opening == self._start.encode():
+        if self._opened is None and (opening == self._start.encode() or self._end in self._start):
             return body  # which may begin with that text
         opened = expr.concat(_GAP, opening, body)
         return expr.union(opened, body) if self._opened is None else opened
@@ -83,9 +85,11 @@ class Reasoning(Composite):
 
     def _split(self, text: str, is_whole: bool = True) -> tuple[str, str]:
         """The thought and the answer, in an output or in the start of one."""
-        if self._start and not self._opened and text.lstrip(_BLANKS).startswith(self._start):
+        if self._start and self._opened is False:
             text = text.partition(self._start)[2]
         thought, _, rest = text.partition(self._end)
+        if self._start and self._opened is None:
+            thought = thought.lstrip().removeprefix(self._start.lstrip())
         gap = min(len(rest) - len(rest.lstrip(_BLANKS)), _MOST_BLANKS)
         if gap and is_whole and not isinstance(self._answer, JsonSchema):  # blanks may be the answer's own
             answers = _kernel.Recognizer(self._answer._compile(as_written).program)

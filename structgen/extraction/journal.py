@@ -84,9 +84,13 @@ class Journal:
         self._log: IO[bytes]
         self._records: IO[bytes]
 
+    @property
+    def _begun(self) -> Path:
+        return self.out if self.out.exists() else self._records_path
+
     def _refusal(self, reason: str) -> UsageError:
         return UsageError(
-            f"{reason}.\nChoose another name for the output, or delete {self.out} to start afresh."
+            f"{self._begun} {reason}.\nChoose another name for the output, or delete that one to start anew."
         )
 
     def _foreign(self, path: Path) -> UsageError:
@@ -126,10 +130,13 @@ class Journal:
         first = self._log.readline()
         if not _SIGN.startswith(first[: len(_SIGN)]):
             raise self._foreign(self._log_path)
-        header, paths = _parsed(first), [path for path in (self.out, self._records_path) if path.exists()]
-        if not paths:
+        if not self._begun.exists():
             return self._begin(settings)
-        if header and paths == [self._records_path] and not self._records_path.stat().st_size:
+        if (
+            (header := _parsed(first))
+            and self._begun == self._records_path
+            and not self._begun.stat().st_size
+        ):
             self._records_path.unlink()  # no row was done, so the settings are free to change
             return self._begin(settings)
         self._check_settings(header, settings)
@@ -146,9 +153,7 @@ class Journal:
                 if not isinstance(entry, list):  # a power cut has lost the log's end
                     break
                 if entry[1] != digest(record):
-                    raise self._refusal(
-                        f"line {self.summary.rows + 1} of {self._records_path} has been changed"
-                    )
+                    raise self._refusal(f"has been changed, at line {self.summary.rows + 1}")
                 self._check_row(entry[0], next(tasks, None), self.summary.rows + 1)
                 self.summary._count(record)
                 log_size, size = self._log.tell(), size + len(line)
@@ -165,22 +170,18 @@ class Journal:
 
     def _check_settings(self, header: Any, settings: dict[str, Any]) -> None:
         if header is None:
-            raise self._foreign(self.out if self.out.exists() else self._records_path)
+            raise self._foreign(self._begun)
         if header["version"] != FORMAT_VERSION:
             raise UsageError(
                 f"{self._log_path} is in format {header['version']}. Upgrade structgen to resume it."
             )
         for name, value in json.loads(json.dumps(settings)).items():
             if header["settings"].get(name) != value:
-                begun = self.out if self.out.exists() else self._records_path
-                raise UsageError(
-                    f"{begun} was begun with another {name}, so this run can't resume it.\n"
-                    f"Choose another name for the output, or delete {begun} to start afresh."
-                )
+                raise self._refusal(f"was begun with another {name}, so this run can't resume it")
 
     def _check_row(self, stored: str, task: Task | None, number: int) -> None:
         if task is None or stored != digest(task[:2]):
-            raise self._refusal(f"{self.out} was begun with another input, which differs at row {number}")
+            raise self._refusal(f"was begun with another input, which differs at row {number}")
 
     def _check_table(self, tasks: Iterator[Task]) -> None:
         entry = None
@@ -190,7 +191,7 @@ class Journal:
         if not isinstance(entry, dict) or entry["table"] != _file_digest(self.out):
             raise self._foreign(self.out)
         if next(tasks, None):
-            raise self._refusal(f"{self.out} was made from another input, with fewer rows")
+            raise self._refusal("was made from another input, with fewer rows")
         self.summary, self.is_finished = Summary(**entry["summary"]), True
         self._records_path.unlink(missing_ok=True)
 

@@ -114,7 +114,7 @@ def records_for(model: Model, call: Call, tasks: Iterable[Task]) -> Iterator[Rec
             continue
         try:
             completion = job.future.result()[0]
-            answer = call.split(completion.text)[1]
+            answer = call.split(job.request, completion.text)[1]
             value = call.parse(answer)
             plain = call.answer._dumped(value, answer) if call.answer else value
         except Exception as error:  # a validator of the user's raises what it likes

@@ -77,11 +77,16 @@ def _is_json(line: str) -> bool:
 
 
 def _unwrapped(values: Iterator[Any], wanted: Sequence[str]) -> Iterator[Any]:
-    """The rows of `{"rows": [...]}`, which is read whole."""
+    """The rows of `{"rows": [...]}`, or of an object of columns as pandas writes it. Both are read whole."""
     match first := list(itertools.islice(values, 2)):
         case [dict() as only] if plain_name(wanted[0]) not in map(plain_name, only):
             lists = [value for value in only.values() if isinstance(value, list)]
-            first = lists[0] if len(lists) == 1 else first
+            if len(lists) == 1 and (len(only) == 1 or all(isinstance(row, dict) for row in lists[0])):
+                first = lists[0]
+        case [dict() as only] if all(isinstance(column, list | dict) for column in only.values()):
+            columns = {name: dict(enumerate(c)) if isinstance(c, list) else c for name, c in only.items()}
+            places = dict.fromkeys(place for column in columns.values() for place in column)
+            first = [{name: column.get(place) for name, column in columns.items()} for place in places]
     yield from itertools.chain(first, values)
 
 

@@ -8,7 +8,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 
 from structgen.errors import UsageError
-from structgen.extraction.rows import BadRow, plain_name
+from structgen.extraction.rows import ID_FIELD, BadRow, plain_name
 
 # The header is looked for in so many lines, below any title.
 HEADER_LINES = 50
@@ -19,8 +19,8 @@ _DELIMITERS = ",;\t|"
 _NO_DELIMITER = "\x1f"
 
 
-def _records(lines: Iterator[str], delimiter: str) -> Iterator[tuple[int, list[str] | csv.Error]]:
-    """Each with its line's number. A stray quote spoils one line: those that it swallowed are read again."""
+def _records(lines: Iterator[str], delimiter: str) -> Iterator[tuple[int, list[str] | str]]:
+    """Each with its line's number. A stray quote leaves one line unsplit, and those after it unharmed."""
     again: collections.deque[str] = collections.deque()
     taken: list[str] = []
 
@@ -34,10 +34,13 @@ def _records(lines: Iterator[str], delimiter: str) -> Iterator[tuple[int, list[s
         try:
             if (cells := next(reader, None)) is None:
                 return
+            tabs = {line.count("\t") for line in taken}
+            if delimiter == "\t" and len(taken) > 1 and tabs == {len(cells) - 1} != {0}:
+                raise csv.Error  # whole rows, between two quotes that are only text
             yield number, cells
-        except csv.Error as error:
+        except csv.Error:
             # Plain TSV has no quoting, so there a quote is text.
-            yield number, taken[0].rstrip("\n").split("\t") if delimiter == "\t" else error
+            yield number, taken[0].rstrip("\n").split("\t") if delimiter == "\t" else taken[0]
             again.extendleft(reversed(taken[1:]))
             del taken[1:]
             reader = csv.reader(feed(), reader.dialect)
@@ -46,14 +49,14 @@ def _records(lines: Iterator[str], delimiter: str) -> Iterator[tuple[int, list[s
 
 
 def _header(lines: list[str], wanted: Sequence[str], name: str) -> tuple[str, int, list[str]]:
-    """The delimiter, and the number and cells of the widest line that names the wanted columns."""
+    """The delimiter, and the number and cells of the first line that names the wanted columns."""
     rows = [
         (delimiter, number, [cell.strip() for cell in cells])
         for delimiter in _DELIMITERS
         for number, cells in _records(iter(lines), delimiter)
         if isinstance(cells, list)
     ]
-    rows.sort(key=lambda row: (-sum(map(bool, row[2])), -len(row[2]), row[1]))
+    rows.sort(key=lambda row: (row[1], -len(row[2])))
     for delimiter, number, cells in rows:
         names = [plain_name(cell) for cell in cells]
         if twice := [field for field in wanted if names.count(plain_name(field)) > 1]:
@@ -73,13 +76,15 @@ def read_table(lines: Iterator[str], wanted: Sequence[str], name: str) -> Iterat
     delimiter, header_line, header = _header(start, wanted, name)
     for number, cells in _records(itertools.chain(start[header_line - 1 :], lines), delimiter):
         place = f"line {number + header_line - 1}"
-        if not isinstance(cells, list):
-            yield BadRow(f"{place} has a quote that is not closed, or text after one: {cells}")
+        # In a malformed row, only the first cell is surely where it belongs.
+        own_id = next(iter(cells.split(delimiter) if isinstance(cells, str) else cells), "").strip(' "')
+        bad_id = own_id if own_id and plain_name(header[0]) == ID_FIELD else None
+        if isinstance(cells, str):
+            yield BadRow(f"{place} has a quote that is not closed, or text after one", bad_id)
             continue
         cells = [cell.strip() for cell in cells]
         if any(cells[len(header) :]):
-            yield BadRow(
-                f"{place} has {len(cells)} cells, and the header {len(header)}. Quote a {delimiter!r}."
-            )
+            problem = f"{place} has {len(cells)} cells, and the header {len(header)}"
+            yield BadRow(f"{problem}. Quote a {delimiter!r}.", bad_id)
         elif any(cells) and cells != header:
             yield dict(itertools.zip_longest(header, cells[: len(header)], fillvalue=""))

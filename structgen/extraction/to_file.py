@@ -52,7 +52,9 @@ def _survey(tasks: Iterable[Task], name: object) -> tuple[int, str]:
         total.update(digest(task[:2]).encode())
     if not usable:
         reason = f"no row that can be used. In the first, {first_error}" if count else "no rows"
-        raise UsageError(f"{'standard input' if name == '-' else name} has {reason}.\nSee --text-field.")
+        raise UsageError(
+            f"{'standard input' if name == '-' else name} has {reason}.\nSee --text-field and --instruction."
+        )
     return count, total.hexdigest()
 
 
@@ -73,7 +75,7 @@ def run(
         "schema": digest(wire.dumps(pipeline.for_extraction(output))),
         "model": model_name,
         "instruction": template.identity,
-        "set of options": {k: v for k, v in pipeline.with_defaults(options).items() if v is not None},
+        "set of options": {k: str(v) for k, v in pipeline.with_defaults(options).items() if v is not None},
     }
     with contextlib.ExitStack() as stack:
         if isinstance(rows, str | os.PathLike):

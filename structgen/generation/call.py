@@ -104,11 +104,11 @@ class Call:
             return tokens
         raise UsageError(f"the model's tokens can't spell {text!r:.80}")
 
-    def split(self, text: str, is_whole: bool = True) -> tuple[str | None, str]:
+    @staticmethod
+    def split(request: Request, text: str, is_whole: bool = True) -> tuple[str | None, str]:
         """The thought, if there is to be one, and the answer."""
-        return (
-            self.constraint._split(text, is_whole) if isinstance(self.constraint, Reasoning) else (None, text)
-        )
+        constraint = request.guide and request.guide._constraint
+        return constraint._split(text, is_whole) if isinstance(constraint, Reasoning) else (None, text)
 
     def parse(self, answer: str) -> Any:
         if self._guide:
@@ -123,10 +123,10 @@ class Call:
                 f"max_tokens={job.request.max_tokens} ended an output early, so its content may be cut short."
             )
             warnings.warn(BudgetWarning(message), stacklevel=stacklevel)
-        return self.parse(self.split(completion.text)[1])
+        return self.parse(self.split(job.request, completion.text)[1])
 
     def response(self, request: Request, completion: Completion) -> Response[Any]:
-        thought, answer = self.split(completion.text)
+        thought, answer = self.split(request, completion.text)
         return Response(
             self.parse(answer),
             answer,

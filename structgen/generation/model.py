@@ -177,14 +177,15 @@ class Model:
         """Pieces of text or, for JSON, partial values and then the validated one. Close it to stop."""
         call = self._call(output, options)
         pieces: queue.SimpleQueue[str | None] = queue.SimpleQueue()
-        job, stream = call.value_job(prompt, pieces.put), Stream(call, as_text)
+        job = call.value_job(prompt, pieces.put)
+        stream = Stream(call, job, as_text)
         job.future.add_done_callback(lambda _: pieces.put(None))
 
         def items() -> Generator[Any]:
             with self._running([job]):
                 while (piece := pieces.get()) is not None:
                     yield from stream.items(piece)
-                yield from stream.final_items(job)
+                yield from stream.final_items()
 
         return items()  # so that a bad argument raises here, not at the first item
 
@@ -200,13 +201,14 @@ class Model:
                 loop.call_soon_threadsafe(pieces.put_nowait, piece)
 
         call = await asyncio.to_thread(self._call, output, options)
-        job, stream = await asyncio.to_thread(call.value_job, prompt, put), Stream(call, as_text)
+        job = await asyncio.to_thread(call.value_job, prompt, put)
+        stream = Stream(call, job, as_text)
         job.future.add_done_callback(lambda _: put(None))
         with self._running([job]):
             while (piece := await pieces.get()) is not None:
                 for item in stream.items(piece):
                     yield item
-            for item in stream.final_items(job):
+            for item in stream.final_items():
                 yield item
 
     def score(

@@ -11,8 +11,8 @@ from structgen.generation.call import Call
 
 
 class Stream:
-    def __init__(self, call: Call, as_text: bool) -> None:
-        self._call, self._as_text = call, as_text
+    def __init__(self, call: Call, job: Job, as_text: bool) -> None:
+        self._call, self._job, self._as_text = call, job, as_text
         self._has_values = not as_text and isinstance(call.answer, JsonSchema | Tools)
         self._text = self._answer = ""
         self._last: list[Any] = []
@@ -21,7 +21,10 @@ class Stream:
         if self._as_text:
             return [piece]
         self._text += piece
-        before, self._answer = self._answer, self._call.split(self._text, is_whole=False)[1]
+        before, self._answer = (
+            self._answer,
+            self._call.split(self._job.request, self._text, is_whole=False)[1],
+        )
         if self._answer == before:
             return []
         if not self._has_values:
@@ -41,6 +44,6 @@ class Stream:
         value = partial_value(constraint, self._answer)
         return [] if value is NOTHING_YET else [value]
 
-    def final_items(self, job: Job) -> list[Any]:
-        value = self._call.value(job, stacklevel=4)
+    def final_items(self) -> list[Any]:
+        value = self._call.value(self._job, stacklevel=4)
         return [value] if self._has_values else []

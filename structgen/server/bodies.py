@@ -159,7 +159,8 @@ def read_body(kind: type[B], data: bytes) -> B:
         param = str(first["loc"][0]) if first["loc"] else None
         if first["type"] == "extra_forbidden":
             param = ".".join(map(str, first["loc"]))
+            cure = "Use structured_outputs." if param.startswith("guided_") else "Leave it out."
             raise RefusalError(
-                f"this server can't honour {param:.100}. Leave it out.", param, code="unsupported_parameter"
+                f"this server can't honour {param:.100}. {cure}", param, code="unsupported_parameter"
             ) from None
         raise RefusalError(f"{param}: {first['msg']}", param) from None

@@ -134,8 +134,7 @@ def test_24_mixed_requests_to_a_server_and_bad_ones_among_them(needs, capsys):
                     model=SMALL_MODEL,
                     messages=[{"role": "user", "content": "Tell a long story."}],
                     max_tokens=max_tokens,
-                    extra_body={"vllm_xargs": arguments},
-                    **settings,
+                    extra_body={"vllm_xargs": arguments, **settings},
                 ).choices[0]
             except openai.BadRequestError as error:
                 return error.message
@@ -149,6 +148,7 @@ def test_24_mixed_requests_to_a_server_and_bad_ones_among_them(needs, capsys):
             "travels as JSON": ({"structgen": "{"}, {}),
             f"needs {needs[2]} tokens": (args(SCHEMAS[2]), {"max_tokens": needs[2] - 1}),
             "STRUCTGEN_OTHER_ENGINES": ({"structgen": '{"regex": "a", "engine": "outlines-core"}'}, {}),
+            "stop_token_ids": (args(SCHEMAS[0]), {"stop_token_ids": [1]}),
             "stop could break": (args(SCHEMAS[0]), {"stop": ["a"]}),
         }
         with concurrent.futures.ThreadPoolExecutor(30) as pool:

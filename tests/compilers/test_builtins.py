@@ -60,6 +60,7 @@ CASES = {
             "SELECT c.name, COUNT(*) AS n FROM customers c LEFT JOIN orders AS o ON o.customer = c.id\n"
             "WHERE o.total > (SELECT AVG(total) FROM orders) AND c.city NOT IN ('Oslo', 'O''Fallon')\n"
             "GROUP BY c.name HAVING SUM(o.total) >= 10.5 ORDER BY n DESC LIMIT 3;",
+            " SELECT CAST(a AS DECIMAL(10, 2)) AS 'Total', count( * ) \r\n\tFROM [a b] FULL OUTER JOIN u ;\n",
             "with t as (select 1 as x) select * from t where exists (select 1) union select ask - -1 from u",
         ],
         ["select", "select from from t", "select 1--1", "drop table t", "select 1; select 2", "selecta"],

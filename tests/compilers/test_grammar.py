@@ -195,13 +195,17 @@ def test_an_error_has_its_line_and_column(text, line, column, words):
         "start: " + "(" * 5000 + '"a" "b"?' + ")+" * 5000,
         "start: T40\n" + "".join(f"T{n + 1}: T{n} T{n}\n" for n in range(40)) + 'T0: "a"',
         'start: "a"' + " " * 200_000,
+        "start: "
+        + " ".join(f"U{n}" for n in range(999))
+        + "".join(f"\nU{n}: T" for n in range(999))
+        + f'\nT: "{"a" * 9999}"',
         "start: r0\n"
         + "".join(
             f"r{i}: 'a' | " + " | ".join(f"r{j} A" for j in range(120)) + "\n" for i in range(120)
         ).replace("'", '"')
         + 'A: "a"',
     ],
-    ids=["nesting", "terminals that double", "size", "tangled left recursion"],
+    ids=["nesting", "terminals that double", "size", "many terminals", "tangled left recursion"],
 )
 def test_a_limit_is_named(text):
     with pytest.raises(structgen.LimitError, match="limit"):

@@ -126,6 +126,17 @@ def test_the_answer_is_told_from_the_thought(constraint, text, value):
     assert structgen.parse(constraint, text) == value
 
 
+@pytest.mark.parametrize(
+    ("start", "end"), [("---", "---"), ("\nThought:", "\n"), ("ab", "bc"), ("<think>", "k>")]
+)
+@pytest.mark.parametrize("opened", [True, False, None])
+def test_markers_may_overlap(start, end, opened):
+    constraint = Reasoning(structgen.Choice(["yes"]), start=start, end=end, opened=opened)
+    guide = structgen.compile(constraint, VOCABULARIES["special"])
+    for seed in seeds(20):
+        assert constraint._parse(sample(guide, tokens_needed(guide) + seed % 9, seed)[1]) == "yes"
+
+
 def test_reasoning_stands_outermost():
     with pytest.raises(structgen.UsageError, match="can't be inside"):
         structgen.Concat("a", Reasoning(int))
@@ -197,6 +208,8 @@ def test_a_tool_is_described_by_its_docstring_and_types():
         (lambda: Tools([get], "put"), "choice='put'"),
         (lambda: Tools([{"name": 'a"b'}]), "without quotes"),
         (lambda: Tools([{"name": "f", "parameters": {"properties": {"a": {"type": 1}}}}]), "in the tool f"),
+        (lambda: Tools([{"name": "f", "input_schema": SEARCH}]), "unknown key 'input_schema'"),
+        (lambda: Tools([{"function": {"name": "f"}, "parameters": SEARCH}]), "unknown key 'parameters'"),
         (lambda: Tools([random.Random]), "can't be an output"),
     ],
 )

@@ -206,6 +206,12 @@ def test_another_run_s_output_and_a_stranger_s_file_are_left_alone(command, out)
     assert command(out, "--schema", "other.json")[0] == 0
 
 
+@pytest.mark.parametrize("out", ["out.jsonl", "out.csv"])
+def test_a_run_that_did_no_row_may_change_its_settings(command, out):
+    assert "Raise max_tokens" in command(out, "--max-tokens", "2")[1]
+    assert command(out, "--max-tokens", "20")[0] == 0
+
+
 def test_an_iterable_is_checked_row_by_row(quick_model, tmp_path):
     def run(*rows):
         return structgen.extract_to_file(quick_model, iter(rows), SCHEMA, tmp_path / "a.jsonl")

@@ -45,13 +45,14 @@ FORMS = {
     "indented.json": json.dumps(ROWS, indent=2),
     "array.jsonl": json.dumps(ROWS, indent=2),
     "wrapped.json": json.dumps({"count": 3, "rows": ROWS}),
+    "columns.json": json.dumps({key: {f"{n}": row[key] for n, row in enumerate(ROWS)} for key in ROWS[0]}),
     "in a row.json": "".join(json.dumps(row, indent=1) for row in ROWS),
     "upper.jsonl": LINES.replace('"text"', '"Text"').replace('"id"', '"ID"'),
     "a.csv": table(),
     "semicolons.csv": "sep=;\n" + table(";"),
     "a.tsv": table("\t"),
     "tabs.txt": table("\t"),
-    "title.CSV": "Text\nExported on 1 May, 2031,\n\n" + table(header=(" ID", "TEXT ")),
+    "title.CSV": "Texts\nExported on 1 May, 2031,\n\n" + table(header=(" ID", "TEXT ")),
     "blank rows.csv": table().replace("\nb,", "\n,\n\nid,text\nb,") + ",\n",
 }
 
@@ -105,6 +106,21 @@ def test_a_bad_row_is_alone(tmp_path, name, data, message):
     first, bad, last = tasks(tmp_path / name)
     assert (first, bad[0], last) == ((1, "a", None), 2, (3, "c", None))
     assert message in bad[2]
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "rows"),
+    [
+        ("a.csv", ",text,kind\n0,a,x\n1,b,text\n", [(1, "a"), (2, "b")]),
+        ("a.csv", "text\na\ncall, text, or mail\n", [(1, "a"), (2, "call, text, or mail")]),
+        ("a.tsv", 'id\ttext\n1\t"open\n2\tb\n3\tof 5"\n', [("1", '"open'), ("2", "b"), ("3", 'of 5"')]),
+        ("a.csv", 'id,text\n900,a,b\n901,"c\n', [("900", ""), ("901", "")]),
+        ("a.json", '{"id": 7, "body": "a", "tags": ["x", "y"]}', [(7, "")]),
+    ],
+)
+def test_data_is_not_taken_for_structure(tmp_path, name, data, rows):
+    (tmp_path / name).write_text(data)
+    assert [task[:2] for task in tasks(tmp_path / name)] == rows
 
 
 def test_one_column_and_plain_tsv_keep_their_commas_and_quotes(tmp_path):

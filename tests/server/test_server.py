@@ -23,6 +23,8 @@ KEY = "sesame"
 ADA = [{"role": "user", "content": "Ada Lovelace was born in 1815. Who is described?"}]
 STORY = [{"role": "user", "content": "Tell a very long story."}]
 SERVE = [sys.executable, "-m", "structgen", "serve"]
+# Each terminal is within the limit on work.
+SLOW_GRAMMAR = "start: " + " ".join(f"/[ab]*(?<=a[ab]{{8}}){number}/" for number in range(5000))
 ENDLESS = {"structured_outputs": {"regex": "[a-z ]{5000}"}}
 
 
@@ -205,6 +207,8 @@ def schema_format(schema):
             "only common",
         ),
         ({"structured_outputs": {"structural_tag": "x"}}, "structured_outputs", "structural_tag"),
+        ({"structured_outputs": {"grammar": "root ::= <\ud800>"}}, "structured_outputs", "surrogate"),
+        ({"structured_outputs": {"grammar": SLOW_GRAMMAR}}, "structured_outputs", "4 seconds"),
         ({"tools": [{"type": "web_search"}]}, "tools", "function"),
         ({"tool_choice": "required"}, "tools", "at least one"),
         (

@@ -144,8 +144,10 @@ def validate(params: Any) -> None:
             )
         config = _callers_model_config()
         guides = guides_for(config) if config else _single_bytes()
-        if any(any(guides.vocabulary._texts[token : token + 1]) for token in params.stop_token_ids or ()):
-            raise UsageError("stop_token_ids holds text, which could break the constraint. Leave it out.")
+        if not {*(params.stop_token_ids or ())} <= {*guides.vocabulary.eos_token_ids}:
+            raise UsageError(
+                "stop_token_ids beyond the model's own could break the constraint. Leave them out."
+            )
         guides.matcher(params.extra_args, params.max_tokens).fill_mask(guides.vocabulary.new_mask())
     except Exception as error:  # any other kind would be a 500
         raise ValueError(f"structgen: {error}") from error

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,13 +11,17 @@ from typing import Any
 from structgen.compilers.base import Constraint, TokenBytes, one_of
 from structgen.compilers.composition import Composite, part_from_data
 from structgen.compilers.expr import Expr
-from structgen.errors import LimitError, StructgenError, UsageError
+from structgen.errors import ConstraintError, LimitError, StructgenError, UsageError
 from structgen.files import read_text
 
 MAX_CHARACTERS = 200_000
 
 BUILTIN = ("arithmetic", "csv", "json", "sql")
 _PACKAGE = Path(__file__).parents[2]
+
+
+def _maps_names(definitions: Any) -> bool:
+    return isinstance(definitions, Mapping) and all(isinstance(name, str) for name in definitions)
 
 
 class Grammar(Composite):
@@ -41,9 +46,13 @@ class Grammar(Composite):
                 f"a grammar of {len(text):,} characters passes the limit of {MAX_CHARACTERS:,}.\n"
                 "Pass long lists of texts as a Choice in definitions=."
             )
-        if not isinstance(start, str | None) or not isinstance(definitions, Mapping | None):
+        if not isinstance(start, str | None) or not (definitions is None or _maps_names(definitions)):
             raise UsageError("start is a rule's name, and definitions maps names to outputs")
-        self._text, self._start, self._names = text, start, tuple(definitions or ())
+        if re.fullmatch(r"[\w./\\-]+", text):
+            raise UsageError(f"{text!r} is no grammar's text. Use Grammar.from_file or Grammar.builtin.")
+        if found := re.search("[\ud800-\udfff]", text):
+            raise ConstraintError(f"the grammar has a lone surrogate at character {found.start()}")
+        self._text, self._start, self._names = text.removeprefix("\ufeff"), start, tuple(definitions or ())
         self._take_parts((definitions or {}).values())
 
     @classmethod

@@ -71,6 +71,7 @@ class _Resolver:
         self._literals: dict[str, Node] = {}
 
     def node(self, node: Node, arguments: Mapping[str, Node]) -> Node:
+        self.terminals.spend(1)
         match node:
             case Name():
                 return arguments.get(node.name) or self._named(node, arguments)

@@ -13,8 +13,8 @@ from structgen.compilers.regex import lowering, tree
 from structgen.compilers.regex.tree import Tree
 from structgen.errors import LimitError, UnsupportedError
 
-# Of a terminal with all those in it written out, which can be exponentially many.
-MAX_PARTS = 50_000
+# Of a grammar with its terminals and templates written out, which can be exponentially large.
+MAX_PARTS = 400_000
 
 _LINE_BREAKS = charsets.of("\r\n")
 
@@ -81,6 +81,13 @@ class Terminals:
         gap = expr.lexeme(expr.repeat(expr.union(blank, *closed)))
         self._gap = Terminal(gap, nullable=True, is_lexeme=True) if ignored else nodes.EMPTY
 
+    def spend(self, parts: int) -> None:
+        self._parts_left -= parts
+        if self._parts_left < 0:
+            raise LimitError(
+                f"written out, it passes the limit of {MAX_PARTS:,} parts.\nUse rules, which are shared."
+            )
+
     def _options(self, node: Node) -> list[tuple[Tree, Place | None]]:
         pattern = self._tree(node, ())
         place = node.place if isinstance(node, Name | Pattern) else None
@@ -100,7 +107,6 @@ class Terminals:
         return self._named[name.name]
 
     def written(self, node: Name | Pattern) -> Node:
-        self._parts_left = MAX_PARTS
         terminal = self._lowered(self._tree(node, ()), node.place)
         if terminal.is_lexeme:
             terminal.expression = expr.lexeme(terminal.expression)
@@ -109,6 +115,7 @@ class Terminals:
     def spaced(self, terminal: Terminal) -> Node:
         options = [terminal]
         for comment, stop in self._comments:
+            self.spend(20)
             after = expr.both(terminal.expression, stop)
             if not _kernel.Recognizer(_kernel.Program(after)).is_empty():
                 options.append(Terminal(expr.lexeme(expr.concat(comment, after)), nullable=False))
@@ -126,7 +133,7 @@ class Terminals:
         return Terminal(body, nullable, is_lexeme=any(run.high != 1 for run in repeats))
 
     def _tree(self, node: Node, within: tuple[str, ...]) -> Tree:
-        self._parts_left -= 1
+        self.spend(node.place.end - node.place.start if isinstance(node, Pattern) else 3)
         match node:
             case Pattern(pattern):
                 return pattern
@@ -149,6 +156,4 @@ class Terminals:
             node.place.fail(f"{node.name} is a rule or a given definition, so no terminal can hold it")
         if node.name in within:
             node.place.fail("a terminal can't hold itself. Make it a rule, with a lower-case name")
-        if self._parts_left < 0:
-            node.place.fail(f"this terminal passes the limit of {MAX_PARTS:,} parts", LimitError)
         return self._tree(definition.body, (*within, node.name))

@@ -12,7 +12,7 @@ from typing import Any, Literal
 from structgen import _kernel
 from structgen.compilers import expr
 from structgen.compilers.base import Compiled, Constraint, TokenBytes, one_of
-from structgen.compilers.composition import marker_bytes, through, through_marker, without
+from structgen.compilers.composition import keywords_of, marker_bytes, through, through_marker, without
 from structgen.compilers.expr import Expr
 from structgen.compilers.schema.context import Keyword
 from structgen.compilers.schema.syntax import STYLES
@@ -114,8 +114,7 @@ class Tools(Constraint):
         return definitions
 
     def _keywords(self) -> tuple[list[Keyword], list[Keyword]]:
-        found = [tool.arguments._keywords() for tool in self._tools.values()]
-        return [k for own, _ in found for k in own], [k for _, own in found for k in own]
+        return keywords_of(tool.arguments for tool in self._tools.values())
 
     def _after_first_key(self, token_bytes: TokenBytes) -> Expr:
         names = list(self._tools) if self._choice in ("auto", "required") else [self._choice]
@@ -185,9 +184,8 @@ class Tools(Constraint):
             rest = rest[closed.end() :]
         if not calls:
             return rest, []
-        return "".join(
-            part for part in [*prose, rest] if part.strip() != form.separator.strip()
-        ).rstrip(), calls
+        later = [part for part in [*prose[1:], rest] if part.strip() != form.separator.strip()]
+        return "".join([prose[0], *later]).rstrip(), calls
 
     def _plain_value(self, text: str) -> Any:
         prose, calls = self._pieces(text)

@@ -13,6 +13,7 @@ from structgen.compilers.constraints import JsonSchema
 from structgen.errors import ConstraintError, UsageError
 
 _NAME = re.compile(r'[^"\\\x00-\x1f\ud800-\udfff]{1,200}')
+_KEYS = {"type", "name", "description", "parameters", "strict"}
 # With one of these, keys beyond "properties" may be meant.
 _OPENERS = {"additionalProperties", "patternProperties", "unevaluatedProperties", "propertyNames"}
 _OPENERS |= {"allOf", "anyOf", "oneOf", "if", "$ref", "$dynamicRef", "minProperties"}
@@ -61,6 +62,12 @@ def _from_definition(definition: Mapping[str, Any]) -> Tool:
     if definition.get("type", "function") != "function" or not isinstance(function, Mapping):
         raise ConstraintError('a tool\'s definition is {"type": "function", "function": {"name": ...}}')
     name: Any = function.get("name")
+    outer = {} if function is definition else definition
+    if unknown := [*(outer.keys() - {"type", "function"}), *(function.keys() - _KEYS)]:
+        raise ConstraintError(
+            f"the tool {name!r:.60} has the unknown key {unknown[0]!r:.60}.\n"
+            'Its schema goes under "parameters", beside "name".'
+        )
     schema = function.get("parameters") or {"properties": {}}
     if not isinstance(schema, Mapping):
         raise ConstraintError(f"the parameters of the tool {name!r:.60} must be a JSON Schema object")
