@@ -79,12 +79,21 @@ def _fields_note(schema: Any) -> str:
     """What the mask can't tell the model: the keys to come, and what they mean. Empty if there are none."""
     if not isinstance(schema, dict) or not isinstance(keys := schema.get("properties"), dict) or not keys:
         return ""
-    lines, parts = [f"Answer in JSON with these keys: {', '.join(keys)}"], [(schema, "")]
+
+    # In brackets, since a small model would copy "key: description" as the key's value.
+    def described(name: str, part: Any) -> str:
+        description = part.get("description") if isinstance(part, dict) else None
+        return f"{name} ({description})" if isinstance(description, str) else name
+
+    lines = [str(schema.get("description") or "")]
+    lines.append(f"Answer in JSON with these keys: {', '.join(map(described, keys, keys.values()))}")
+    parts, deeper = [(schema, "")], []
     for part, name in parts:  # which grows meanwhile
-        if isinstance(description := part.get("description"), str):
-            lines.append(f"{name}: {description}" if name else description)
-        parts += [(inner, str(steps[-1]) if len(steps) > 1 else name) for inner, steps in subschemas(part)]
-    return "\n".join(lines)
+        for inner, steps in subschemas(part):
+            parts.append((inner, str(steps[-1]) if isinstance(steps[-1], str) and steps[1:] else name))
+            is_listed = part is schema and steps[0] == "properties"
+            deeper += [described(parts[-1][1], inner)] * ("description" in inner and not is_listed)
+    return "\n".join(filter(None, [*lines, f"Inside them: {', '.join(deeper)}" * bool(deeper)]))
 
 
 def _joined(message: Any, before: str = "", after: str = "") -> dict[str, Any]:

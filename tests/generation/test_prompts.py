@@ -35,7 +35,11 @@ def shown(model, prompt, output, **options):
 
 def test_the_schema_goes_to_the_system_message_where_there_is_one(with_template):
     assert shown(with_template(TURNS + "{# system #}"), "Hi", Pet, show_schema="fields") == (
-        "[system]Answer in JSON with these keys: name\nname: What it answers to[user]Hi"
+        "[system]Answer in JSON with these keys: name (What it answers to)[user]Hi"
+    )
+    owner = pydantic.create_model("Owner", __doc__="An owner.", pets=(list[Pet], ...))
+    assert shown(with_template(TURNS), "Hi", owner, show_schema="fields") == (
+        "[user]An owner.\nAnswer in JSON with these keys: pets\nInside them: name (What it answers to)\n\nHi"
     )
     refusing = "{% if messages[0].role == 'system' %}{{ raise_exception('no') }}{% endif %}" + TURNS
     assert (
