@@ -146,7 +146,7 @@ def test_a_tool_call_round_trip(client):
         messages,
         tools=tools,
         tool_choice="none",
-        extra_body={"structured_outputs": {"regex": "[0-9]+"}},
+        extra_body={"structured_outputs": {"regex": "[0-9]{2}"}},
     )
     assert answer.choices[0].message.content == "23"
 
