@@ -246,3 +246,17 @@ def test_steps(tiny, sampler):
                 assert step.weights[row] == pytest.approx(sum(score.constrained_logprobs), abs=1e-4)
                 ended.add(number)
     assert ended == {0, 1}
+
+
+@pytest.mark.parametrize("pass_cost", [0, 40, math.inf])
+def test_logits_do_not_depend_on_how_a_step_is_cut_into_passes(pass_cost):
+    model = tiny_parts()[0]
+    packed, separate = PackedForward(model), SeparateForward(model)
+    packed._pass_cost = pass_cost
+    prompts = [[1, 2, 3, 4], [1, 2, 3, 5, 6], [2, 1] * 300, [1, 2]]
+
+    def two_steps(forward):
+        first, pasts = forward.run([Feed(None, prompt, len(prompt), 1) for prompt in prompts])
+        return torch.cat([first, forward.run([Feed(past, [3, 1], 0, 2) for past in pasts])[0]])
+
+    assert torch.allclose(two_steps(packed), two_steps(separate), atol=1e-4)

@@ -8,9 +8,11 @@ are the same slots and no copy, and a sequence that ends frees its slots by bein
 from __future__ import annotations
 
 import heapq
+import itertools
+import math
 import threading
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +24,8 @@ from structgen.backends.transformers.forward import Feed, Forward, SeparateForwa
 
 # Bounds the mask and the activations of a long prompt.
 _TOKENS_PER_PASS = 512
+# On a CPU, reading the weights for one more pass takes about as long as computing so many tokens.
+_CPU_PASS_TOKENS = 16
 # While the pass sees this share of the pool, attending over the rest is cheaper than gathering.
 _DENSE_SHARE = 0.7
 
@@ -39,13 +43,13 @@ def forward_for(model: Any) -> Forward:
         or getattr(config, "window_size", None)  # GPT-Neo counts its window in places, not positions
     ):
         return separate
-    packed = PackedForward(model)
 
     def trial(forward: Forward) -> torch.Tensor:
         first, pasts = forward.run([Feed(None, [3, 1, 2], 3, 1), Feed(None, [3, 2, 0, 1, 2], 5, 2)])
         return torch.cat([first, forward.run([Feed(past, [1], 0, 1) for past in pasts])[0]]).log_softmax(-1)
 
     try:
+        packed = PackedForward(model)
         ours, theirs = trial(packed), trial(separate)
     except Exception:  # a model that takes no such mask, cache or positions fails in its own way
         return separate
@@ -107,6 +111,9 @@ class PackedForward:
         config = model.config.get_text_config(decoder=True)
         self._window = getattr(config, "sliding_window", None)
         self._layer_types = set(getattr(config, "layer_types", None) or ())
+        # In pairs of a token and a slot that it attends over.
+        token_cost = model.num_parameters() / (2 * config.hidden_size * config.num_hidden_layers)
+        self._pass_cost = _CPU_PASS_TOKENS * token_cost if model.device.type == "cpu" else math.inf
         self._pool, self._lock = _Pool(), threading.Lock()
         self._free: list[int] = []  # a heap
         self._freed: list[int] = []  # from any thread
@@ -131,8 +138,7 @@ class PackedForward:
             planned: dict[tuple[int, int], _Slot] = {}
             tokens: list[_Token] = []
             pasts = [self._plan(number, feed, planned, tokens) for number, feed in enumerate(feeds)]
-            passes = [tokens[at : at + _TOKENS_PER_PASS] for at in range(0, len(tokens), _TOKENS_PER_PASS)]
-            logits = torch.cat([self._pass(part, pasts) for part in passes])
+            logits = torch.cat([self._pass(part, pasts) for part in self._passes(tokens, pasts)])
             self._known.update(planned)  # only now are they computed
             return logits, pasts
 
@@ -153,6 +159,24 @@ class PackedForward:
             indexes.append(slot.index)
             last = slot
         return _Past(last, np.concatenate([earlier, indexes]))
+
+    def _passes(self, tokens: list[_Token], pasts: list[_Past]) -> Iterator[list[_Token]]:
+        """A token attends over the pasts of all in its pass, so many long sequences go in several."""
+        part: list[_Token] = []
+        seen = np.zeros(self._pool.size, np.bool_)
+        for feed, group in itertools.groupby(tokens, lambda token: token.feed):
+            own, slots = list(group), pasts[feed].slots
+            seen[slots] = True
+            wasted = len(part) * int(seen.sum()) + len(own) * (int(seen.sum()) - len(slots))
+            if part and wasted > self._pass_cost:
+                yield part
+                part, seen[:] = [], False
+                seen[slots] = True
+            part += own
+            while len(part) > _TOKENS_PER_PASS:
+                yield part[:_TOKENS_PER_PASS]
+                part = part[_TOKENS_PER_PASS:]
+        yield part
 
     def _pass(self, tokens: list[_Token], pasts: list[_Past]) -> torch.Tensor:
         ids, positions, feeds, wanted = map(np.array, zip(*tokens, strict=True))
