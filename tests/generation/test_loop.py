@@ -13,6 +13,7 @@ from tiny import CONFIGS, PIECES, tiny_model, tiny_parts
 import structgen
 from structgen import Regex
 from structgen.backends.samplers import sampled_distribution
+from structgen.backends.transformers.forward import Feed, SeparateForward
 from structgen.backends.transformers.packed import PackedForward
 
 SHORT = Regex("[abc]{1,3}")
