@@ -1,10 +1,15 @@
 import importlib.util
+import os
 import sys
 
 import pytest
 from support import SMALL_MODEL, VLLM_SETTINGS
 
 import structgen
+
+# Ray reads these when it is first imported, which other packages do too. With clusters across machines
+# off, it takes the loopback address and looks for no other.
+os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0")
 
 
 @pytest.fixture(scope="session")

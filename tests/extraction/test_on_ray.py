@@ -1,7 +1,6 @@
 """On a real Ray cluster, on this machine's loopback address."""
 
 import json
-import os
 from pathlib import Path
 
 import pytest
@@ -17,9 +16,9 @@ ROWS = [{"id": number, "text": f"{number} " * (number % 7)} for number in range(
 
 @pytest.fixture(scope="module")
 def ray(tmp_path_factory):
-    # Without clusters across machines, Ray takes the loopback address and looks for no other.
-    os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0")
     import ray
+
+    assert not ray._private.ray_constants.ENABLE_RAY_CLUSTER, "Ray would listen beyond loopback"
 
     # Without this file, Ray asks the clouds' metadata services where it is, even with statistics off.
     home = tmp_path_factory.mktemp("home")
@@ -27,9 +26,11 @@ def ray(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HOME", str(home))
         ray.init("local", num_cpus=3, include_dashboard=False, _node_ip_address="127.0.0.1")
-    assert [node["NodeManagerAddress"] for node in ray.nodes()] == ["127.0.0.1"]
-    yield ray
-    ray.shutdown()
+    try:
+        assert [node["NodeManagerAddress"] for node in ray.nodes()] == ["127.0.0.1"]
+        yield ray
+    finally:
+        ray.shutdown()
 
 
 @pytest.fixture(scope="module")
