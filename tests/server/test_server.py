@@ -24,7 +24,7 @@ ADA = [{"role": "user", "content": "Ada Lovelace was born in 1815. Who is descri
 STORY = [{"role": "user", "content": "Tell a very long story."}]
 SERVE = [sys.executable, "-m", "structgen", "serve"]
 # Each terminal is within the limit on work.
-SLOW_GRAMMAR = "start: " + " ".join(f"/[ab]*(?<=a[ab]{{8}}){number}/" for number in range(5000))
+SLOW_GRAMMAR = "start: " + " ".join(f"/c[ab]*(?<=a[ab]{{8}}){number}/" for number in range(5000))
 ENDLESS = {"structured_outputs": {"regex": "[a-z ]{5000}"}}
 
 
