@@ -10,9 +10,11 @@ run() {
   shift 2
   $venv/bin/pip install --quiet --disable-pip-version-check pytest interegular . -Ccmake.define.STRUCTGEN_SANITIZE="$sanitizers"
   # Python is not built with them, so their runtime is loaded first, and libstdc++ for exceptions.
-  # ThreadSanitizer needs a fixed address layout, which setarch gives.
+  # ThreadSanitizer needs a fixed address layout, which setarch gives. Its hook on thread-local storage
+  # guesses glibc's layout from an address, and dies when it guesses wrong; without it, no race is hidden.
   setarch -R env LD_PRELOAD="$(c++ -print-file-name="$runtime") $(c++ -print-file-name=libstdc++.so)" \
-    ASAN_OPTIONS=detect_leaks=0 TSAN_OPTIONS=halt_on_error=1 OPENBLAS_NUM_THREADS=1 PYTHONMALLOC=malloc \
+    ASAN_OPTIONS=detect_leaks=0 TSAN_OPTIONS=halt_on_error=1:intercept_tls_get_addr=0 \
+    OPENBLAS_NUM_THREADS=1 PYTHONMALLOC=malloc \
     $venv/bin/python $venv/bin/pytest -q --capture=sys "$@"
 }
 

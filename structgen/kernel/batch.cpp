@@ -1,6 +1,7 @@
 #include "batch.h"
 
 #include <exception>
+#include <thread>
 
 #include "helpers.h"
 
@@ -34,14 +35,15 @@ std::vector<uint32_t> Batch::fill(uint32_t* out, size_t words) const {
       errors[share] = std::current_exception();
     }
   };
-  thread_local Helpers staff;
-  const auto& helpers = staff.hire(shares_.size() - 1);
-  const size_t helped = std::min(helpers.size(), shares_.size() - 1);
-  for (size_t i = 0; i < helped; ++i) helpers[i]->start([&work, i] { work(i + 1); });
-  work(0);
-  for (size_t share = helped + 1; share < shares_.size(); ++share) work(share);
+  static_assert(Helper::kCount >= Engine::kLanes);
+  Helper* helpers[Engine::kLanes] = {};
+  for (unsigned share = 1; share < shares_.size(); ++share)
+    helpers[share] = Helper::start(share, [&work, share] { work(share); });
+  for (size_t share = 0; share < shares_.size(); ++share)
+    if (!helpers[share]) work(share);
   for (const uint32_t row : free_rows_) std::fill_n(out + row * words, words, ~0u);
-  for (size_t i = 0; i < helped; ++i) helpers[i]->finish();
+  for (Helper* helper : helpers)
+    if (helper) helper->finish();
 
   std::vector<uint32_t> rows;
   for (size_t share = 0; share < shares_.size(); ++share) {

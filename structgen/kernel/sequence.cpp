@@ -12,17 +12,9 @@ uint32_t allowance(uint32_t tokens_left) { return tokens_left == kNever ? kNever
 
 }  // namespace
 
-// Frees a long chain in a loop: each step queues its predecessor instead of recursing into it.
+// Frees a long chain in a loop. Each step goes while its predecessor is held here, so none recurses.
 Sequence::Step::~Step() {
-  thread_local std::shared_ptr<Step>* queue = nullptr;
-  if (queue) {
-    *queue = std::move(previous);
-    return;
-  }
-  std::shared_ptr<Step> next = std::move(previous);
-  queue = &next;
-  while (next) std::shared_ptr<Step>(std::move(next)).reset();
-  queue = nullptr;
+  while (previous.use_count() == 1) previous = std::shared_ptr<Step>(previous->previous);
 }
 
 Id Sequence::state(const Engine::Session& session) const {

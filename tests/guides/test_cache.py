@@ -1,10 +1,13 @@
 """The cache's limit, and sharing it between threads."""
 
 import multiprocessing
+import os
 import random
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from support import allowed, mask_tokens, vocabulary_with, walk, wordy_tokens, wordy_vocabulary
 
 import structgen
@@ -36,19 +39,34 @@ def test_memory_stays_within_the_limit_and_earlier_matchers_go_on():
     assert all(map(early.advance, b'"x0", "key0_1": "y0"}')) and early.is_complete
 
 
-def test_threads_work_in_a_forked_process():
+def fills_on_two_threads():
     vocabulary = wordy_vocabulary()
+    masks = vocabulary.new_mask(2)
+    structgen.fill_masks([structgen.compile(int, vocabulary).matcher() for _ in masks], masks, threads=2)
+    return masks[1].any() and (masks[0] == masks[1]).all()
 
-    def fill():
-        masks = vocabulary.new_mask(2)
-        structgen.fill_masks([structgen.compile(int, vocabulary).matcher() for _ in masks], masks, threads=2)
-        return masks[1].any() and (masks[0] == masks[1]).all()
 
-    assert fill()
-    child = multiprocessing.get_context("fork").Process(target=lambda: sys.exit(not fill()), daemon=True)
+def test_threads_work_in_a_forked_process():
+    assert fills_on_two_threads()
+    fork = multiprocessing.get_context("fork")
+    child = fork.Process(target=lambda: sys.exit(not fills_on_two_threads()), daemon=True)
     child.start()
     child.join(60)
     assert child.exitcode == 0
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="lists threads in /proc")
+def test_callers_share_the_helper_threads():
+    assert fills_on_two_threads()
+    before, together = set(os.listdir("/proc/self/task")), threading.Barrier(4)
+
+    def call(_):
+        together.wait(60)
+        return fills_on_two_threads() and str(threading.get_native_id())
+
+    with ThreadPoolExecutor(4) as pool:
+        callers = set(pool.map(call, range(4)))
+        assert set(os.listdir("/proc/self/task")) - before == callers
 
 
 def test_one_guide_serves_many_threads():

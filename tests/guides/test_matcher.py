@@ -138,6 +138,16 @@ def test_bad_rollbacks(count):
         structgen.compile(Regex("a"), byte_vocabulary()).matcher().rollback(count)
 
 
+def test_a_long_past_is_freed_without_recursion_and_a_fork_keeps_its_part():
+    matcher = structgen.compile(Regex("ba*"), byte_vocabulary()).matcher()
+    assert all(map(matcher.advance, b"ba"))
+    fork = matcher.fork()
+    assert all(map(matcher.advance, b"a" * 300_000))
+    del matcher
+    fork.rollback(2)
+    assert allowed(fork) == [ord("b")]
+
+
 @pytest.mark.parametrize("threads", [1, 2, 5])
 def test_a_batch_fills_each_row_as_its_matcher_would(threads):
     vocabulary = wordy_vocabulary()
