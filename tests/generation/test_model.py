@@ -9,6 +9,8 @@ import structgen
 from structgen import Choice, Regex
 
 ADA = "Ada Lovelace was born in London in 1815. Who is described?"
+# The small model takes the year from this, but not from the sentence above.
+RECORD = "Name: Ada Lovelace. Birth year: 1815. Copy this as JSON."
 
 
 class Person(pydantic.BaseModel):
@@ -17,8 +19,7 @@ class Person(pydantic.BaseModel):
 
 
 def test_a_typed_call(model):
-    person = model.generate(ADA, Person)
-    assert isinstance(person, Person) and person.name == "Ada Lovelace"
+    assert model.generate(RECORD, Person) == Person(name="Ada Lovelace", birth_year=1815)
 
 
 def test_prompts_as_text_messages_or_tokens_are_alike(model):
@@ -68,8 +69,8 @@ def test_a_validator_s_rejection_carries_the_text(model):
             raise ValueError("not on the list")
 
     with pytest.raises(structgen.OutputError, match="not on the list") as raised:
-        model.generate(ADA, Nobody)
-    assert Person.model_validate_json(raised.value.text).name == "Ada Lovelace"
+        model.generate(RECORD, Nobody)
+    assert Person.model_validate_json(raised.value.text) == Person(name="Ada Lovelace", birth_year=1815)
 
 
 def test_nothing_is_truncated(model):
