@@ -16,6 +16,7 @@ from structgen.backends.samplers import Greedy, Sampler
 from structgen.backends.text import Text
 from structgen.errors import ModelError, StructgenError
 from structgen.guides.guide import Guide
+from structgen.guides.matcher import Matcher
 from structgen.guides.vocabulary import Vocabulary
 
 Messages: TypeAlias = Sequence[dict[str, Any]]
@@ -42,6 +43,9 @@ class Request:
     wants_logprobs: bool = True
     alternatives: int = 0  # how many of the likeliest tokens to report at each place
     given: Sequence[int] | None = None  # tokens to score, instead of generating any
+
+    def matcher(self) -> Matcher | None:
+        return self.guide._matcher_within(self.max_tokens) if self.guide else None
 
     def extend(self, text: Text, token: int, vocabulary: Vocabulary) -> Text:
         """Only a constraint makes special tokens part of the text."""

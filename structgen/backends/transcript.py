@@ -38,7 +38,7 @@ class Transcript:
     ) -> None:
         self.job, self.seed, self._vocabulary, self._siblings = job, seed, vocabulary, siblings
         self._request = request = job.request
-        self._matcher = request.guide._matcher_within(request.max_tokens) if request.guide else None
+        self._matcher = request.matcher()
         self._tokens: list[int] = []
         self._logprobs: tuple[list[float], list[float], list[float]] = [], [], []
         self._text, self._overruled = Text(), False

@@ -74,7 +74,7 @@ class Constraint:
         return f"no text matches {self!r:.200}"
 
     def _identity(self) -> object:
-        return json.dumps(to_data(self))
+        return _as_json(self)
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and other._identity() == self._identity()
@@ -86,10 +86,13 @@ class Constraint:
         return from_data, ({"version": FORMAT_VERSION, **self._fields(typed=True)},)
 
 
+def _as_json(constraint: Constraint) -> str:
+    return json.dumps(constraint, default=lambda part: part._fields(typed=False))
+
+
 def to_data(constraint: Constraint) -> dict[str, Any]:
     """A constraint's texts as plain JSON data. A Python type is there as its schema."""
-    text = json.dumps(constraint, default=lambda part: part._fields(typed=False))
-    return {"version": FORMAT_VERSION, **json.loads(text)}
+    return {"version": FORMAT_VERSION, **json.loads(_as_json(constraint))}
 
 
 def from_data(data: Any) -> Constraint:

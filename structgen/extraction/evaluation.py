@@ -86,7 +86,7 @@ def evaluate(
         return job
 
     began = time.perf_counter()
-    jobs = pipeline.in_order(model, examples, start, pipeline.rows_ahead(model))
+    jobs = pipeline.in_order(model, examples, start)
     results: list[list[Completion]] = [
         job.future.result() if job else []
         for _, job in tqdm(jobs, total=len(examples), unit="row", disable=None)

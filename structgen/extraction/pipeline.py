@@ -67,15 +67,10 @@ def call_for(model: Model, output: Any, options: Options) -> Call:
     return call
 
 
-def rows_ahead(model: Model) -> int:
-    """Enough that the batch stays full while a long row holds up the order."""
-    return model._runner.capacity + min(8 * model._runner.capacity, 1024)
-
-
-def in_order(
-    model: Model, items: Iterable[T], start: Callable[[T], Job | U], ahead: int
-) -> Generator[tuple[T, Job | U]]:
+def in_order(model: Model, items: Iterable[T], start: Callable[[T], Job | U]) -> Generator[tuple[T, Job | U]]:
     """Each item with its job, or with whatever else `start` made of it. Leaving cancels the rest."""
+    # Enough that the batch stays full while a long row holds up the order.
+    ahead = model._runner.capacity + min(8 * model._runner.capacity, 1024)
     pending: collections.deque[tuple[T, Job | U]] = collections.deque()
     try:
         for item in items:
@@ -108,7 +103,7 @@ def records_for(model: Model, call: Call, tasks: Iterable[Task]) -> Iterator[Rec
         except StructgenError as error:
             return str(error)
 
-    for task, job in in_order(model, tasks, start, rows_ahead(model)):
+    for task, job in in_order(model, tasks, start):
         if isinstance(job, str):
             yield Record(task.id, error=job)
             continue

@@ -92,10 +92,9 @@ def _parquet_writer() -> Writer:
     def write(records: Records, file: IO[bytes]) -> None:
         columns = _columns(records)
         kinds: dict[str, set[str]] = {name: set() for name in columns}
-        for record, (name, get) in itertools.chain.from_iterable(
-            zip(itertools.repeat(record), columns.items()) for record in records()
-        ):
-            kinds[name] |= _kinds(get(record))
+        for record in records():
+            for name, get in columns.items():
+                kinds[name] |= _kinds(get(record))
         types = {name: _arrow_type(arrow, found) for name, found in kinds.items()}
         schema = arrow.schema(
             {name: arrow.string() if kind is None else kind for name, kind in types.items()}

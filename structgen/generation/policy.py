@@ -18,6 +18,7 @@ from structgen.backends.base import Completion, Job, Request
 from structgen.backends.distributions import allowed_logits
 from structgen.backends.samplers import Multinomial, sampled_distribution
 from structgen.backends.transformers.forward import decoder_start
+from structgen.compilers.base import one_of
 from structgen.errors import UnsupportedError, UsageError
 from structgen.generation.model import Model
 from structgen.generation.options import Options
@@ -46,8 +47,7 @@ class TorchRLPolicy(TensorDictModuleBase):  # type: ignore[misc]
         **options: Unpack[Options],
     ) -> None:
         super().__init__()
-        if input_mode not in ("text", "tokens"):
-            raise UsageError(f"input_mode={input_mode!r} is not one of 'text', 'tokens'")
+        one_of("input_mode", input_mode, ("text", "tokens"))
         if options.get("jump_forward") or options.get("beams"):
             raise UsageError(
                 "a policy draws every token from its distribution: no jump_forward, and no beams"
@@ -213,7 +213,7 @@ class TorchRLPolicy(TensorDictModuleBase):  # type: ignore[misc]
             inputs = {"input_ids": ids([*request.prompt, *response[:-1]])}
         logits = self.network(**inputs, use_cache=False).logits[0, -len(response) :].float()
         vocabulary = self._model.vocabulary
-        matcher = request.guide._matcher_within(request.max_tokens) if request.guide else None
+        matcher = request.matcher()
         rows = []
         for count, (token, row) in enumerate(zip(response, logits, strict=True)):
             masked, _ = allowed_logits(row, matcher, vocabulary, may_end=count >= request.min_tokens)

@@ -63,9 +63,7 @@ class Group:
         self.request, self._vocabulary, self._encode = request, vocabulary, encode
         self._searches = isinstance(request.sampler, BeamSearch) and request.given is None
         self._needs_logprobs = request.wants_logprobs or self._searches
-        first = Branch(
-            request.guide._matcher_within(request.max_tokens) if request.guide else None, list(request.prompt)
-        )
+        first = Branch(request.matcher(), list(request.prompt))
         self.branches, self._forked, self._mask_seconds = [first], False, 0.0
         if request.given is not None:
             first.decided = list(request.given)
@@ -144,12 +142,11 @@ class Group:
             return
         for token in forced:
             self._take(branch, token)
-        if (
-            branch.matcher.is_complete and not branch.finish_reason
-        ):  # if it can only end, the model need not be asked
+        # If it can only end, the model need not be asked.
+        if branch.matcher.is_complete and not branch.finish_reason:
             mask = self._vocabulary.new_mask()
             branch.matcher._without_budget().fill_mask(mask)
-            if np.unpackbits(mask.view(np.uint8)).sum() == len(self._vocabulary.eos_token_ids):
+            if np.array_equal(mask, self._vocabulary._end_mask):
                 self._take(branch, self._vocabulary.eos_token_ids[0])
 
     def _sample(self, choices: list[tuple[Branch, _Distributions]]) -> None:

@@ -123,19 +123,18 @@ class Vocabulary:
         token = self._specials[name] if isinstance(name, str) else name
         if token >= len(self) or token in self._ends:
             return None
-        text = self._texts[token]
-        return (
-            _special(token)
-            if text is None
-            else text
-            if text.decode(errors="ignore").encode() == text
-            else None
-        )
+        if (text := self._texts[token]) is None:
+            return _special(token)
+        return text if text.decode(errors="ignore").encode() == text else None
 
     @cached_property
     def _text_mask(self) -> NDArray[np.int32]:
         """All tokens but the special ones, so that no host stops at any."""
         return self._mask_of([token for token, text in enumerate(self._texts) if text])
+
+    @cached_property
+    def _end_mask(self) -> NDArray[np.int32]:
+        return self._mask_of(self._ends)
 
     def _mask_of(self, tokens: Sequence[int]) -> NDArray[np.int32]:
         bits = np.zeros(self._words * 32, np.bool_)

@@ -66,10 +66,7 @@ class Planner:
         guide = calls_guide = await self._guide(tools, "tools")
         if answer:
             guide = await self._guide(AnyOf(tools, answer) if tools else answer, param)
-        try:
-            requests = await asyncio.to_thread(self._requests, body, outputs, guide)
-        except StructgenError as error:
-            raise refusal_for(error) from None
+        requests = await asyncio.to_thread(self._requests, body, outputs, guide)
         return Plan(body, requests, tools, calls_guide if answer else None)
 
     async def _guide(self, constraint: Constraint | None, param: str | None) -> Guide | None:

@@ -177,7 +177,8 @@ class TensorRTRuntimeLogitsProcessor:
         matchers = {}
         for row, tokens in enumerate(written):
             prompt = row * len(self._starts) // len(written)
-            follower = self._followers.setdefault((row, prompt), SafeFollower(self._begins[prompt]))
+            if (follower := self._followers.get((row, prompt))) is None:
+                follower = self._followers[row, prompt] = SafeFollower(self._begins[prompt])
             matchers[row] = follower.follow(tokens[self._starts[prompt] - first :][:step])
         mask_rows(scores, matchers, self._vocabulary)
         return scores

@@ -153,7 +153,7 @@ class _Run:
         narrowed = fill_masks(matchers, masks)
         for row, matcher in enumerate(matchers):
             if matcher is None:  # an empty row would crash sampling
-                masks[row] = self.vocabulary._mask_of(self.vocabulary.eos_token_ids)
+                masks[row] = self.vocabulary._end_mask
         masked = scores.clone()  # the original is what `output_logits` returns
         apply_leaving_a_token(masked, masks, list(range(len(masks))))
         for row in () if is_draft or self.forced else narrowed:

@@ -12,6 +12,7 @@ from structgen.compilers.schema.diagnosis import violations
 from structgen.errors import OutputError, StructgenError, UnsupportedError
 from structgen.guides.engines.lm_format_enforcer import Enforcer
 from structgen.guides.engines.outlines_core import Index
+from structgen.guides.engines.refusal import refusal
 from structgen.guides.engines.sequence import Automaton, start_of
 from structgen.guides.guide import Guide
 from structgen.guides.matcher import Matcher
@@ -24,10 +25,6 @@ _AUTOMATA: dict[str, Callable[[str | JsonSchema, Vocabulary], Automaton]] = {
 _FLAGS = {re.IGNORECASE: "i", re.DOTALL: "s"}
 
 
-def _refusal(engine: str, what: str) -> UnsupportedError:
-    return UnsupportedError(f'{engine} can\'t honour {what}.\nLeave it out, or use engine="structgen".')
-
-
 def _source(constraint: Constraint, engine: str) -> str | JsonSchema:
     """A pattern or a schema, which is what both engines take."""
     match constraint:
@@ -37,16 +34,16 @@ def _source(constraint: Constraint, engine: str) -> str | JsonSchema:
             )
         case Regex():
             if constraint._flags & ~int(sum(_FLAGS)):
-                raise _refusal(engine, "flags other than re.I and re.S")
+                raise refusal(engine, "flags other than re.I and re.S")
             letters = "".join(letter for flag, letter in _FLAGS.items() if constraint._flags & flag)
             return f"(?{letters}){constraint._pattern}" if letters else constraint._pattern
         case JsonSchema():
             if constraint._documents != "{}":
-                raise _refusal(engine, "documents=")
+                raise refusal(engine, "documents=")
             if constraint._unsupported == "relax":
-                raise _refusal(engine, 'unsupported="relax", since it does not say what it leaves out')
+                raise refusal(engine, 'unsupported="relax", since it does not say what it leaves out')
             return constraint
-    raise _refusal(engine, f"a {type(constraint).__name__}")
+    raise refusal(engine, f"a {type(constraint).__name__}")
 
 
 class ForeignGuide(Guide):
@@ -67,7 +64,7 @@ class ForeignGuide(Guide):
 
     def matcher(self, max_tokens: int | None = None) -> Matcher:
         if max_tokens is not None:
-            raise _refusal(self._engine, "max_tokens, since it can't close an output in time")
+            raise refusal(self._engine, "max_tokens, since it can't close an output in time")
         return super().matcher()
 
     def _verify(self, text: str) -> None:

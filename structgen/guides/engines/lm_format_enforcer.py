@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from structgen.compilers.constraints import JsonSchema
-from structgen.errors import UnsupportedError
 from structgen.extras import require
+from structgen.guides.engines.refusal import refusal
 from structgen.guides.engines.sequence import mask_with_ends
 from structgen.guides.vocabulary import Vocabulary
 
@@ -26,9 +26,7 @@ class Enforcer:
     def __init__(self, source: str | JsonSchema, vocabulary: Vocabulary) -> None:
         library = require("lmformatenforcer", "lm-format-enforcer")
         if isinstance(source, JsonSchema) and source._whitespace != "flexible":
-            raise UnsupportedError(
-                'lm-format-enforcer can\'t honour whitespace=.\nLeave it out, or use engine="structgen".'
-            )
+            raise refusal("lm-format-enforcer", "whitespace=")
         if vocabulary not in _vocabularies:
             whole = [
                 (token, decoded, True)

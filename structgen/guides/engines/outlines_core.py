@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from structgen.compilers.constraints import JsonSchema
-from structgen.errors import UnsupportedError
 from structgen.extras import require
+from structgen.guides.engines.refusal import refusal
 from structgen.guides.engines.sequence import mask_with_ends
 from structgen.guides.vocabulary import Vocabulary
 
@@ -25,10 +25,7 @@ class Index:
         library = require("outlines_core", "outlines-core")
         if isinstance(source, JsonSchema):
             if source._key_order == "any" or source._whitespace not in _GAPS:
-                raise UnsupportedError(
-                    'outlines-core can\'t honour key_order="any" or whitespace="spaced".\n'
-                    'Leave it out, or use engine="structgen".'
-                )
+                raise refusal("outlines-core", 'key_order="any" or whitespace="spaced"')
             source = library.json_schema.build_regex_from_schema(source._text, _GAPS[source._whitespace])
         if vocabulary not in _vocabularies:
             ids: dict[bytes, list[int]] = {}

@@ -38,7 +38,7 @@ def start_of(automaton: Automaton, vocabulary: Vocabulary) -> _kernel.Sequence:
 
 def mask_with_ends(vocabulary: Vocabulary, tokens: Sequence[int], is_final: bool) -> NDArray[np.int32]:
     """`tokens` less any end token that an engine put there, and all end tokens if the state is final."""
-    ends = vocabulary._mask_of(vocabulary.eos_token_ids)
+    ends = vocabulary._end_mask
     return vocabulary._mask_of(tokens) | ends if is_final else vocabulary._mask_of(tokens) & ~ends
 
 
@@ -64,7 +64,7 @@ class _Sequence:
 
     def _mask(self) -> NDArray[np.int32]:
         if self._last.ends:
-            return self._vocabulary._mask_of(self._vocabulary.eos_token_ids)
+            return self._vocabulary._end_mask
         return self._automaton.mask(self._last.state)
 
     def _allows(self, token: int) -> bool:
@@ -98,10 +98,9 @@ class _Sequence:
         return b""
 
     def same_state(self, other: Any) -> bool:
-        return getattr(other, "_automaton", None) is self._automaton and (
-            other._last.state,
-            other._last.ends,
-        ) == (self._last.state, self._last.ends)
+        if getattr(other, "_automaton", None) is not self._automaton:
+            return False
+        return (other._last.state, other._last.ends) == (self._last.state, self._last.ends)
 
     def state_hash(self) -> int:
         return hash(self._last.state)
