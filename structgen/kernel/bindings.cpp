@@ -136,6 +136,7 @@ NB_MODULE(_kernel, module) {
 
   nb::class_<EngineHandle>(module, "Engine")
       .def("__init__", &make_engine)
+      .def("caches_made", [](const EngineHandle& self) { return self.engine->generations(); })
       .def("cached_bytes", [](const EngineHandle& self) { return self.engine->bytes(); })
       .def("start", [](const EngineHandle& self, const ProgramHandle& code) {
         return Sequence(std::make_shared<Machine>(Machine{self.engine, code.program}));

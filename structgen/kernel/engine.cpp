@@ -23,7 +23,7 @@ Engine::Session::Session(Engine& engine, unsigned number) : lock_(engine.lanes_[
     ++engine.lanes_used_;
     engine.trim_other_lanes(lane);
   }
-  // A program that alone outgrows the share would otherwise be loaded again for every token.
+  // A program or an output that alone outgrows the share would otherwise be rebuilt for every token.
   if (!lane.workspace ||
       lane.workspace->bytes() > std::max(engine.share(), 2 * lane.workspace->largest_load)) {
     lane.generation = ++engine.generations_;

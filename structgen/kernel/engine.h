@@ -32,6 +32,7 @@ class Engine {
   };
 
   size_t bytes();
+  uint32_t generations() const { return generations_; }
 
   const TokenTable table;
 

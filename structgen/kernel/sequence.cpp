@@ -25,6 +25,9 @@ Id Sequence::state(const Engine::Session& session) const {
     if (stored >> 32 == session.generation) id = Id(stored);
     else unknown.push_back(step);
   }
+  if (id != kNever && unknown.empty()) return id;
+  if (!last_) return session->start(*machine_->program);
+  const size_t before = session->arena.bytes();
   if (id == kNever) id = session->start(*machine_->program);
   for (; !unknown.empty(); unknown.pop_back()) {
     Step& step = *unknown.back();
@@ -32,6 +35,7 @@ Id Sequence::state(const Engine::Session& session) const {
     step.state.store(uint64_t(session.generation) << 32 | id, std::memory_order_relaxed);
     session->arena.fuel.refill();
   }
+  session->largest_load = std::max(session->largest_load, session->arena.bytes() - before);
   return id;
 }
 

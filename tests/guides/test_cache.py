@@ -39,6 +39,16 @@ def test_memory_stays_within_the_limit_and_earlier_matchers_go_on():
     assert all(map(early.advance, b'"x0", "key0_1": "y0"}')) and early.is_complete
 
 
+def test_an_output_that_alone_outgrows_the_cache_is_not_replayed_for_every_token():
+    vocabulary = vocabulary_with(cache_bytes=LIMIT)
+    matcher = structgen.compile(structgen.Regex("a{60000}"), vocabulary).matcher()
+    for _ in range(60_000):
+        assert matcher.advance(ord("a"))
+        assert vocabulary._engine.caches_made() < 10
+    assert matcher.is_complete
+    assert vocabulary._engine.caches_made() > 1
+
+
 def fills_on_two_threads():
     vocabulary = wordy_vocabulary()
     masks = vocabulary.new_mask(2)
