@@ -216,8 +216,9 @@ Id Arena::merge(std::span<const Id> given, bool are_tails, int& merges_left) {
     key = uint64_t(intern_alternatives(flat)) << 32 | flat.size();
     if (const Id* known = merged_tails_.find(key)) return *known;
   }
-  const bool nests = std::any_of(flat.begin(), flat.end(), [&](Id id) { return nodes_[id].nests; });
-  size_t kept = are_tails && nests && --merges_left < 0 ? flat.size() : 0;
+  const auto nests = [&](Id id) { return nodes_[id].nests; };
+  size_t kept =
+      are_tails && std::any_of(flat.begin(), flat.end(), nests) && --merges_left < 0 ? flat.size() : 0;
   for (size_t begin = kept, end; begin < flat.size(); begin = end) {
     const Id shared = head(flat[begin]);
     for (end = begin + 1; end < flat.size() && head(flat[end]) == shared;) ++end;

@@ -98,6 +98,11 @@ class Arena {
 
   // words.cpp
   Id words(std::span<const std::string_view> texts);
+  std::string_view word(uint32_t number) const {
+    return {text_.data() + words_[number].offset, words_[number].length};
+  }
+  // The first word of the range that goes on with `byte` or a greater one.
+  uint32_t words_from(const Node& range, unsigned byte) const;
 
   // derive.cpp. A derivative may be empty without being kNothing: ask `live`.
   Id step(Id id, uint8_t byte) {
@@ -132,6 +137,7 @@ class Arena {
   Id list(ListSpec spec);
   Id unfold(Id rule_or_list);
   Id list_key(Id list, Id words);
+  Id after_word(Id list, uint32_t word) { return after_key(list, words_[word].origin); }
   Id close_capture(Id list, uint32_t text, std::string ending = {});
   // The bytes that can follow the key of a ListCapture.
   ByteSet after_key_bytes(Id capture);
@@ -142,6 +148,11 @@ class Arena {
   // list_lengths.cpp. The shortest length of list_key(list, words), without making it. Unless
   // `exact`, the length of some text of it, which is found without looking at every key.
   uint32_t measure_key(Id list, Id words, bool exact);
+  // Whether at least `many` of the words may be open, and each costs the same whichever others follow.
+  bool has_free_choice(Id list, Id words, uint32_t many) const;
+  // For such a choice: sets before[n] to how many of the first n words can come next, and returns the
+  // longest of the shortest lengths with one of those.
+  uint32_t count_keys(Id list, Id words, std::vector<uint32_t>& before);
 
   Fuel fuel;
   Map<Id> programs;  // the roots of those that are loaded, by serial number
@@ -194,8 +205,6 @@ class Arena {
   Id push(Id top, Id stack);
 
   // words.cpp
-  uint8_t word_byte(uint32_t word, uint32_t depth) const;
-  uint32_t words_from(const Node& words, unsigned byte) const;
   Id derive_words(const Node& words, uint8_t byte);
   void summarize_words(Node& words);
 
@@ -223,6 +232,9 @@ class Arena {
   // list_lengths.cpp
   void price_entries(ListSpec& spec);
   uint32_t measure_list(Id list);
+  // The members that are written or owed.
+  uint64_t certain_members(Id list) const;
+  uint32_t length_from_key(Id list, uint32_t depth, uint32_t added);
   uint32_t measure_capture(const Node& capture);
   std::vector<Id> unseen_keys(Id key, Id seen, size_t count);
 

@@ -1,8 +1,19 @@
 // The shortest completion of a keyed list, in closed form: the members that it owes, and then the
 // cheapest others until there are enough.
+#include <numeric>
+
 #include "arena.h"
 
 namespace structgen {
+
+namespace {
+
+// What choosing an entry adds to a list that has, or owes, enough members.
+uint32_t added_length(const ListSpec::Entry& entry, bool has_room) {
+  return entry.required ? 0 : has_room ? entry.length : kNever;
+}
+
+}  // namespace
 
 void Arena::price_entries(ListSpec& spec) {
   if (spec.priced) return;
@@ -41,7 +52,7 @@ uint32_t Arena::measure_list(Id list) {
   ListSpec& spec = specs_[nodes_[list].a];
   price_entries(spec);
   Progress progress = progress_of(list);
-  const uint64_t certain = uint64_t(progress.count) + progress.owed + progress.owes_extra;
+  const uint64_t certain = certain_members(list);
   if (std::max<uint64_t>(certain, spec.min) > spec.max) return kNever;
   const size_t missing = certain < spec.min ? spec.min - certain : 0;
 
@@ -85,13 +96,26 @@ uint32_t Arena::measure_list(Id list) {
   return add_lengths(length, shortest(spec.close));
 }
 
-uint32_t Arena::measure_key(Id list, Id words, bool exact) {
-  const uint32_t base = shortest(list), depth = nodes_[words].c;
-  if (base == kNever) return kNever;
-  const ListSpec& spec = specs_[nodes_[list].a];
+uint64_t Arena::certain_members(Id list) const {
   const uint32_t* fields = &operands_[nodes_[list].b];
-  const uint64_t owed = uint64_t(fields[Progress::kOwed]) + fields[Progress::kOwesExtra];
-  const uint64_t certain = fields[Progress::kCount] + owed;
+  return uint64_t(fields[Progress::kCount]) + fields[Progress::kOwed] + fields[Progress::kOwesExtra];
+}
+
+// From `depth` bytes into a key whose member adds `added` bytes to those that the list owes.
+uint32_t Arena::length_from_key(Id list, uint32_t depth, uint32_t added) {
+  const ListSpec& spec = specs_[nodes_[list].a];
+  // Every member's length counts a separator, but a list's first member has none.
+  const uint32_t separator = shortest(spec.separator);
+  const bool owes_first = !nodes_[list].c && certain_members(list);
+  const uint64_t from_separator = uint64_t(shortest(list)) + added + (owes_first ? separator : 0);
+  return clamp_length(from_separator - separator - shortest(spec.lead) - depth);
+}
+
+uint32_t Arena::measure_key(Id list, Id words, bool exact) {
+  if (!live(list)) return kNever;
+  const ListSpec& spec = specs_[nodes_[list].a];
+  const uint32_t depth = nodes_[words].c;
+  const uint64_t certain = certain_members(list);
 
   uint32_t best = kNever;
   if (certain < spec.min) {  // the choice changes which others are cheapest
@@ -102,17 +126,35 @@ uint32_t Arena::measure_key(Id list, Id words, bool exact) {
     });
     return best;
   }
-  each_open_entry(list, words, [&](uint32_t number) {
-    const auto& entry = spec.entries[number];
-    if (entry.required) best = 0;
-    else if (certain < spec.max) best = std::min(best, entry.length);
+  each_open_entry(list, words, [&](uint32_t entry) {
+    best = std::min(best, added_length(spec.entries[entry], certain < spec.max));
     return exact ? best != 0 : best == kNever;
   });
-  if (best == kNever) return kNever;
-  // Every member's length counts a separator, but a list's first member has none.
-  const uint32_t separator = shortest(spec.separator);
-  const uint64_t from_separator = uint64_t(base) + best + (!nodes_[list].c && owed ? separator : 0);
-  return clamp_length(from_separator - separator - shortest(spec.lead) - depth);
+  return best == kNever ? kNever : length_from_key(list, depth, best);
+}
+
+bool Arena::has_free_choice(Id list, Id words, uint32_t many) const {
+  const ListSpec& spec = specs_[nodes_[list].a];
+  const uint32_t position = operands_[nodes_[list].b + Progress::kPosition];
+  const size_t open = spec.next_required[position] - position + 1 + spec.entries.size() - spec.ordered;
+  return open >= many && nodes_[words].b - nodes_[words].a >= many && certain_members(list) >= spec.min;
+}
+
+uint32_t Arena::count_keys(Id list, Id words, std::vector<uint32_t>& before) {
+  const Node range = nodes_[words];
+  before.assign(range.b - range.a + 1, 0);
+  if (!live(list)) return kNever;
+  const ListSpec& spec = specs_[nodes_[list].a];
+  const bool has_room = certain_members(list) < spec.max;
+  uint32_t most = 0;
+  each_open_entry(list, words, [&](uint32_t number) {
+    const auto& entry = spec.entries[number];
+    if (const uint32_t added = added_length(entry, has_room); added != kNever)
+      before[entry.word - range.a + 1] = 1, most = std::max(most, added);
+    return true;
+  });
+  std::partial_sum(before.begin(), before.end(), before.begin());
+  return before.back() ? length_from_key(list, range.c, most) : kNever;
 }
 
 // The shortest key is always among the best: a longer one saves the later keys at most what it costs.

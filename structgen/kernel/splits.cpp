@@ -105,4 +105,33 @@ const Split& Splits::get(Id lexeme, uint32_t at, bool wants_exits) {
   return splits_.back();
 }
 
+void Splits::follow_removed(Id kept, Id removed, uint32_t at, Removal& found) {
+  const Fuel::Level level(arena_.fuel);
+  table_.each_child(at, arena_.first(kept) & arena_.first(removed), [&](uint32_t child, uint8_t byte) {
+    const Id kept_rest = arena_.step(kept, byte), removed_rest = arena_.step(removed, byte);
+    if (!arena_.live(kept_rest)) return;
+    table_.append_tokens(child, found.on_paths);
+    if (arena_[removed_rest].distance <= arena_.shortest(kept_rest)) {
+      const uint32_t length = arena_.shortest(arena_.minus(kept_rest, removed_rest));
+      if (length == kNever) table_.append_tokens(child, found.refused);
+      else found.longest = std::max(found.longest, length);
+      if (arena_.nullable(kept_rest) && length) found.no_exit.push_back(child);
+    }
+    if (table_.trie[child].child_count) follow_removed(kept_rest, removed_rest, child, found);
+  });
+}
+
+const Removal& Splits::removal(Id difference, uint32_t at) {
+  const uint64_t key = uint64_t(difference) << 32 | at;
+  if (const uint32_t* known = removal_index_.find(key)) return removals_[*known];
+  Removal found;
+  follow_removed(arena_[difference].a, arena_[difference].b, at, found);
+  std::sort(found.no_exit.begin(), found.no_exit.end());
+  bytes_ +=
+      sizeof found + 2 * (bytes_of(found.on_paths) + bytes_of(found.refused) + bytes_of(found.no_exit)) + 32;
+  removals_.push_back(std::move(found));
+  removal_index_.insert(key, uint32_t(removals_.size() - 1));
+  return removals_.back();
+}
+
 }  // namespace structgen

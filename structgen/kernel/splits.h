@@ -35,30 +35,44 @@ struct Split {
   uint32_t uses = 0;
 };
 
+// "Any key but these" differs from "any key" only along the trie paths that spell one of them.
+struct Removal {
+  std::vector<TokenId> on_paths;
+  std::vector<TokenId> refused;   // those of them that only a removed text starts with
+  std::vector<uint32_t> no_exit;  // trie nodes at which a removed text ends, sorted
+  uint32_t longest = 0;           // of the shortest completions that the removal lengthens
+};
+
 class Splits {
  public:
   Splits(Arena& arena, const TokenTable& table) : scanner(arena, table), arena_(arena), table_(table) {}
 
   // For the tokens below trie node `at`. A lexeme that ends the output needs no exits.
   const Split& get(Id lexeme, uint32_t at, bool wants_exits);
+  // For a Minus whose second operand is finite.
+  const Removal& removal(Id difference, uint32_t at);
   // Equal masks are stored once.
   uint32_t keep_bitmap(Scan& scan);
   const Bits& bitmap(uint32_t number) const { return bitmaps_[number]; }
   // Lifts the upper counts that no one token can reach.
   Id without_far_limits(Id lexeme) { return clamp_counts(lexeme, false); }
-  size_t bytes() const { return bytes_ + scanner.bytes() + index_.bytes() + bitmap_index_.bytes(); }
+  size_t bytes() const {
+    return bytes_ + scanner.bytes() + index_.bytes() + removal_index_.bytes() + bitmap_index_.bytes();
+  }
 
   Scanner scanner;
 
  private:
   void merge_exits(Split& split);
+  void follow_removed(Id kept, Id removed, uint32_t at, Removal& found);
   Id clamp_counts(Id lexeme, bool minimums_too);
 
   Arena& arena_;
   const TokenTable& table_;
   std::deque<Split> splits_;
+  std::deque<Removal> removals_;
   std::deque<Bits> bitmaps_;
-  Map<uint32_t> index_;
+  Map<uint32_t> index_, removal_index_;
   Index bitmap_index_;
   size_t bytes_ = 0;
 };

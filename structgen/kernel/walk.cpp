@@ -8,6 +8,9 @@ namespace {
 constexpr uint32_t kFewTokens = 12;
 // Heads are followed apart, which an ambiguous state can make exponential. A scan never is.
 constexpr int kVisits = 40'000;
+// From this many, words are joined with the trie in bulk. That bounds their cost too loosely for a tight
+// budget.
+constexpr uint32_t kManyWords = 4;
 
 }  // namespace
 
@@ -92,7 +95,13 @@ void Walk::below(Id head, Id tail, uint32_t at) {
         if (arena_.operand(node, 0) != kEpsilon) return;
         break;
       case Kind::ListKey:
+        if (allowance_ == kNever && arena_.has_free_choice(node.a, node.b, kManyWords))
+          return below_many_keys(node.a, node.b, tail, at);
         return below_keys(node.a, node.b, tail, at);
+      case Kind::Words:
+        if (allowance_ == kNever && node.b - node.a >= kManyWords) below_many_words(head, tail, at);
+        else below_each_byte(head, tail, at);
+        break;
       case Kind::Lexeme:
         below_lexeme(node.a, tail, at, kNothing);
         break;
@@ -108,17 +117,21 @@ void Walk::below(Id head, Id tail, uint32_t at) {
         }
         [[fallthrough]];
       default:
-        table_.each_child(at, arena_.first(head), [&](uint32_t child, uint8_t byte) {
-          const Id next = arena_.step(head, byte);
-          if (!arena_.live(next)) return;
-          table_.append_tokens(child, tokens);
-          note_head(arena_.shortest(next), tail, [&] { return next; });
-          below(next, tail, child);
-        });
+        below_each_byte(head, tail, at);
     }
     if (!node.nullable) return;
     head = kEpsilon;
   }
+}
+
+void Walk::below_each_byte(Id head, Id tail, uint32_t at) {
+  table_.each_child(at, arena_.first(head), [&](uint32_t child, uint8_t byte) {
+    const Id next = arena_.step(head, byte);
+    if (!arena_.live(next)) return;
+    table_.append_tokens(child, tokens);
+    note_head(arena_.shortest(next), tail, [&] { return next; });
+    below(next, tail, child);
+  });
 }
 
 void Walk::below_whole(Id state, uint32_t at) {
@@ -151,22 +164,29 @@ void Walk::below_keys(Id list, Id words, Id tail, uint32_t at) {
   });
 }
 
-// "Any key but these" differs from "any key" only along the trie paths that spell one of them.
-void Walk::below_removed(Id kept, Id removed, uint32_t at, uint32_t& longest,
-                         std::vector<uint32_t>& no_exit) {
-  const Fuel::Level level(arena_.fuel);
-  table_.each_child(at, arena_.first(kept) & arena_.first(removed), [&](uint32_t child, uint8_t byte) {
-    const Id kept_rest = arena_.step(kept, byte), removed_rest = arena_.step(removed, byte);
-    if (exhausted() || !arena_.live(kept_rest)) return;
-    if (allowance_ != kNever) table_.append_tokens(child, doubtful);
-    if (arena_[removed_rest].distance <= arena_.shortest(kept_rest)) {
-      const uint32_t length = arena_.shortest(arena_.minus(kept_rest, removed_rest));
-      if (length == kNever) table_.append_tokens(child, cleared);
-      else longest = std::max(longest, length);
-      if (arena_.nullable(kept_rest) && length) no_exit.push_back(child);
-    }
-    if (table_.trie[child].child_count) below_removed(kept_rest, removed_rest, child, longest, no_exit);
-  });
+void Walk::below_many_keys(Id list, Id words, Id tail, uint32_t at) {
+  const WordPaths& paths = word_paths_.get(words, at);
+  if (paths.prefixes.empty() && paths.ends.empty()) return;
+  std::vector<uint32_t> before;
+  const uint32_t longest = arena_.count_keys(list, words, before);
+  if (longest == kNever) return;
+  note(longest - 1, tail);
+  size_t count = tokens.size();
+  tokens.resize(count + paths.prefixes.size());
+  for (const auto& prefix : paths.prefixes) {  // with no branch, which would often be guessed wrong
+    tokens[count] = prefix.token;
+    count += before[prefix.low] != before[prefix.high];
+  }
+  tokens.resize(count);
+  for (const auto [node, word] : paths.ends)
+    if (before[word] != before[word + 1]) below(arena_.after_word(list, arena_[words].a + word), tail, node);
+}
+
+void Walk::below_many_words(Id words, Id tail, uint32_t at) {
+  const WordPaths& paths = word_paths_.get(words, at);
+  if (!paths.prefixes.empty()) note(arena_[words].longest - 1, tail);
+  for (const auto& prefix : paths.prefixes) tokens.push_back(prefix.token);
+  for (const auto& end : paths.ends) below(tail, kEpsilon, end.node);
 }
 
 void Walk::below_suffix(const Split& split, uint32_t parent, Id state) {
@@ -209,10 +229,13 @@ void Walk::note_wide(const Split& split, Id body, Id tail, uint32_t at, Id captu
 void Walk::below_lexeme(Id body, Id tail, uint32_t at, Id capture) {
   const uint32_t after_body = capture ? arena_.shortest(capture) - arena_.shortest(body) : 0;
   uint32_t longest = 0;
-  std::vector<uint32_t> no_exit;
+  std::span<const uint32_t> no_exit;
   if (const Node node = arena_[body]; node.kind == Kind::Minus && arena_[node.b].longest != kNever) {
-    below_removed(node.a, node.b, at, longest, no_exit);
-    body = node.a;
+    const Removal& removal = splits_.removal(body, at);
+    cleared.insert(cleared.end(), removal.refused.begin(), removal.refused.end());
+    if (allowance_ != kNever)
+      doubtful.insert(doubtful.end(), removal.on_paths.begin(), removal.on_paths.end());
+    body = node.a, longest = removal.longest, no_exit = removal.no_exit;
   }
   const Split& split = splits_.get(body, at, capture || tail != kEpsilon);
   if (split.bitmap != kNever) {
@@ -235,7 +258,7 @@ void Walk::below_lexeme(Id body, Id tail, uint32_t at, Id capture) {
     auto exit = std::partition_point(split.exits.begin(), split.exits.end(),
                                      [&](const Split::Exit& other) { return other.byte < byte; });
     for (; exit != split.exits.end() && exit->byte == byte; ++exit) {
-      if (!no_exit.empty() && std::count(no_exit.begin(), no_exit.end(), table_.parents[exit->node]))
+      if (!no_exit.empty() && std::binary_search(no_exit.begin(), no_exit.end(), table_.parents[exit->node]))
         continue;
       if (capture) {  // what follows depends on the text
         next = arena_.step(whole, table_.path(at, exit->node));

@@ -4,17 +4,19 @@
 
 #include "prices.h"
 #include "splits.h"
+#include "word_paths.h"
 
 namespace structgen {
 
 class Walk {
  public:
   Walk(Arena& arena, const TokenTable& table, Splits& splits, Prices& prices)
-      : arena_(arena), table_(table), splits_(splits), prices_(prices) {}
+      : arena_(arena), table_(table), splits_(splits), prices_(prices), word_paths_(arena, table) {}
 
   // Without an allowance, `dearest` is in bytes. With one it is in tokens, and is worked out only as
   // finely as is needed to tell whether it is within the allowance.
   void run(Id state, uint32_t allowance = kNever);
+  size_t bytes() const { return word_paths_.bytes(); }
 
   std::vector<uint32_t> bitmaps;
   std::vector<TokenId> cleared;  // from the bitmaps
@@ -28,11 +30,13 @@ class Walk {
  private:
   // Each of these handles the tokens below trie node `at`, for the state head·tail.
   void below(Id head, Id tail, uint32_t at);
+  void below_each_byte(Id head, Id tail, uint32_t at);
   void below_whole(Id state, uint32_t at);
   void below_keys(Id list, Id words, Id tail, uint32_t at);
+  void below_many_keys(Id list, Id words, Id tail, uint32_t at);
+  void below_many_words(Id words, Id tail, uint32_t at);
   void below_lexeme(Id body, Id tail, uint32_t at, Id capture);
   void below_suffix(const Split& split, uint32_t suffix, Id state);
-  void below_removed(Id kept, Id removed, uint32_t at, uint32_t& longest, std::vector<uint32_t>& no_exit);
   // Returns the node at the literal's end, or kRoot if the trie ends first.
   uint32_t along_literal(const Node& literal, Id tail, uint32_t at);
 
@@ -46,6 +50,7 @@ class Walk {
   const TokenTable& table_;
   Splits& splits_;
   Prices& prices_;
+  WordPathCache word_paths_;
   uint32_t allowance_ = kNever;
   int visits_left_ = 0;
 };

@@ -16,9 +16,6 @@ Id Arena::words(std::span<const std::string_view> texts) {
   return intern(Kind::Words, uint32_t(begin), uint32_t(words_.size()), 0);
 }
 
-uint8_t Arena::word_byte(uint32_t word, uint32_t depth) const { return text_[words_[word].offset + depth]; }
-
-// The first word of the range that goes on with `byte` or a greater one.
 uint32_t Arena::words_from(const Node& range, unsigned byte) const {
   const auto before = [&](const Word& word) {
     return word.length == range.c || uint8_t(text_[word.offset + range.c]) < byte;
@@ -33,10 +30,10 @@ Id Arena::derive_words(const Node& range, uint8_t byte) {
 
 void Arena::summarize_words(Node& range) {
   ByteSet starts;
-  for (uint32_t word = words_from(range, 0); word < range.b;) {
-    const uint8_t byte = word_byte(word, range.c);
+  for (uint32_t number = words_from(range, 0); number < range.b;) {
+    const uint8_t byte = word(number)[range.c];
     starts.add(byte);
-    word = words_from(range, byte + 1);
+    number = words_from(range, byte + 1);
   }
   range.first = intern_set(starts);
   range.distance = kNever, range.longest = 0;

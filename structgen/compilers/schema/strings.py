@@ -92,7 +92,9 @@ def is_empty(shape: String) -> bool:
 def closed(shape: String, spell: Spelling | None = None) -> Expr:
     """A string's content and its closing quote. Without `spell`, in as many spellings as are safe."""
     if shape.values is not None:
-        return expr.words(quoted(text)[1:] for text in shape.values)
+        texts = [quoted(text)[1:] for text in shape.values]
+        # Equal literals are one node, so the branches of a union can share a tag.
+        return texts[0] if len(texts) == 1 else expr.words(texts)
     if shape is ANY_STRING:
         return _any_string(spell)
     if spell is None and (shape.patterns or shape.off_patterns or shape.banned):
