@@ -14,6 +14,7 @@ from types import SimpleNamespace
 import numpy as np
 import torch
 from cases import END, SIZE, llama3, new_vocabulary, read_cases
+from compare import print_table
 
 import structgen
 from structgen.backends.vllm import requests
@@ -170,9 +171,8 @@ def main():
             step()
             times[name].append(time.perf_counter() - start)
     medians = [statistics.median(own) * 1000 for own in times.values()]
-    print("| hook | median step, ms | times the bare masks |\n|---|---|---|")
-    for name, median in zip(hooks, medians, strict=True):
-        print(f"| {name} | {median:.1f} | {median / medians[0]:.2f} |")
+    rows = [[name, f"{ms:.1f}", f"{ms / medians[0]:.2f}"] for name, ms in zip(hooks, medians, strict=True)]
+    print_table(["hook", "median step, ms", "times the bare masks"], rows)
 
 
 if __name__ == "__main__":

@@ -126,16 +126,16 @@ def records_on_ray(
         raise ModelError(
             "no Ray cluster is running. Start one with `ray start --head`, or set RAY_ADDRESS."
         ) from None
+    cluster = ray.cluster_resources()
+    if workers > (room := int(cluster.get("GPU") or cluster.get("CPU", 0))):
+        raise ModelError(f"the Ray cluster has room for {room} workers, not {workers}")
+    shares = {"num_gpus": 1} if cluster.get("GPU") else {"num_cpus": cluster["CPU"] // workers}
     context = data.DataContext.get_current()
     context.execution_options.preserve_order, context.enable_progress_bars = True, False
     blocks, size = [], 8  # small at first, so that every worker gets some of a short input
     while block := [json.dumps(task) for task in itertools.islice(tasks, size)]:
         blocks.append(ray.put(arrow.table({"task": block})))
         size = min(size * (1 + (len(blocks) % (2 * workers) == 0)), _ROWS_PER_BLOCK)
-    cluster = ray.cluster_resources()
-    shares = {"num_gpus": 1} if cluster.get("GPU") else {"num_cpus": max(cluster["CPU"] // workers, 1)}
-    if workers > (room := int(cluster.get("GPU") or cluster["CPU"])):
-        raise ModelError(f"the Ray cluster has room for {room} workers, not {workers}")
     mapped = _map(
         data.from_arrow_refs(blocks), workers, shares, _TaskWorker, name, load_options, output, options
     )
