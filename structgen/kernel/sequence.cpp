@@ -26,7 +26,6 @@ Id Sequence::state(const Engine::Session& session) const {
     else unknown.push_back(step);
   }
   if (id != kNever && unknown.empty()) return id;
-  if (!last_) return session->start(*machine_->program);
   const size_t before = session->arena.bytes();
   if (id == kNever) id = session->start(*machine_->program);
   for (; !unknown.empty(); unknown.pop_back()) {

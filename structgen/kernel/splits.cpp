@@ -73,10 +73,9 @@ void Splits::merge_exits(Split& split) {
 const Split& Splits::get(Id lexeme, uint32_t at, bool wants_exits) {
   lexeme = clamp_counts(lexeme, true);
   const uint64_t key = uint64_t(lexeme) << 32 | at << 1 | wants_exits;
-  if (const uint32_t* known = index_.find(key)) {
-    Split& split = splits_[*known];
-    if (++split.uses == kUsesBeforeMerging && !split.exits.empty()) merge_exits(split);
-    return split;
+  if (Split* known = splits_.find(key)) {
+    if (++known->uses == kUsesBeforeMerging && !known->exits.empty()) merge_exits(*known);
+    return *known;
   }
 
   Scan scan = scanner.scan(lexeme, at, wants_exits);
@@ -99,10 +98,8 @@ const Split& Splits::get(Id lexeme, uint32_t at, bool wants_exits) {
     table_.each_child(end, ByteSet::all(),
                       [&](uint32_t node, uint8_t byte) { split.exits[starts[byte]++] = {byte, node}; });
 
-  bytes_ += sizeof split + bytes_of(split.tokens) + bytes_of(split.exits) + 32;
-  splits_.push_back(std::move(split));
-  index_.insert(key, uint32_t(splits_.size() - 1));
-  return splits_.back();
+  bytes_ += bytes_of(split.tokens) + bytes_of(split.exits) + 32;
+  return splits_.insert(key, std::move(split));
 }
 
 void Splits::follow_removed(Id kept, Id removed, uint32_t at, Removal& found) {
@@ -123,15 +120,12 @@ void Splits::follow_removed(Id kept, Id removed, uint32_t at, Removal& found) {
 
 const Removal& Splits::removal(Id difference, uint32_t at) {
   const uint64_t key = uint64_t(difference) << 32 | at;
-  if (const uint32_t* known = removal_index_.find(key)) return removals_[*known];
+  if (const Removal* known = removals_.find(key)) return *known;
   Removal found;
   follow_removed(arena_[difference].a, arena_[difference].b, at, found);
   std::sort(found.no_exit.begin(), found.no_exit.end());
-  bytes_ +=
-      sizeof found + 2 * (bytes_of(found.on_paths) + bytes_of(found.refused) + bytes_of(found.no_exit)) + 32;
-  removals_.push_back(std::move(found));
-  removal_index_.insert(key, uint32_t(removals_.size() - 1));
-  return removals_.back();
+  bytes_ += 2 * (bytes_of(found.on_paths) + bytes_of(found.refused) + bytes_of(found.no_exit)) + 32;
+  return removals_.insert(key, std::move(found));
 }
 
 }  // namespace structgen

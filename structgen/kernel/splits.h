@@ -57,7 +57,7 @@ class Splits {
   // Lifts the upper counts that no one token can reach.
   Id without_far_limits(Id lexeme) { return clamp_counts(lexeme, false); }
   size_t bytes() const {
-    return bytes_ + scanner.bytes() + index_.bytes() + removal_index_.bytes() + bitmap_index_.bytes();
+    return bytes_ + scanner.bytes() + splits_.bytes() + removals_.bytes() + bitmap_index_.bytes();
   }
 
   Scanner scanner;
@@ -69,10 +69,9 @@ class Splits {
 
   Arena& arena_;
   const TokenTable& table_;
-  std::deque<Split> splits_;
-  std::deque<Removal> removals_;
+  StableMap<Split> splits_;
+  StableMap<Removal> removals_;
   std::deque<Bits> bitmaps_;
-  Map<uint32_t> index_, removal_index_;
   Index bitmap_index_;
   size_t bytes_ = 0;
 };

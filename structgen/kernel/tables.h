@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <cstring>
+#include <deque>
 #include <vector>
 
 #ifdef __linux__
@@ -129,7 +130,7 @@ class ShardedIndex {
 };
 
 // A map from 64-bit keys. An insertion invalidates pointers to values.
-template <class Value>
+template <class Value, template <class...> class Store = std::vector>
 class Map {
  public:
   struct Entry {
@@ -149,12 +150,16 @@ class Map {
     return entries_.back().value;
   }
 
-  const std::vector<Entry>& entries() const { return entries_; }
-  size_t bytes() const { return index_.bytes() + bytes_of(entries_); }
+  const Store<Entry>& entries() const { return entries_; }
+  size_t bytes() const { return index_.bytes() + entries_.size() * sizeof(Entry); }
 
  private:
   Index index_;
-  std::vector<Entry> entries_;
+  Store<Entry> entries_;
 };
+
+// The same, but its values never move.
+template <class Value>
+using StableMap = Map<Value, std::deque>;
 
 }  // namespace structgen

@@ -23,13 +23,11 @@ void WordPathCache::join(Node range, uint32_t base, uint32_t at, WordPaths& foun
 
 const WordPaths& WordPathCache::get(Id words, uint32_t at) {
   const uint64_t key = uint64_t(words) << 32 | at;
-  if (const uint32_t* known = index_.find(key)) return paths_[*known];
+  if (const WordPaths* known = paths_.find(key)) return *known;
   WordPaths found;
   join(arena_[words], arena_[words].a, at, found);
-  bytes_ += sizeof found + 2 * (bytes_of(found.prefixes) + bytes_of(found.ends)) + 32;
-  paths_.push_back(std::move(found));
-  index_.insert(key, uint32_t(paths_.size() - 1));
-  return paths_.back();
+  bytes_ += 2 * (bytes_of(found.prefixes) + bytes_of(found.ends)) + 32;
+  return paths_.insert(key, std::move(found));
 }
 
 }  // namespace structgen

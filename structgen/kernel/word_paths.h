@@ -28,15 +28,14 @@ class WordPathCache {
 
   // For the tokens below trie node `at`.
   const WordPaths& get(Id words, uint32_t at);
-  size_t bytes() const { return bytes_ + index_.bytes(); }
+  size_t bytes() const { return bytes_ + paths_.bytes(); }
 
  private:
   void join(Node range, uint32_t base, uint32_t at, WordPaths& found);
 
   Arena& arena_;
   const TokenTable& table_;
-  std::deque<WordPaths> paths_;
-  Map<uint32_t> index_;
+  StableMap<WordPaths> paths_;
   std::vector<TokenId> tokens_;
   size_t bytes_ = 0;
 };

@@ -21,9 +21,7 @@ size_t Workspace::bytes() const {
 }
 
 Id Workspace::start(const Program& program) {
-  const size_t before = arena.bytes();
   const Id root = program.load(arena);
-  largest_load = std::max(largest_load, arena.bytes() - before);
   return table_.drops_space ? allow_dropped_space(root) : root;
 }
 

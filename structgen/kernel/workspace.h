@@ -21,7 +21,7 @@ class Workspace {
 
   Arena arena;
   Prices prices;
-  size_t largest_load = 0;  // the most bytes that loading a program, or replaying an output, took
+  size_t largest_load = 0;  // the most bytes that loading a sequence's program and tokens took
 
  private:
   struct Mask {
