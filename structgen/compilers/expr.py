@@ -8,6 +8,7 @@ freely, so never hash or compare one: use `is`.
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
 from typing import Any, NamedTuple, TypeAlias
 
 from structgen._kernel import Program
@@ -15,7 +16,8 @@ from structgen._kernel import Program
 Expr: TypeAlias = bytes | tuple[Any, ...] | list[Any] | Program
 
 # As in kernel/program.h.
-_BYTES, _WORDS, _CONCAT, _UNION, _REPEAT, _AND, _MINUS, _EARLIEST, _LEXEME, _RESIDUE, _LIST = range(1, 12)
+_BYTES, _WORDS, _CONCAT, _UNION, _REPEAT, _AND, _MINUS, _EARLIEST, _LEXEME, _RESIDUE = range(1, 11)
+_NUMERAL, _SPELLINGS, _LIST = range(11, 14)
 _UNBOUNDED = 2**32 - 1
 MAX_MODULUS = _UNBOUNDED
 
@@ -69,9 +71,12 @@ def minus(kept: Expr, removed: Expr) -> Expr:
     return (_MINUS, kept, removed)
 
 
-def earliest(body: Expr) -> Expr:
-    """The matches of a regular expression that don't start with a shorter match."""
-    return (_EARLIEST, body)
+def earliest(body: Expr, any_text_follows: bool = False) -> Expr:
+    """The matches of a regular expression that don't start with a shorter match.
+
+    With `any_text_follows`, the caller promises that the longer matches would add no text to the whole.
+    """
+    return (_EARLIEST, body, any_text_follows)
 
 
 def lexeme(body: Expr) -> Expr:
@@ -89,6 +94,33 @@ def multiple_of(modulus: int) -> Expr:
     return (_RESIDUE, modulus)
 
 
+class Digits(NamedTuple):
+    """How long a numeral's mantissa may be."""
+
+    significant: int  # from the first digit that is not 0
+    precision: int  # only so many of those may be other than 0
+    zeros: int  # between the point and the first significant digit
+
+
+def numerals(low: float, high: float, digits: Digits, modulus: int = 0, scale: int = 0) -> Expr:
+    """The decimals with a point or an exponent, and no sign, between the `repr`s of two positive doubles.
+
+    With a `modulus`, they are multiples of `modulus * 10**scale`.
+    """
+
+    def fields(bound: float) -> tuple[int, ...]:
+        _, places, exponent = Decimal(repr(bound)).as_tuple()
+        padded = int("".join(map(str, places)).ljust(18, "0"))
+        return *divmod(padded, 10**9), len(places) + int(exponent)
+
+    return (_NUMERAL, *fields(low), *fields(high), *digits, modulus, scale)
+
+
+def spellings(texts: Iterable[str]) -> Expr:
+    """Each text and a closing quote, with any of JSON's escapes. It is lax, so it is only for subtracting."""
+    return (_SPELLINGS, *[text.encode(errors="surrogatepass") for text in texts])
+
+
 class Punctuation(NamedTuple):
     """A list is `(member (separator member)*)? close`; a member, `lead key joiner value trail`."""
 
@@ -100,11 +132,12 @@ class Punctuation(NamedTuple):
 
 
 class Extra(NamedTuple):
-    """Members whose keys are a regular expression. kernel/list_spec.h has the rules for them."""
+    """Members whose keys are an expression. kernel/list_spec.h has the rules for them."""
 
     key: Expr
     value: Expr
-    required: bool = False
+    meets: int = 0  # it has a bit for each demand that such a member meets
+    place: int = 0  # it is for the member with this index; the highest place is for all later ones too
 
 
 def keyed_list(
@@ -119,12 +152,16 @@ def keyed_list(
     low: int = 0,
     high: int | None = None,
     distinct: bool = False,
+    demands: int = 0,
+    aliases: Sequence[int] = (),
 ) -> Expr:
     """From `low` to `high` members, with each of the `words` in `keys` at most once.
 
     The first `ordered` keys keep their order. The next `late` and the extras follow in any order,
-    and the rest may stand anywhere. `distinct` keeps the extras' keys from repeating.
+    and the rest may stand anywhere. `distinct` keeps the extras' keys from repeating, as JSON values,
+    and each of the `demands` must be met by some extra. `keys` may end in second, longer spellings, and
+    `aliases` says of which key each one is.
     """
-    settings = (ordered, late, _count(low), _count(high), distinct, len(values))
+    settings = (ordered, late, _count(low), _count(high), distinct, 2**demands - 1, len(values), len(aliases))
     extra_parts = [part for extra in extras for part in extra]
-    return (_LIST, keys, *punctuation, *settings, *values, *required, *extra_parts)
+    return (_LIST, keys, *punctuation, *settings, *aliases, *values, *required, *extra_parts)

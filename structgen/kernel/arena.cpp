@@ -20,7 +20,7 @@ Arena::Arena(const ByteSet& alphabet, size_t expected_bytes) : alphabet_(alphabe
 size_t Arena::bytes() const {
   size_t total = bytes_of(nodes_) + bytes_of(edges_) + bytes_of(sets_) + bytes_of(operands_) + text_.size() +
                  bytes_of(words_) + set_index_.bytes() + literal_index_.bytes() + enumerations_.bytes() +
-                 merged_tails_.bytes() + pushed_.bytes() + programs.bytes() + other_bytes_;
+                 merged_tails_.bytes() + pushed_.bytes() + dearest_fillers_.bytes() + programs.bytes() + other_bytes_;
   for (const ShardedIndex& index : node_indexes_) total += index.bytes();
   for (const ShardedIndex& index : operand_indexes_) total += index.bytes();
   return total;
@@ -30,8 +30,11 @@ Id Arena::intern(Kind kind, uint32_t a, uint32_t b, uint32_t c) {
   const auto [family, shard] = [&]() -> std::pair<Family, uint32_t> {
     switch (kind) {
       case Kind::Union:
+      case Kind::Members:
+      case Kind::Numeral:
         return {kOfOperands, a >> 11};
       case Kind::Literal:
+      case Kind::StringRest:
         return {kOfText, a >> 12};
       case Kind::Words:
         return {kOfWords, a >> 8};
@@ -105,7 +108,11 @@ Id Arena::pooled_literal(uint32_t offset, uint32_t length) {
 
 Id Arena::literal(std::string_view bytes) {
   if (bytes.empty()) return kEpsilon;
-  if (!spellable(bytes)) return kNothing;
+  return spellable(bytes) ? pool(bytes) : kNothing;
+}
+
+// The literal of a text that is not empty, even if the alphabet lacks some of its bytes.
+Id Arena::pool(std::string_view bytes) {
   const uint64_t hash = hash_bytes(bytes.data(), bytes.size());
   Id id = literal_index_.find(hash, [&](Id known) { return text(nodes_[known]) == bytes; });
   if (id != Index::kAbsent) return id;
@@ -261,9 +268,26 @@ Id Arena::minus(Id kept, Id removed) {
   return removed == kNothing ? kept : intern(Kind::Minus, kept, removed);
 }
 
-Id Arena::earliest(Id body) {
+// Up to the first match, x{3} | x{7} is x{3}. Without this, `a.{20}` has a state for each set of a's.
+Id Arena::without_longer_runs(Id body) {
+  const Node node = nodes_[body];
+  if (node.kind != Kind::Union) return body;
+  std::vector<Id> options(&operands_[node.a], &operands_[node.a] + node.b);
+  fuel.spend(node.b / 8);
+  std::vector<Node> runs;
+  for (const Id option : options)
+    if (nodes_[option].kind == Kind::Repeat) runs.push_back(nodes_[option]);
+  const auto is_longer = [&](Id option) {
+    const Node& run = nodes_[option];
+    const auto is_shorter = [&](const Node& other) { return other.a == run.a && other.b < run.b; };
+    return run.kind == Kind::Repeat && std::any_of(runs.begin(), runs.end(), is_shorter);
+  };
+  return std::erase_if(options, is_longer) ? any_of(options) : body;
+}
+
+Id Arena::earliest(Id body, bool any_text_follows) {
   if (nodes_[body].nullable) return kEpsilon;
-  return body == kNothing ? kNothing : intern(Kind::Earliest, body);
+  return body == kNothing ? kNothing : intern(Kind::Earliest, without_longer_runs(body), any_text_follows);
 }
 
 Id Arena::lexeme(Id body) {
@@ -272,5 +296,19 @@ Id Arena::lexeme(Id body) {
 }
 
 Id Arena::residue(uint32_t modulus, uint32_t remainder) { return intern(Kind::Residue, modulus, remainder); }
+
+Id Arena::numeral(const Numeral& numeral) {
+  uint32_t fields[sizeof numeral / 4];
+  std::memcpy(fields, &numeral, sizeof numeral);
+  const uint32_t shard = uint32_t(hash_bytes(fields, sizeof fields) % 64);
+  const Id id = intern(Kind::Numeral, intern_operands(kNumerals, shard, fields));
+  return nodes_[id].distance == kNever ? kNothing : id;
+}
+
+Numeral Arena::numeral_of(const Node& node) const {
+  Numeral numeral;
+  std::memcpy(static_cast<void*>(&numeral), &operands_[node.a], sizeof numeral);
+  return numeral;
+}
 
 }  // namespace structgen

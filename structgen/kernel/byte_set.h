@@ -3,6 +3,7 @@
 
 #include <bit>
 #include <cstdint>
+#include <string_view>
 
 namespace structgen {
 
@@ -15,6 +16,11 @@ struct ByteSet {
     return set;
   }
   static ByteSet of(uint8_t byte) { return range(byte, byte); }
+  static ByteSet of(std::string_view bytes) {
+    ByteSet set;
+    for (const char byte : bytes) set.add(byte);
+    return set;
+  }
   static ByteSet all() { return {{~0ull, ~0ull, ~0ull, ~0ull}}; }
 
   bool has(uint8_t byte) const { return words[byte >> 6] >> (byte & 63) & 1; }

@@ -66,13 +66,16 @@ Id Arena::derive_anew(Id id, uint8_t byte, ByteSet& same) {
     case Kind::List:
       return of(unfold(id));
     case Kind::And:
-    case Kind::Minus: {
+    case Kind::Minus:
+    case Kind::Unseen: {
       const Id left = of(node.a);
       if (left == kNothing) return kNothing;
-      return node.kind == Kind::And ? both(left, of(node.b)) : minus(left, of(node.b));
+      const Id right = of(node.b);
+      if (node.kind == Kind::Unseen) return unseen(left, right);
+      return node.kind == Kind::And ? both(left, right) : minus(left, right);
     }
     case Kind::Earliest:
-      return earliest(of(node.a));
+      return earliest(of(node.a), node.b);
     case Kind::Lexeme:
       return lexeme(of(node.a));
     case Kind::Residue:
@@ -82,6 +85,13 @@ Id Arena::derive_anew(Id id, uint8_t byte, ByteSet& same) {
       }
       same = ByteSet::of(byte);
       return residue(node.a, (uint64_t(node.b) * 10 + (byte - '0')) % node.a);
+    case Kind::Numeral:
+      return derive_numeral(node, byte, same);
+    case Kind::StringRest:
+      same = ByteSet::of(byte);
+      return derive_string_rest(node, byte);
+    case Kind::Members:
+      return of(unfold_members(node));
     case Kind::ListKey: {
       const Id rest = of(node.b);
       return rest == kNothing ? kNothing : list_key(node.a, rest);
@@ -91,6 +101,17 @@ Id Arena::derive_anew(Id id, uint8_t byte, ByteSet& same) {
     default:
       return kNothing;
   }
+}
+
+Id Arena::derive_numeral(const Node& node, uint8_t byte, ByteSet& same) {
+  const Numeral before = numeral_of(node);
+  const std::optional<Numeral> rest = before.after(byte);
+  ByteSet alike;
+  same.each([&](uint8_t other) {
+    if (before.after(other) == rest) alike.add(other);
+  });
+  same = alike;
+  return rest ? numeral(*rest) : kNothing;
 }
 
 Id Arena::step(Id id, std::string_view bytes) {

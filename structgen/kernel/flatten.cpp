@@ -48,11 +48,12 @@ class Flattener {
     }
     if (!PyTuple_Check(object))
       return emit(object, program_.add_part(nb::cast<const ProgramHandle&>(nb::handle(object)).program));
-    if (op_of(object) != Op::Words) return open_.push_back({object, 1, operands_.size(), numbers_.size()});
+    const Op op = op_of(object);
+    if (op != Op::Words && op != Op::Spellings) return open_.push_back({object, 1, operands_.size(), numbers_.size()});
     std::vector<std::string_view> texts;
     for (Py_ssize_t i = 1; i < PyTuple_Size(object); ++i)
       texts.push_back(view_of(PyTuple_GetItem(object, i)));
-    emit(object, program_.add_texts(Op::Words, texts));
+    emit(object, program_.add_texts(op, texts));
   }
 
   void leave(bool is_rule) {

@@ -6,15 +6,6 @@
 
 namespace structgen {
 
-namespace {
-
-// What choosing an entry adds to a list that has, or owes, enough members.
-uint32_t added_length(const ListSpec::Entry& entry, bool has_room) {
-  return entry.required ? 0 : has_room ? entry.length : kNever;
-}
-
-}  // namespace
-
 void Arena::price_entries(ListSpec& spec) {
   if (spec.priced) return;
   spec.frame_length = 0;
@@ -30,75 +21,120 @@ void Arena::price_entries(ListSpec& spec) {
     const auto& entry = spec.entries[i];
     spec.owed_length[i] = add_lengths(spec.owed_length[i + 1], entry.required ? entry.length : 0);
   }
+  spec.cheapest.clear();
+  for (uint32_t i = 0; spec.min && i < spec.entries.size(); ++i)
+    if (!spec.entries[i].required && spec.entries[i].length != kNever) spec.cheapest.push_back(i);
+  std::sort(spec.cheapest.begin(), spec.cheapest.end(),
+            [&](uint32_t x, uint32_t y) { return spec.entries[x].length < spec.entries[y].length; });
   spec.priced = true;
 }
 
-// The `count` shortest texts of `key` that are not in the chain `seen`, or all that there are.
-std::vector<Id> Arena::unseen_keys(Id key, Id seen, size_t count) {
-  std::vector<Id> taken, keys;
-  for (; seen != kEpsilon; seen = tail(seen)) taken.push_back(head(seen));
-  std::sort(taken.begin(), taken.end());
-  fuel.spend(taken.size() / 8);
-  for (size_t n = 0; keys.size() < count; ++n) {
-    const Id next = nth_text(key, n);
-    if (next == kNothing) break;
-    if (!std::binary_search(taken.begin(), taken.end(), next)) keys.push_back(next);
+// The `count` cheapest optional entries that can still be written, or all that there are.
+std::vector<uint32_t> Arena::cheapest_entries(const ListSpec& spec, const Progress& progress, size_t count) {
+  std::vector<uint32_t> found;
+  for (auto at = spec.cheapest.begin(); at != spec.cheapest.end() && found.size() < count; ++at)
+    if (*at < spec.ordered ? *at >= progress.position : !progress.has_used(*at - spec.ordered))
+      found.push_back(*at);
+  fuel.spend(found.size() / 8);
+  return found;
+}
+
+// The lengths of the cheapest optional members that bring `count` members up to the minimum, in order.
+// One that does not exist has the length kNever.
+std::vector<uint32_t> Arena::filler_lengths(const ListSpec& spec, const Progress& progress, uint64_t count) {
+  if (count >= spec.min) return {};
+  const size_t missing = spec.min - count;
+  std::vector<uint32_t> lengths;
+  for (const uint32_t entry : cheapest_entries(spec, progress, missing))
+    lengths.push_back(spec.entries[entry].length);
+  for (const auto& extra : spec.extras) {
+    if (extra.meets || !spec.offers(extra, count)) continue;
+    const uint32_t besides_key = add_lengths(spec.frame_length, shortest(extra.value));
+    // This needs no search, so it also works while the rules of a recursive key are being solved.
+    if (missing == 1 && progress.seen == kEpsilon) lengths.push_back(add_lengths(besides_key, shortest(extra.key)));
+    else
+      for (const Key* key : unseen_keys(spec, extra.key, progress.seen, missing))
+        lengths.push_back(add_lengths(besides_key, uint32_t(key->ranks.size())));
   }
-  fuel.spend(keys.size() / 8);
-  return keys;
+  if (lengths.size() < missing) return {kNever};
+  fuel.spend(lengths.size() / 8);
+  std::partial_sort(lengths.begin(), lengths.begin() + missing, lengths.end());
+  lengths.resize(missing);
+  return lengths;
+}
+
+// The least length of the members that a list of `count` members needs for its demands and its minimum.
+// Every way to meet the first demand is tried, with the shortest key, since one member may meet several.
+// The result is exact only if it is below `limit`.
+uint32_t Arena::measure_optional(const ListSpec& spec, const Progress& progress, uint64_t count,
+                                 uint32_t limit) {
+  if (count + (progress.demands != 0) > spec.max) return kNever;
+  if (!progress.demands) {
+    const std::vector<uint32_t> lengths = filler_lengths(spec, progress, count);
+    return std::accumulate(lengths.begin(), lengths.end(), 0u, add_lengths);
+  }
+  const uint32_t first_demand = progress.demands & ~(progress.demands - 1);
+  uint32_t best = kNever;
+  for (const auto& extra : spec.extras) {
+    if (!(extra.meets & first_demand)) continue;
+    fuel.spend();
+    const std::vector<const Key*> keys = unseen_keys(spec, extra.key, progress.seen, 1);
+    if (keys.empty()) continue;
+    const uint32_t length =
+        add_lengths(add_lengths(spec.frame_length, uint32_t(keys[0]->ranks.size())), shortest(extra.value));
+    if (length >= limit) continue;
+    Progress next = progress;
+    next.demands &= ~extra.meets, next.seen = with_key(progress.seen, keys[0]->spellings);
+    best = std::min(best, add_lengths(length, measure_optional(spec, next, count + 1, limit - length)));
+    limit = std::min(limit, best);
+  }
+  return best;
 }
 
 uint32_t Arena::measure_list(Id list) {
   ListSpec& spec = specs_[nodes_[list].a];
   price_entries(spec);
-  Progress progress = progress_of(list);
-  const uint64_t certain = certain_members(list);
-  if (std::max<uint64_t>(certain, spec.min) > spec.max) return kNever;
-  const size_t missing = certain < spec.min ? spec.min - certain : 0;
+  const Progress progress = progress_of(list);
+  const uint64_t certain = uint64_t(progress.count) + progress.owed;
+  if (spec.min > spec.max) return kNever;
+  // Members with places of their own may compete for keys, which only trying them can settle.
+  if (progress.count < spec.placed && certain + 1 < spec.min) return shortest(unfold(list));
 
   uint32_t length = spec.owed_length[progress.position];
-  std::vector<uint32_t> optional;
-  if (missing)
-    for (uint32_t i = progress.position; i < spec.ordered; ++i)
-      if (!spec.entries[i].required) optional.push_back(spec.entries[i].length);
-  if (missing || progress.owed) {
-    for (uint32_t bit = 0; bit < spec.entries.size() - spec.ordered; ++bit) {
-      const auto& entry = spec.entries[spec.ordered + bit];
-      if (progress.used[bit / 32] >> bit % 32 & 1) continue;
-      if (entry.required) length = add_lengths(length, entry.length);
-      else if (missing) optional.push_back(entry.length);
-    }
-  }
-  const auto member_length = [&](const ListSpec::Extra& extra, Id key) {
-    return add_lengths(add_lengths(spec.frame_length, shortest(key)), shortest(extra.value));
-  };
-  for (const auto& extra : spec.extras) {
-    if (!extra.required || !progress.owes_extra) continue;
-    const std::vector<Id> keys = unseen_keys(extra.key, progress.seen, 1);
-    if (keys.empty()) return kNever;
-    length = add_lengths(length, member_length(extra, keys[0]));
-    progress.seen = concat(keys[0], progress.seen);
-  }
-  if (missing) {
-    for (const auto& extra : spec.extras) {
-      if (extra.required) continue;
-      if (missing == 1 && progress.seen == kEpsilon) optional.push_back(member_length(extra, extra.key));
-      else
-        for (const Id key : unseen_keys(extra.key, progress.seen, missing))
-          optional.push_back(member_length(extra, key));
-    }
-    if (optional.size() < missing) return kNever;
-    fuel.spend(optional.size() / 8);
-    std::nth_element(optional.begin(), optional.begin() + (missing - 1), optional.end());
-    for (size_t i = 0; i < missing; ++i) length = add_lengths(length, optional[i]);
-  }
+  for (uint32_t bit = 0; progress.owed && bit < spec.entries.size() - spec.ordered; ++bit)
+    if (const auto& entry = spec.entries[spec.ordered + bit]; entry.required && !progress.has_used(bit))
+      length = add_lengths(length, entry.length);
+  length = add_lengths(length, measure_optional(spec, progress, certain, kNever));
   if (length && length != kNever && !nodes_[list].c) length -= shortest(spec.separator);
   return add_lengths(length, shortest(spec.close));
 }
 
 uint64_t Arena::certain_members(Id list) const {
   const uint32_t* fields = &operands_[nodes_[list].b];
-  return uint64_t(fields[Progress::kCount]) + fields[Progress::kOwed] + fields[Progress::kOwesExtra];
+  return uint64_t(fields[Progress::kCount]) + fields[Progress::kOwed] + (fields[Progress::kDemands] != 0);
+}
+
+bool Arena::has_plain_costs(Id list) const {
+  const ListSpec& spec = specs_[nodes_[list].a];
+  const bool has_enough = certain_members(list) >= spec.min;
+  if (operands_[nodes_[list].b + Progress::kDemands]) return has_enough && spec.max == kNever;
+  return has_enough || spec.is_unordered();
+}
+
+// An optional entry takes the place of the dearest member that a short list would have been filled with.
+uint32_t Arena::added_length(const ListSpec::Entry& entry, uint32_t word, EntryCosts costs) const {
+  const uint32_t for_alias = words_[word].length - words_[entry.word].length;
+  if (entry.required) return for_alias;
+  if (!costs.has_room || entry.length == kNever) return kNever;
+  return add_lengths(entry.length - std::min(entry.length, costs.displaced), for_alias);
+}
+
+Arena::EntryCosts Arena::entry_costs(Id list) {
+  const ListSpec& spec = specs_[nodes_[list].a];
+  const uint64_t certain = certain_members(list);
+  if (certain >= spec.min) return {certain < spec.max, 0};
+  if (const uint32_t* known = dearest_fillers_.find(list)) return {true, *known};
+  return {true, dearest_fillers_.insert(list, filler_lengths(spec, progress_of(list), certain).back())};
 }
 
 // From `depth` bytes into a key whose member adds `added` bytes to those that the list owes.
@@ -106,7 +142,7 @@ uint32_t Arena::length_from_key(Id list, uint32_t depth, uint32_t added) {
   const ListSpec& spec = specs_[nodes_[list].a];
   // Every member's length counts a separator, but a list's first member has none.
   const uint32_t separator = shortest(spec.separator);
-  const bool owes_first = !nodes_[list].c && certain_members(list);
+  const bool owes_first = !nodes_[list].c && (certain_members(list) || spec.min);
   const uint64_t from_separator = uint64_t(shortest(list)) + added + (owes_first ? separator : 0);
   return clamp_length(from_separator - separator - shortest(spec.lead) - depth);
 }
@@ -115,19 +151,19 @@ uint32_t Arena::measure_key(Id list, Id words, bool exact) {
   if (!live(list)) return kNever;
   const ListSpec& spec = specs_[nodes_[list].a];
   const uint32_t depth = nodes_[words].c;
-  const uint64_t certain = certain_members(list);
 
   uint32_t best = kNever;
-  if (certain < spec.min) {  // the choice changes which others are cheapest
-    each_open_entry(list, words, [&](uint32_t entry) {
-      const uint32_t rest = words_[spec.entries[entry].word].length - depth;
+  if (!has_plain_costs(list)) {
+    each_open_entry(list, words, [&](uint32_t entry, uint32_t word) {
+      const uint32_t rest = words_[word].length - depth;
       best = std::min(best, add_lengths(rest, shortest(after_key(list, entry))));
       return exact || best == kNever;
     });
     return best;
   }
-  each_open_entry(list, words, [&](uint32_t entry) {
-    best = std::min(best, added_length(spec.entries[entry], certain < spec.max));
+  const EntryCosts costs = entry_costs(list);
+  each_open_entry(list, words, [&](uint32_t entry, uint32_t word) {
+    best = std::min(best, added_length(spec.entries[entry], word, costs));
     return exact ? best != 0 : best == kNever;
   });
   return best == kNever ? kNever : length_from_key(list, depth, best);
@@ -137,7 +173,7 @@ bool Arena::has_free_choice(Id list, Id words, uint32_t many) const {
   const ListSpec& spec = specs_[nodes_[list].a];
   const uint32_t position = operands_[nodes_[list].b + Progress::kPosition];
   const size_t open = spec.next_required[position] - position + 1 + spec.entries.size() - spec.ordered;
-  return open >= many && nodes_[words].b - nodes_[words].a >= many && certain_members(list) >= spec.min;
+  return open >= many && nodes_[words].b - nodes_[words].a >= many && has_plain_costs(list);
 }
 
 uint32_t Arena::count_keys(Id list, Id words, std::vector<uint32_t>& before) {
@@ -145,27 +181,15 @@ uint32_t Arena::count_keys(Id list, Id words, std::vector<uint32_t>& before) {
   before.assign(range.b - range.a + 1, 0);
   if (!live(list)) return kNever;
   const ListSpec& spec = specs_[nodes_[list].a];
-  const bool has_room = certain_members(list) < spec.max;
+  const EntryCosts costs = entry_costs(list);
   uint32_t most = 0;
-  each_open_entry(list, words, [&](uint32_t number) {
-    const auto& entry = spec.entries[number];
-    if (const uint32_t added = added_length(entry, has_room); added != kNever)
-      before[entry.word - range.a + 1] = 1, most = std::max(most, added);
+  each_open_entry(list, words, [&](uint32_t entry, uint32_t word) {
+    if (const uint32_t added = added_length(spec.entries[entry], word, costs); added != kNever)
+      before[word - range.a + 1] = 1, most = std::max(most, added);
     return true;
   });
   std::partial_sum(before.begin(), before.end(), before.begin());
   return before.back() ? length_from_key(list, range.c, most) : kNever;
-}
-
-// The shortest key is always among the best: a longer one saves the later keys at most what it costs.
-uint32_t Arena::measure_capture(const Node& capture) {
-  if (!live(capture.b)) return kNever;
-  std::string ending;
-  for (Id rest = capture.b; !nullable(rest); rest = step(rest, uint8_t(ending.back()))) {
-    fuel.spend();
-    ending += char(preferred_byte(rest));
-  }
-  return add_lengths(uint32_t(ending.size()), shortest(close_capture(capture.a, capture.c, ending)));
 }
 
 }  // namespace structgen

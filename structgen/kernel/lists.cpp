@@ -3,22 +3,13 @@
 
 namespace structgen {
 
-namespace {
-
-// Whether the members that are written or owed, with `more`, are still too few.
-bool short_of_min(const ListSpec& spec, const Progress& progress, uint32_t more) {
-  return uint64_t(progress.count) + progress.owed + more < spec.min;
-}
-
-// A captured text is a chain of (earlier text, byte) pairs that ends in (kNever, the extra's number).
-constexpr uint32_t kNoText = kNever;
-
-}  // namespace
-
 Id Arena::list(ListSpec spec) {
-  if (spec.keys != kNothing)
-    for (uint32_t word = nodes_[spec.keys].a; word < nodes_[spec.keys].b; ++word)
-      spec.entries[words_[word].origin].word = word;
+  for (uint32_t word = nodes_[spec.keys].a; word < nodes_[spec.keys].b; ++word) {
+    uint32_t& origin = words_[word].origin;
+    const bool is_alias = origin >= spec.entries.size();
+    if (is_alias) origin = spec.aliases.at(origin - spec.entries.size());
+    if (!is_alias || spec.entries[origin].word == kNever) spec.entries[origin].word = word;
+  }
   Progress start;
   start.used.resize((spec.entries.size() - spec.ordered + 31) / 32);
   for (const auto& entry : spec.entries) {
@@ -26,10 +17,10 @@ Id Arena::list(ListSpec spec) {
     spec.recursive |= nodes_[entry.value].recursive;
   }
   for (const auto& extra : spec.extras) {
-    start.owes_extra |= extra.required;
+    spec.placed = std::max(spec.placed, extra.place);
     spec.recursive |= nodes_[extra.key].recursive || nodes_[extra.value].recursive;
   }
-  spec.distinct |= start.owes_extra && spec.min > start.owed + 1;
+  start.demands = spec.demands;
   spec.next_required.assign(spec.ordered + 1, spec.ordered);
   for (uint32_t i = spec.ordered; i--;)
     spec.next_required[i] = spec.entries[i].required ? i : spec.next_required[i + 1];
@@ -43,18 +34,17 @@ Progress Arena::progress_of(Id list) const {
   const uint32_t* fields = &operands_[nodes_[list].b];
   const uint32_t* used = fields + Progress::kUsed;
   return {fields[Progress::kPosition], fields[Progress::kCount],
-          fields[Progress::kOwed],     fields[Progress::kOwesExtra] != 0,
+          fields[Progress::kOwed],     fields[Progress::kDemands],
           fields[Progress::kSeen],     {used, used + (spec.entries.size() - spec.ordered + 31) / 32}};
 }
 
 Id Arena::list_at(uint32_t number, const Progress& progress, bool started) {
   const ListSpec& spec = specs_[number];
-  const uint32_t count = spec.max == kNever ? std::min(progress.count, spec.min) : progress.count;
-  const Id seen = spec.distinct || short_of_min(spec, progress, 0) ? progress.seen : kEpsilon;
+  const uint32_t count = spec.max == kNever ? std::min(progress.count, std::max(spec.min, spec.placed)) : progress.count;
   std::vector<uint32_t> fields(Progress::kUsed + progress.used.size());
   fields[Progress::kPosition] = progress.position, fields[Progress::kCount] = count;
-  fields[Progress::kOwed] = progress.owed, fields[Progress::kOwesExtra] = progress.owes_extra;
-  fields[Progress::kSeen] = seen;
+  fields[Progress::kOwed] = progress.owed, fields[Progress::kDemands] = progress.demands;
+  fields[Progress::kSeen] = progress.seen;
   std::copy(progress.used.begin(), progress.used.end(), fields.begin() + Progress::kUsed);
   return intern(Kind::List, number, intern_operands(kProgress, number >> 5, fields), started);
 }
@@ -63,14 +53,17 @@ void Arena::summarize_list(Node& node) {
   node.exact = false, node.distance = 1;
   if (node.kind != Kind::List) {
     node.first = nodes_[node.b].first;
-    if (node.kind == Kind::ListCapture && nullable(node.b))
-      node.first = join_sets(node.first, nodes_[close_capture(node.a, node.c)].first);
+    node.remembers = node.kind == Kind::ListCapture;
+    if (node.remembers && nullable(node.b)) {
+      const Id after = after_forgotten_key(node);
+      node.first = join_sets(node.first, nodes_[after].first);
+    }
     return;
   }
   ListSpec& spec = specs_[node.a];
   ByteSet starts = first(spec.close) | first(node.c ? spec.separator : spec.lead);
   if (!node.c) {
-    node.recursive = spec.recursive;
+    node.recursive = spec.recursive, node.remembers = spec.distinct && !spec.extras.empty();
     spec.priced = false;  // this is summarized anew when a rule's length changes
     if (nullable(spec.lead)) {
       starts |= first(spec.keys);
@@ -88,7 +81,7 @@ Id Arena::unfold(Id id) {
   const Progress progress = progress_of(id);
   Id next = progress.count < spec.max ? concat(spec.lead, members(id)) : kNothing;
   if (node.c) next = concat(spec.separator, next);
-  const bool done = !progress.owed && !progress.owes_extra && progress.count >= spec.min;
+  const bool done = !progress.owed && !progress.demands && progress.count >= spec.min;
   if (done) next = either(spec.close, next);
   return nodes_[id].unfolded = next;
 }
@@ -98,39 +91,47 @@ Id Arena::members(Id list) {
   const Progress progress = progress_of(list);
   Id options = spec.keys == kNothing ? kNothing : list_key(list, spec.keys);
   if (spec.next_required[progress.position] != spec.ordered) return options;
-  std::vector<Id> seen;
-  for (Id chain = progress.seen; chain != kEpsilon; chain = tail(chain)) seen.push_back(head(chain));
-  const Id taken = seen.empty() ? kNothing : any_of(seen);
+  const Id seen = spec.distinct ? any_of(seen_keys(progress.seen)) : kNothing;
+  const Id wanted = spec.distinct ? wanted_keys(spec, progress) : kNothing;
   for (uint32_t i = 0; i < spec.extras.size(); ++i) {
-    if (spec.extras[i].required && !progress.owes_extra) continue;
-    const Id key = minus(spec.extras[i].key, taken);
-    const uint32_t no_text[] = {kNoText, i};
-    options = either(options, spec.distinct || short_of_min(spec, progress, 1)
-                                  ? capture(list, key, intern_operands(kCapturedText, 0, no_text))
-                                  : concat(lexeme(key), after_extra_key(list, i, kEpsilon)));
+    const ListSpec::Extra& extra = spec.extras[i];
+    if (!spec.offers(extra, progress.count) || (extra.meets && !(extra.meets & progress.demands))) continue;
+    options = either(options, spec.distinct ? begin_capture(list, i, unseen(extra.key, seen), wanted)
+                                            : concat(extra.key, after_extra_key(list, i, kNothing)));
   }
   return options;
 }
 
+// The spellings of all keys that a shortest completion may have after the next member.
+Id Arena::wanted_keys(const ListSpec& spec, const Progress& progress) {
+  const uint64_t certain = uint64_t(progress.count) + progress.owed + 1;
+  const size_t needed = (certain < spec.min ? spec.min - certain : 0) + std::popcount(progress.demands);
+  std::vector<Id> wanted;
+  for (const auto& extra : spec.extras)
+    for (const Key* key : unseen_keys(spec, extra.key, progress.seen, needed)) wanted.push_back(key->spellings);
+  return any_of(wanted);
+}
+
 Id Arena::list_key(Id list, Id words) {
   uint32_t open = 0, found = 0;
-  each_open_entry(list, words, [&](uint32_t entry) {
-    found = entry;
+  each_open_entry(list, words, [&](uint32_t, uint32_t word) {
+    found = word;
     return ++open < 2;
   });
   if (!open) return kNothing;
-  const ListSpec& spec = specs_[nodes_[list].a];
   const Node range = nodes_[words];
-  if (open == 1) {
-    const Word word = words_[spec.entries[found].word];
-    // By content, so that alternative lists that start with the same key share it.
-    const Id key = literal(text_.substr(word.offset + range.c, word.length - range.c));
-    return concat(key, after_key(list, found));
-  }
+  if (open == 1) return from_key(list, found, range.c);
   if (!range.nullable) return intern(Kind::ListKey, list, words);
   // One key ends here, and longer ones go on.
   const Id ended = list_key(list, intern(Kind::Words, range.a, range.a + 1, range.c));
   return either(ended, list_key(list, intern(Kind::Words, range.a + 1, range.b, range.c)));
+}
+
+// The rest of a key, from `depth` bytes into it, and all that follows.
+Id Arena::from_key(Id list, uint32_t number, uint32_t depth) {
+  // By content, so that alternative lists that start with the same key share it.
+  const Id key = literal(std::string(word(number).substr(depth)));
+  return concat(key, after_word(list, number));
 }
 
 Id Arena::after_key(Id list, uint32_t entry) {
@@ -154,55 +155,20 @@ Id Arena::after_extra_key(Id list, uint32_t extra, Id key) {
   const ListSpec& spec = specs_[number];
   Progress progress = progress_of(list);
   progress.count += 1, progress.position = spec.ordered;
-  progress.owes_extra &= !spec.extras[extra].required;
-  progress.seen = concat(key, progress.seen);
+  progress.demands &= ~spec.extras[extra].meets;
+  if (key != kNothing) progress.seen = with_key(progress.seen, key);
   const Id rest = concat(spec.trail, list_at(number, progress, true));
   return concat(spec.joiner, concat(spec.extras[extra].value, rest));
 }
 
-std::string Arena::captured(uint32_t text, uint32_t& extra) const {
-  std::string bytes;
-  for (; operands_[text] != kNoText; text = operands_[text]) bytes += char(operands_[text + 1]);
-  extra = operands_[text + 1];
-  return {bytes.rbegin(), bytes.rend()};
-}
+// A count of exactly one keeps the key's own links out of the chain.
+Id Arena::with_key(Id seen, Id key) { return concat(intern(Kind::Repeat, key, 1, 1), seen); }
 
-Id Arena::capture(Id list, Id rest, uint32_t text) {
-  if (rest == kNothing) return kNothing;
-  return rest == kEpsilon ? close_capture(list, text) : intern(Kind::ListCapture, list, rest, text);
-}
-
-Id Arena::close_capture(Id list, uint32_t text, std::string ending) {
-  uint32_t extra;
-  const Id key = literal(captured(text, extra) + ending);
-  return after_extra_key(list, extra, key);
-}
-
-ByteSet Arena::after_key_bytes(Id capture) {
-  const Node node = nodes_[capture];
-  return first(close_capture(node.a, node.c));
-}
-
-Id Arena::derive_capture(const Node& node, uint8_t byte, ByteSet& same) {
-  const Id closed = nullable(node.b) ? derive(close_capture(node.a, node.c), byte, same) : kNothing;
-  const Id rest = derive(node.b, byte, same);
-  if (rest == kNothing) return closed;
-  same = ByteSet::of(byte);
-  const uint32_t text[] = {node.c, byte};
-  return either(closed, capture(node.a, rest, intern_operands(kCapturedText, node.c >> 12, text)));
-}
-
-Id Arena::after_any_key(Id id, std::vector<std::string>& cheap_keys) {
-  const Node node = nodes_[id];
-  const ListSpec& spec = specs_[nodes_[node.a].a];
-  const Progress progress = progress_of(node.a);
-  uint32_t extra;
-  const std::string so_far = captured(node.c, extra);
-  const size_t wanted = (spec.min > progress.count ? spec.min - progress.count : 0) + 2;
-  for (const Id key : unseen_keys(spec.extras[extra].key, progress.seen, wanted))
-    if (const std::string_view bytes = text(nodes_[key]); bytes.starts_with(so_far))
-      cheap_keys.emplace_back(bytes.substr(so_far.size()));
-  return after_extra_key(node.a, extra, kEpsilon);
+std::vector<Id> Arena::seen_keys(Id seen) {
+  std::vector<Id> keys;
+  for (; seen != kEpsilon; seen = tail(seen)) keys.push_back(nodes_[head(seen)].a);
+  fuel.spend(keys.size() / 8);
+  return keys;
 }
 
 }  // namespace structgen

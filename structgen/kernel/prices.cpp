@@ -1,30 +1,55 @@
 #include "prices.h"
 
+#include <utility>
+
 namespace structgen {
 
-uint32_t Prices::spell_shortest(Id state) {
-  // Completions soon join one that is priced already. Until a step is priced, `tokens` holds its state.
+// Fills `path_` with the preferred completion, up to where it joins one that is priced. Returns that price.
+uint32_t Prices::follow_completion(Id at) {
   path_.clear();
-  for (Id at = state; !arena_.nullable(at) && !arena_[at].price; at = path_.back().next) {
+  while (!arena_.nullable(at) && !arena_[at].price) {
     arena_.fuel.spend(2);
-    const uint8_t byte = arena_.preferred_byte(at);
-    path_.push_back({at, arena_.step(at, byte), byte});
-  }
-  for (; !path_.empty(); path_.pop_back()) {
-    Price price = path_.back(), step = price;
-    const Id from = price.tokens;
-    price.tokens = kNever;
-    for (uint32_t node = TokenTable::kRoot; (node = table_.child(node, step.byte));) {
-      const uint32_t later = arena_[step.next].price;
-      step = prices_[later];
-      if (table_.trie[node].token != kNoToken)
-        price.tokens = std::min(price.tokens, add_lengths(step.tokens, 1));
-      if (!later) break;
+    // A shortest text has nothing of a head that may be empty.
+    Id rest = at;
+    while (arena_.nullable(arena_.head(rest))) rest = arena_.tail(rest);
+    if (const uint32_t price = arena_[rest].price) return arena_[at].price = price;
+
+    // Each choice of a key leads to a list of its own, so making the states of a long one would not pay.
+    const Id head = arena_.head(rest);
+    if (const auto ending = arena_[head].kind == Kind::List ? arena_.preferred_ending(head) : std::nullopt) {
+      for (const char byte : *ending) path_.push_back({std::exchange(at, kNothing), uint8_t(byte)});
+      at = arena_.tail(rest);
+    } else {
+      path_.push_back({at, arena_.preferred_byte(rest)});
+      at = arena_.step(at, path_.back().byte);
     }
-    arena_[from].price = uint32_t(prices_.size());
-    prices_.push_back(price);
   }
-  return prices_[arena_[state].price].tokens;
+  return arena_[at].price;
+}
+
+uint32_t Prices::spell_shortest(Id state) {
+  if (const uint32_t known = arena_[state].price) return prices_[known].tokens;
+  const uint32_t joined = follow_completion(state);
+  // A token can run on into the part that has its price.
+  const size_t length = path_.size();
+  uint32_t later = joined;
+  for (; later && path_.size() < length + table_.longest; later = prices_[later].next)
+    path_.push_back({kNothing, prices_[later].byte, prices_[later].tokens});
+  path_.push_back({kNothing, 0, prices_[later].tokens});
+
+  for (size_t from = length; from--;) {
+    uint32_t node = TokenTable::kRoot;
+    for (size_t end = from + 1; end < path_.size() && (node = table_.child(node, path_[end - 1].byte)); ++end)
+      if (table_.trie[node].token != kNoToken)
+        path_[from].tokens = std::min(path_[from].tokens, add_lengths(path_[end].tokens, 1));
+  }
+  // Later completions join this one at a state, and read no further than a token can reach from there.
+  for (size_t at = 0, last_state = 0; at < length; ++at) {
+    if (path_[at].state != kNothing) arena_[path_[at].state].price = uint32_t(prices_.size()), last_state = at;
+    if (at - last_state > table_.longest) continue;
+    prices_.push_back({path_[at].tokens, at + 1 < length ? uint32_t(prices_.size() + 1) : joined, path_[at].byte});
+  }
+  return path_[0].tokens;
 }
 
 // Only for a vocabulary that can't spell every text: the cheapest way to a state whose shortest

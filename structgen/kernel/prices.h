@@ -21,19 +21,26 @@ class Prices {
   size_t bytes() const { return bytes_of(prices_) + detours_.bytes(); }
 
  private:
+  // One byte of a completion, and what the completion costs from there on.
   struct Price {
     uint32_t tokens;
-    Id next;
+    uint32_t next;  // in `prices_`, where 0 is the end
     uint8_t byte;
   };
+  struct Step {
+    Id state;  // the one in front of the byte, or kNothing if none was made
+    uint8_t byte;
+    uint32_t tokens = kNever;
+  };
 
+  uint32_t follow_completion(Id state);
   uint32_t spell_shortest(Id state);
   uint32_t find_detour(Id state);
 
   Arena& arena_;
   const TokenTable& table_;
   std::vector<Price> prices_;
-  std::vector<Price> path_;
+  std::vector<Step> path_;
   Map<uint32_t> detours_;
 };
 

@@ -13,21 +13,32 @@ void require(bool condition) {
 }
 
 ListSpec list_spec(std::span<const Id> operands, std::span<const uint32_t> numbers) {
-  require(operands.size() >= 6 && numbers.size() >= 6);
+  require(operands.size() >= 6 && numbers.size() >= 8 && numbers[7] <= numbers.size() - 8);
   ListSpec spec{};
   spec.keys = operands[0], spec.lead = operands[1], spec.joiner = operands[2];
   spec.trail = operands[3], spec.separator = operands[4], spec.close = operands[5];
   spec.ordered = numbers[0], spec.late = numbers[1], spec.min = numbers[2], spec.max = numbers[3];
   spec.distinct = numbers[4];
-  const size_t entries = numbers[5];
-  operands = operands.subspan(6), numbers = numbers.subspan(6);
-  require(spec.ordered <= entries && entries <= numbers.size() &&
-          operands.size() == 2 * numbers.size() - entries);
+  spec.demands = numbers[5];
+  const size_t entries = numbers[6];
+  spec.aliases.assign(numbers.begin() + 8, numbers.begin() + 8 + numbers[7]);
+  operands = operands.subspan(6), numbers = numbers.subspan(8 + spec.aliases.size());
+  require(spec.ordered <= entries && entries <= numbers.size() && operands.size() == numbers.size() &&
+          (numbers.size() - entries) % 2 == 0);
   spec.entries.reserve(entries);
   for (size_t i = 0; i < entries; ++i) spec.entries.push_back({operands[i], numbers[i] != 0});
-  for (size_t i = entries; i < numbers.size(); ++i)
-    spec.extras.push_back({operands[2 * i - entries], operands[2 * i - entries + 1], numbers[i] != 0});
+  for (size_t i = entries; i < numbers.size(); i += 2)
+    spec.extras.push_back({operands[i], operands[i + 1], numbers[i], numbers[i + 1]});
   return spec;
+}
+
+Numeral numeral_from(std::span<const uint32_t> numbers) {
+  const auto bound = [&](size_t at) {
+    return Decimal{numbers[at] * uint64_t(1'000'000'000) + numbers[at + 1], int32_t(numbers[at + 2])};
+  };
+  Numeral numeral(bound(0), bound(3), false, {numbers[6], numbers[7], numbers[8]});
+  numeral.set_step(numbers[9], int32_t(numbers[10]));
+  return numeral;
 }
 
 template <class Items>
@@ -90,6 +101,11 @@ Id Program::run(const Instruction& instruction, std::span<const Id> operands, Ar
       for (size_t i = 0; i < texts.size(); ++i) texts[i] = text(i);
       return arena.words(texts);
     }
+    case Op::Spellings: {
+      std::vector<Id> options(numbers.size() - 1);
+      for (size_t i = 0; i < options.size(); ++i) options[i] = arena.string_rest(text(i));
+      return arena.any_of(options);
+    }
     case Op::Bytes: {
       ByteSet set;
       for (size_t i = 0; i + 1 < numbers.size(); i += 2)
@@ -111,11 +127,13 @@ Id Program::run(const Instruction& instruction, std::span<const Id> operands, Ar
     case Op::Minus:
       return takes(2, 0), arena.minus(operands[0], operands[1]);
     case Op::Earliest:
-      return takes(1, 0), arena.earliest(operands[0]);
+      return takes(1, 1), arena.earliest(operands[0], numbers[0]);
     case Op::Lexeme:
       return takes(1, 0), arena.lexeme(operands[0]);
     case Op::Residue:
       return takes(0, 1), require(numbers[0]), arena.residue(numbers[0], 0);
+    case Op::Numeral:
+      return takes(0, 11), arena.numeral(numeral_from(numbers));
     case Op::List:
       return arena.list(list_spec(operands, numbers));
     case Op::Part:

@@ -22,6 +22,8 @@ enum class Op : uint8_t {
   Earliest,
   Lexeme,
   Residue,
+  Numeral,
+  Spellings,
   List,
   Rule,
   Define,

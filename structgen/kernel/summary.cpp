@@ -47,6 +47,7 @@ void Arena::summarize(Node& node) {
       node.exact = left.exact && right.exact;
       node.recursive = left.recursive || right.recursive;
       node.nests = left.nests || right.nests;
+      node.remembers = left.remembers || (is_brief(left) && right.remembers);
       node.first = left.nullable ? join_sets(left.first, right.first) : left.first;
       node.distance = add_lengths(left.distance, right.distance);
       node.longest = add_lengths(left.longest, right.longest);
@@ -58,7 +59,7 @@ void Arena::summarize(Node& node) {
       for (uint32_t i = 0; i < node.b; ++i) {
         const Node& option = nodes_[operand(node, i)];
         node.nullable |= option.nullable, node.exact &= option.exact, node.recursive |= option.recursive;
-        node.nests |= option.nests;
+        node.nests |= option.nests, node.remembers |= option.remembers;
         node.distance = std::min(node.distance, option.distance);
         node.longest = std::max(node.longest, option.longest);
         starts |= sets_[option.first];
@@ -81,10 +82,11 @@ void Arena::summarize(Node& node) {
       inherit(nodes_[node.a]);
       break;
     case Kind::And:
-    case Kind::Minus: {
+    case Kind::Minus:
+    case Kind::Unseen: {
       const Node& other = nodes_[node.b];
       inherit(nodes_[node.a]);
-      node.recursive |= other.recursive;
+      node.recursive |= other.recursive, node.remembers = node.kind == Kind::Unseen;
       if (node.kind == Kind::And) {
         node.nullable &= other.nullable;
         node.first = intern_set(sets_[node.first] & sets_[other.first]);
@@ -102,6 +104,17 @@ void Arena::summarize(Node& node) {
       node.first = intern_set(alphabet_), node.nullable = node.b == 0;
       node.distance = digits_to_multiple(node.a, node.b);
       node.exact = node.nullable;  // the alphabet may lack a digit
+      break;
+    case Kind::Numeral: {
+      static const ByteSet bytes = ByteSet::of("0123456789.eE+-");
+      node.first = intern_set(bytes & alphabet_);
+      node.distance = numeral_of(node).shortest(), node.nullable = node.distance == 0;
+      node.exact = node.nullable || node.distance == kNever || (bytes - alphabet_).empty();
+      break;
+    }
+    case Kind::StringRest:
+    case Kind::Members:
+      summarize_value(node);
       break;
     case Kind::List:
     case Kind::ListKey:
@@ -151,7 +164,7 @@ void Arena::solve(Id first_new) {
     changed = false;
     for (const Id id : dependents) {
       const Kind kind = nodes_[id].kind;
-      if (kind != Kind::Rule && kind != Kind::And && kind != Kind::Minus) summarize(nodes_[id]);
+      if (kind != Kind::Rule && !is_product(nodes_[id])) summarize(nodes_[id]);
     }
     fuel.spend((end - first_new) / 4);
     for (Id id = first_new; id < end; ++id) shortest(id);

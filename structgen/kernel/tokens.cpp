@@ -113,12 +113,6 @@ void TokenTable::grow(uint32_t at, const TokenId* begin, const TokenId* end, uin
   groups_below[at] = groups;
 }
 
-std::string TokenTable::path(uint32_t from, uint32_t to) const {
-  std::string bytes;
-  for (; to != from; to = parents[to]) bytes += char(labels[to]);
-  return {bytes.rbegin(), bytes.rend()};
-}
-
 const Bits& TokenTable::up_to(uint32_t characters) const {
   return up_to_[std::min(characters, kCountedCharacters + 1)];
 }

@@ -21,6 +21,7 @@ using Groups = uint64_t;
 constexpr TokenId kNoToken = UINT32_MAX;
 
 inline void set_bit(uint32_t* bits, TokenId token) { bits[token / 32] |= 1u << token % 32; }
+inline bool has_bit(const uint32_t* bits, TokenId token) { return bits[token / 32] >> token % 32 & 1; }
 inline void clear_bit(uint32_t* bits, TokenId token) { bits[token / 32] &= ~(1u << token % 32); }
 
 struct TrieNode {
@@ -76,9 +77,6 @@ class TokenTable {
     if (trie[at].has_twins)
       for (TokenId twin = twins_[out.back()]; twin != kNoToken; twin = twins_[twin]) out.push_back(twin);
   }
-
-  // The bytes on the way from `from` down to `to`.
-  std::string path(uint32_t from, uint32_t to) const;
 
   // The tokens of at most so many characters, or of any number above kCountedCharacters.
   const Bits& up_to(uint32_t characters) const;

@@ -103,13 +103,11 @@ void Walk::below(Id head, Id tail, uint32_t at) {
         else below_each_byte(head, tail, at);
         break;
       case Kind::Lexeme:
-        below_lexeme(node.a, tail, at, kNothing);
+        below_lexeme(node.a, tail, at);
         break;
       case Kind::ListCapture:
-        below_lexeme(node.b, tail, at, head);
-        if (!arena_.nullable(node.b)) return;
-        head = arena_.close_capture(node.a, node.c);
-        continue;
+        // Only the few tokens that reach a key from afar get here, since masks start from forgetful states.
+        return below_whole(arena_.concat(head, tail), at);
       case Kind::Repeat:
         if (!arena_.nullable(node.a)) {
           if (arena_.live(node.a)) below(node.a, arena_.concat(arena_.after_item(node), tail), at);
@@ -208,7 +206,7 @@ void Walk::below_suffix(const Split& split, uint32_t parent, Id state) {
   }
 }
 
-void Walk::note_wide(const Split& split, Id body, Id tail, uint32_t at, Id capture) {
+void Walk::note_wide(const Split& split, Id body, Id tail, uint32_t at) {
   if (at != TokenTable::kRoot) {
     const Bits& bits = splits_.bitmap(split.bitmap);
     for (uint32_t word = 0; word < bits.size(); ++word)
@@ -216,18 +214,10 @@ void Walk::note_wide(const Split& split, Id body, Id tail, uint32_t at, Id captu
         doubtful.push_back(word * 32 + std::countr_zero(rest));
     return;
   }
-  // A capture has a new state for every text, too many to price one by one.
-  std::vector<std::string> cheap_keys;
-  if (capture) tail = arena_.concat(arena_.after_any_key(capture, cheap_keys), tail);
   wide.push_back(arena_.concat(arena_.lexeme(body), tail));
-  for (const std::string& key : cheap_keys)
-    for (uint32_t i = 0, node = at; i < key.size() && (node = table_.child(node, key[i])); ++i)
-      table_.append_tokens(node, doubtful);
 }
 
-// `capture` is the ListCapture whose remaining key is `body`, or kNothing.
-void Walk::below_lexeme(Id body, Id tail, uint32_t at, Id capture) {
-  const uint32_t after_body = capture ? arena_.shortest(capture) - arena_.shortest(body) : 0;
+void Walk::below_lexeme(Id body, Id tail, uint32_t at) {
   uint32_t longest = 0;
   std::span<const uint32_t> no_exit;
   if (const Node node = arena_[body]; node.kind == Kind::Minus && arena_[node.b].longest != kNever) {
@@ -237,34 +227,28 @@ void Walk::below_lexeme(Id body, Id tail, uint32_t at, Id capture) {
       doubtful.insert(doubtful.end(), removal.on_paths.begin(), removal.on_paths.end());
     body = node.a, longest = removal.longest, no_exit = removal.no_exit;
   }
-  const Split& split = splits_.get(body, at, capture || tail != kEpsilon);
+  const Split& split = splits_.get(body, at, tail != kEpsilon);
   if (split.bitmap != kNever) {
     bitmaps.push_back(split.bitmap);
-    if (allowance_ != kNever) note_wide(split, body, tail, at, capture);
+    if (allowance_ != kNever) note_wide(split, body, tail, at);
   }
   tokens.insert(tokens.end(), split.tokens.begin(), split.tokens.end());
-  longest = add_lengths(std::max(longest, add_lengths(arena_.shortest(body), split.excess)), after_body);
-  const ByteSet follows = capture ? ByteSet::all() : arena_.first(tail);
+  longest = std::max(longest, add_lengths(arena_.shortest(body), split.excess));
+  const ByteSet follows = arena_.first(tail);
   // Where a token is both inside and past the lexeme, only bytes bound its cost.
   if ((split.unlisted_exit_bytes & follows).empty()) note(longest, tail);
   else note(add_lengths(longest, arena_.shortest(tail)), kEpsilon);
 
-  if (!capture && no_exit.empty() && !split.suffixes.empty()) return below_suffix(split, 0, tail);
-  const Id whole = capture ? arena_.concat(capture, tail) : kNothing;
-  (split.exit_bytes & (capture ? arena_.after_key_bytes(capture) : follows)).each([&](uint8_t byte) {
-    Id next = arena_.step(tail, byte);
-    if (!capture && !arena_.live(next)) return;
-    if (!capture) note(0, next);
+  if (no_exit.empty() && !split.suffixes.empty()) return below_suffix(split, 0, tail);
+  (split.exit_bytes & follows).each([&](uint8_t byte) {
+    const Id next = arena_.step(tail, byte);
+    if (!arena_.live(next)) return;
+    note(0, next);
     auto exit = std::partition_point(split.exits.begin(), split.exits.end(),
                                      [&](const Split::Exit& other) { return other.byte < byte; });
     for (; exit != split.exits.end() && exit->byte == byte; ++exit) {
       if (!no_exit.empty() && std::binary_search(no_exit.begin(), no_exit.end(), table_.parents[exit->node]))
         continue;
-      if (capture) {  // what follows depends on the text
-        next = arena_.step(whole, table_.path(at, exit->node));
-        if (!arena_.live(next)) continue;
-        note(0, next);
-      }
       table_.append_tokens(exit->node, tokens);
       if (table_.trie[exit->node].child_count) below(next, kEpsilon, exit->node);
     }

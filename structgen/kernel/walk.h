@@ -35,12 +35,12 @@ class Walk {
   void below_keys(Id list, Id words, Id tail, uint32_t at);
   void below_many_keys(Id list, Id words, Id tail, uint32_t at);
   void below_many_words(Id words, Id tail, uint32_t at);
-  void below_lexeme(Id body, Id tail, uint32_t at, Id capture);
+  void below_lexeme(Id body, Id tail, uint32_t at);
   void below_suffix(const Split& split, uint32_t suffix, Id state);
   // Returns the node at the literal's end, or kRoot if the trie ends first.
   uint32_t along_literal(const Node& literal, Id tail, uint32_t at);
 
-  void note_wide(const Split& split, Id body, Id tail, uint32_t at, Id capture);
+  void note_wide(const Split& split, Id body, Id tail, uint32_t at);
   void note(uint32_t bytes, Id tail);
   template <class MakeHead>
   void note_head(uint32_t bytes, Id tail, MakeHead make_head);

@@ -10,13 +10,14 @@ Workspace::Workspace(const TokenTable& table, size_t expected_bytes)
       table_(table),
       splits_(arena, table),
       walk_(arena, table, splits_, prices),
+      suspects_(arena, table),
       masks_(1) {
   reserve_bytes(pool_, expected_bytes / 2);
   reserve_bytes(masks_, expected_bytes / 32);
 }
 
 size_t Workspace::bytes() const {
-  return arena.bytes() + prices.bytes() + splits_.bytes() + walk_.bytes() + bytes_of(masks_) +
+  return arena.bytes() + prices.bytes() + splits_.bytes() + walk_.bytes() + suspects_.bytes() + bytes_of(masks_) +
          bytes_of(pool_) + pool_index_.bytes();
 }
 
@@ -90,30 +91,45 @@ void Workspace::write(const Mask& mask, uint32_t* out) const {
   for (const uint32_t* end = item + mask.tokens; item != end; ++item) set_bit(out, *item);
 }
 
-bool Workspace::fill(Id state, uint32_t allowance, uint32_t* out) {
-  const uint32_t number = mask_of(state);
-  Mask& mask = masks_[number];
-  write(mask, out);
-  if (mask.dearest <= allowance) return false;
-  if (!table_.complete) return narrow(state, state, {}, allowance, out);
-  walk_.run(state, allowance);
-  mask.dearest = std::min(mask.dearest, walk_.dearest);
-  if (mask.dearest <= allowance) return false;
-  walk_.doubtful.insert(walk_.doubtful.end(), walk_.tokens.begin(), walk_.tokens.end());
-  return narrow(state, arena.any_of(walk_.wide), walk_.doubtful, allowance, out);
-}
-
-// Most tokens are judged in bulk, from `wide`. The doubtful ones are judged singly, from the state.
-bool Workspace::narrow(Id state, Id wide, std::span<const TokenId> doubtful, uint32_t allowance,
-                       uint32_t* out) {
+// Of the tokens in the state's mask, those that fit the allowance. Returns nothing if all of them do.
+std::optional<Bits> Workspace::fitting_tokens(Id state, uint32_t allowance) {
+  Mask& mask = masks_[arena[state].mask];
+  if (mask.dearest <= allowance) return {};
+  Id wide = state;
+  std::vector<TokenId> doubtful;
+  if (table_.complete) {
+    walk_.run(state, allowance);
+    mask.dearest = std::min(mask.dearest, walk_.dearest);
+    if (mask.dearest <= allowance) return {};
+    wide = arena.any_of(walk_.wide), doubtful = walk_.doubtful;
+    doubtful.insert(doubtful.end(), walk_.tokens.begin(), walk_.tokens.end());
+  }
+  // Most tokens are judged in bulk, from `wide`. The doubtful ones are judged singly, from the state.
   Scan scan =
       splits_.scanner.scan(wide, TokenTable::kRoot, false, [&](Id next) { return fits(next, allowance); });
   scan.bits.resize(table_.words);
-  uint32_t* kept = scan.bits.data();
-  for (const TokenId token : scan.tokens) set_bit(kept, token);
+  for (const TokenId token : scan.tokens) set_bit(scan.bits.data(), token);
   for (const TokenId token : doubtful)
-    (fits(arena.step(state, table_.text(token)), allowance) ? set_bit : clear_bit)(kept, token);
+    (fits(arena.step(state, table_.text(token)), allowance) ? set_bit : clear_bit)(scan.bits.data(), token);
+  return std::move(scan.bits);
+}
+
+bool Workspace::fill(Id state, uint32_t allowance, uint32_t* out) {
+  // A vocabulary that can't spell every text may need any key for a detour, so it can forget none.
+  const Recall recall = table_.complete ? arena.recall(state) : Recall{state};
+  const uint32_t number = mask_of(recall.forgetful);
+  write(masks_[number], out);
+  std::optional<Bits> fitting = fitting_tokens(recall.forgetful, allowance);
+
   uint32_t lost = 0;
+  for (const TokenId token : suspects_.find(recall)) {
+    if (!has_bit(out, token)) continue;
+    const Id next = arena.step(state, table_.text(token));
+    if (!fits(next, allowance)) clear_bit(out, token), lost |= arena.live(next);
+    else if (fitting) set_bit(fitting->data(), token);
+  }
+  if (!fitting) return lost;
+  const uint32_t* kept = fitting->data();
   for (uint32_t word = 0, words = table_.words; word < words; ++word) {
     lost |= out[word] & ~kept[word];
     out[word] &= kept[word];

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "program.h"
+#include "suspects.h"
 #include "walk.h"
 
 namespace structgen {
@@ -32,11 +33,12 @@ class Workspace {
   Id allow_dropped_space(Id root);
   uint32_t mask_of(Id state);
   void write(const Mask& mask, uint32_t* out) const;
-  bool narrow(Id state, Id wide, std::span<const TokenId> doubtful, uint32_t allowance, uint32_t* out);
+  std::optional<Bits> fitting_tokens(Id state, uint32_t allowance);
 
   const TokenTable& table_;
   Splits splits_;
   Walk walk_;
+  Suspects suspects_;
   std::vector<Mask> masks_;
   std::vector<uint32_t> pool_;
   Index pool_index_;

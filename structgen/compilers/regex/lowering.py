@@ -6,6 +6,8 @@ pattern that looks behind, or looks ahead inside a loop, goes to `lookaround` in
 
 from __future__ import annotations
 
+from itertools import takewhile
+
 from structgen.compilers import charsets, expr
 from structgen.compilers.charsets import CharSet, Spelling
 from structgen.compilers.expr import Expr
@@ -22,7 +24,7 @@ def whole_match(pattern: Tree, spell: Spelling) -> Expr:
     try:
         return _Lowering(spell).then(pattern, expr.EMPTY, at_start=True)
     except _NeedsAutomatonError:
-        return lookaround.automaton(pattern, spell)
+        return _through_automaton(pattern, spell)
 
 
 def search(pattern: Tree, spell: Spelling, to_subtract: bool = False) -> Expr:
@@ -32,7 +34,26 @@ def search(pattern: Tree, spell: Spelling, to_subtract: bool = False) -> Expr:
         return lowering.search(pattern, expr.ANY_BYTES if to_subtract else lowering.anything)
     except _NeedsAutomatonError:
         anything = Repeat(tree.ANY, 0, None)
-        return lookaround.automaton(Sequence((anything, pattern, anything)), spell)
+        items = pattern.items if isinstance(pattern, Sequence) else (pattern,)
+        before = () if items[0] is tree.START else (anything,)
+        return _through_automaton(Sequence((*before, *items, anything)), spell)
+
+
+def _through_automaton(pattern: Tree, spell: Spelling) -> Expr:
+    """Lookaheads at the start become intersections, since in the automaton their states would multiply."""
+    items = pattern.items if isinstance(pattern, Sequence) else (pattern,)
+    leading = list(takewhile(lambda item: isinstance(item, Look), items))
+    lookaheads = [look for look in leading if isinstance(look, Look) and look.ahead]
+    others = Sequence(
+        tuple(item for at, item in enumerate(items) if at >= len(leading) or item not in lookaheads)
+    )
+    texts = lookaround.automaton(others, spell)
+    for look in lookaheads:
+        try:
+            texts = _Lowering(spell).look(look, texts, at_start=True)
+        except _NeedsAutomatonError:
+            texts = expr.both(texts, lookaround.automaton(Sequence((look, Repeat(tree.ANY, 0, None))), spell))
+    return texts
 
 
 def with_length(pattern: Tree, low: int, high: int | None) -> Tree | None:
@@ -111,7 +132,8 @@ class _Lowering:
         if tree.has_look(body):
             return expr.concat(skipped, self.then(body, rest, at_start=anchored))
         # After the first match, the others no longer matter.
-        return expr.concat(expr.earliest(expr.concat(skipped, self.plain(body))), rest)
+        first_match = expr.earliest(expr.concat(skipped, self.plain(body)), any_text_follows=True)
+        return expr.concat(first_match, rest)
 
     def plain(self, pattern: Tree) -> Expr:
         match pattern:

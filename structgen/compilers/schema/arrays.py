@@ -8,19 +8,8 @@ from typing import TYPE_CHECKING
 
 from structgen.compilers import expr
 from structgen.compilers.expr import Expr
-from structgen.compilers.schema import numbers, strings
-from structgen.compilers.schema.shapes import (
-    NEVER,
-    Array,
-    Boolean,
-    Null,
-    Number,
-    Shape,
-    String,
-    Term,
-    conjoin,
-    negate,
-)
+from structgen.compilers.schema import unique_items
+from structgen.compilers.schema.shapes import NEVER, Array, Term, conjoin, negate
 
 if TYPE_CHECKING:
     from structgen.compilers.schema.emitter import Emitter
@@ -35,12 +24,7 @@ def emit(emitter: Emitter, shape: Array) -> Expr:
         return expr.NOTHING
     if shape.repeats:
         context.unsupported(shape.repeats, "uniqueItems", "it is negated")
-    items = None
-    if shape.unique and shape.high not in (0, 1):
-        items = _unique_items(emitter, shape)
-        if items is None:
-            reason = 'it is enforced for strings, numbers, booleans and null, without "contains" or a prefix'
-            context.unsupported(shape.unique, "uniqueItems", reason, "Remove it")
+    items = unique_items.emit(emitter, shape) if shape.unique and shape.high not in (0, 1) else None
     if items is None:
         items = _Counter(emitter, shape).items() if shape.prefix or shape.contains else _alike(emitter, shape)
     return expr.concat(emitter.syntax.open_array, items)
@@ -61,44 +45,6 @@ def _alike(emitter: Emitter, shape: Array) -> Expr:
         return marks.close
     items = expr.concat(emitter.value(shape.rest), marks.trail, _later_items(emitter, shape, 1))
     return items if shape.low else expr.union(marks.close, items)
-
-
-def _fixed_texts(shape: Shape) -> list[bytes] | None:
-    match shape:
-        case Null():
-            return [b"null"]
-        case Boolean(values):
-            return [b"true" if value else b"false" for value in values]
-        case Number(values=[*values]):
-            return [numbers.canonical_spelling(value) for value in values]
-        case String(values=texts) if texts is not None:
-            return [strings.quoted(text) for text in texts]
-    return None
-
-
-def _unique_items(emitter: Emitter, shape: Array) -> Expr | None:
-    """Items as the keys of a list whose values are empty. Equal items must be equal bytes."""
-    if shape.prefix or shape.contains:
-        return None
-    fixed: dict[bytes, None] = {}
-    open_ended = []
-    for item in emitter.form.shapes(shape.rest):
-        if (texts := _fixed_texts(item)) is not None:
-            fixed |= dict.fromkeys(texts)
-        elif isinstance(item, String):
-            open_ended.append(expr.concat(strings.QUOTE, strings.closed(item, strings.canonical)))
-        elif isinstance(item, Number):
-            open_ended.append(numbers.canonical_number(emitter.enforceable(item)))
-        else:
-            return None
-    extras = []
-    if open_ended:
-        extras, fixed = [expr.Extra(expr.union(*open_ended, expr.words(fixed)), expr.EMPTY)], {}
-    values, required = [expr.EMPTY] * len(fixed), [False] * len(fixed)
-    return expr.keyed_list(
-        emitter.syntax.items, expr.words(fixed), values, required, extras,
-        low=shape.low, high=shape.high, distinct=True,
-    )  # fmt: skip
 
 
 class _Counter:

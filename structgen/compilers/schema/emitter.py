@@ -19,24 +19,54 @@ from structgen.compilers.schema.syntax import Syntax
 
 
 class Emitter:
+    """Makes one rule for each term. `known` has rules that are made already, in which no key repeats."""
+
     def __init__(self, form: NormalForm, syntax: Syntax, any_order: bool, known: dict[Term, Expr]) -> None:
         self.form, self.syntax, self.any_order = form, syntax, any_order
-        self._rules = known.copy()
-        self._unfilled: list[tuple[Term, list[Expr]]] = []
+        # Inside the items of an array without repeats, a repeated key could disguise an equal object.
+        self.compares_values = False
+        self._known, self._rules = known, known.copy()
+        self._unfilled: list[tuple[Emitter, Term, list[Expr]]] = []
+        self._for_items: Emitter | None = None
+        self._solved_items: dict[Term, Expr | None] = {}  # None while it is being made
 
     def emit(self, term: Term) -> Expr:
         root = self.value(term)
         while self._unfilled:
-            term, rule = self._unfilled.pop()
-            rule += map(self._shape, self.form.shapes(term))
+            emitter, term, rule = self._unfilled.pop()
+            rule += map(emitter._shape, self.form.shapes(term))
         return root
 
     def value(self, term: Term) -> Expr:
         rule = self._rules.get(term)
         if rule is None:
             rule = self._rules[term] = []
-            self._unfilled.append((term, rule))
+            self._unfilled.append((self, term, rule))
         return rule
+
+    def unique_item(self, term: Term) -> Expr:
+        """Like `value`, for an item that is compared with the others in its array."""
+        if self.compares_values:
+            return self.value(term)
+        if self._for_items is None:
+            self._for_items = self._comparing()
+            self._for_items._unfilled = self._unfilled
+        return self._for_items.value(term)
+
+    def solved_unique_item(self, term: Term) -> Expr | None:
+        """The same as a program of its own, whose values the kernel can list while it loads the array.
+
+        Returns None inside that very item, where no such program can be had.
+        """
+        if term not in self._solved_items:
+            self._solved_items[term] = None
+            self._solved_items[term] = expr.shared(self._comparing().emit(term))
+        return self._solved_items[term]
+
+    def _comparing(self) -> Emitter:
+        emitter = Emitter(self.form, self.syntax, self.any_order, self._known)
+        emitter.compares_values, emitter._solved_items = True, self._solved_items
+        return emitter
 
     def _shape(self, shape: Shape) -> Expr:
         if isinstance(shape, Object):

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import re
+from collections.abc import Collection
 from functools import cache, lru_cache
-from json.encoder import encode_basestring
+from json.encoder import encode_basestring, encode_basestring_ascii
 
 from structgen import _kernel
 from structgen.compilers import charsets, expr
@@ -14,10 +15,15 @@ from structgen.compilers.regex import lowering
 from structgen.compilers.schema.shapes import ANY_STRING, String
 
 QUOTE = b'"'
-_SHORT_ESCAPES = {ord(c): e for c, e in zip('"\\\b\f\n\r\t', b'"\\bfnrt', strict=True)}
+_SHORT_ESCAPES = {ord(c): e for c, e in zip('"\\/\b\f\n\r\t', b'"\\/bfnrt', strict=True)}
 _CONTROLS: CharSet = ((0, 0x1F),)
 _MUST_ESCAPE = charsets.merge(_CONTROLS + charsets.of('"\\'))
-_PRINTABLE: CharSet = ((0x20, 0x7E),)
+# No JSON writer escapes these, so they have one spelling where a pattern has to read them. Those of Go, Java
+# and .NET do escape the other marks, to be safe in HTML.
+_NEVER_ESCAPED = charsets.subtract(((0x20, 0x7E),), charsets.of("\"&'+/<=>`"))
+_MAY_BE_ESCAPED = re.compile(
+    "[^" + "".join(rf"\x{low:02x}-\x{high:02x}" for low, high in _NEVER_ESCAPED) + r"]|\\"
+)
 
 
 def quoted(text: str) -> bytes:
@@ -25,33 +31,41 @@ def quoted(text: str) -> bytes:
     return encode_basestring(text).encode(errors="backslashreplace")
 
 
-def _hex(numbers: CharSet, digits: int, upper_too: bool) -> Expr:
+def ascii_spellings(texts: Collection[str]) -> dict[int, bytes]:
+    """By its index, each text beyond ASCII as `json.dumps` writes it by default, less the opening quote."""
+    if "".join(texts).isascii():
+        return {}
+    escaped = {index: encode_basestring_ascii(text).encode() for index, text in enumerate(texts)}
+    return {index: escaped[index][1:] for index, text in enumerate(texts) if escaped[index] != quoted(text)}
+
+
+def _hex(numbers: CharSet, digits: int) -> Expr:
     options = []
     for values, rest in charsets.split_digit(numbers, 16 ** (digits - 1)):
         spelled = b"".join(b"0123456789abcdef"[low : high + 1] for low, high in values)
-        digit = expr.one_byte_of(spelled + spelled.upper() if upper_too else spelled)
-        options.append(expr.concat(digit, _hex(rest, digits - 1, upper_too)) if digits > 1 else digit)
+        digit = expr.one_byte_of(spelled + spelled.upper())
+        options.append(expr.concat(digit, _hex(rest, digits - 1)) if digits > 1 else digit)
     return expr.union(*options)
 
 
 @lru_cache(maxsize=64)
-def _numeric_escapes(chars: CharSet, upper_too: bool) -> Expr:
+def _numeric_escapes(chars: CharSet) -> Expr:
     """What follows the "u". A character beyond U+FFFF is a pair of surrogates."""
-    options = [_hex(charsets.clip(chars, 0, 0xFFFF), 4, upper_too)]
+    options = [_hex(charsets.clip(chars, 0, 0xFFFF), 4)]
     beyond = tuple((a - 0x10000, b - 0x10000) for a, b in charsets.clip(chars, 0x10000, charsets.LAST))
     for highs, lows in charsets.split_digit(beyond, 0x400):
-        first = _hex(tuple((0xD800 + a, 0xD800 + b) for a, b in highs), 4, upper_too)
-        second = _hex(tuple((0xDC00 + a, 0xDC00 + b) for a, b in lows), 4, upper_too)
+        first = _hex(tuple((0xD800 + a, 0xD800 + b) for a, b in highs), 4)
+        second = _hex(tuple((0xDC00 + a, 0xDC00 + b) for a, b in lows), 4)
         options.append(expr.concat(first, b"\\u", second))
     return expr.union(*options)
 
 
-def _character(chars: CharSet, numeric: CharSet, upper_too: bool, more_escapes: bytes = b"") -> Expr:
+def _character(chars: CharSet, numeric: CharSet) -> Expr:
     raw = charsets.subtract(chars, _MUST_ESCAPE)
     short = bytes(e for code, e in _SHORT_ESCAPES.items() if charsets.clip(chars, code, code))
-    escapes = [expr.one_byte_of(short + more_escapes)] if short else []
+    escapes = [expr.one_byte_of(short)] if short else []
     if numeric := charsets.intersect(numeric, charsets.SCALARS):
-        escapes.append(expr.concat(b"u", _numeric_escapes(numeric, upper_too)))
+        escapes.append(expr.concat(b"u", _numeric_escapes(numeric)))
     options = [charsets.utf8(raw)] if raw else []
     if escapes:
         options.append(expr.concat(b"\\", expr.union(*escapes)))
@@ -59,25 +73,20 @@ def _character(chars: CharSet, numeric: CharSet, upper_too: bool, more_escapes: 
 
 
 @lru_cache(maxsize=512)
-def canonical(chars: CharSet) -> Expr:
-    """One spelling for each character, that of `quoted`, so that equal strings are equal bytes."""
-    numeric = charsets.subtract(charsets.intersect(chars, _CONTROLS), charsets.of("\b\f\n\r\t"))
-    return _character(chars, numeric, upper_too=False)
+def usual(chars: CharSet) -> Expr:
+    """A character in the spellings that JSON writers use, which keeps patterns quick."""
+    return _character(chars, charsets.subtract(chars, _NEVER_ESCAPED))
 
 
-@lru_cache(maxsize=512)
-def plain(chars: CharSet) -> Expr:
-    """One spelling for printable ASCII, which keeps patterns quick, and every spelling for the rest."""
-    return _character(chars, charsets.subtract(chars, _PRINTABLE), upper_too=True)
+ANY_CHARACTER = _character(charsets.ANY, charsets.ANY)
 
 
-ANY_CHARACTER = _character(charsets.ANY, charsets.ANY, upper_too=True, more_escapes=b"/")
-
-
-def spelling_apart_from(texts: Iterable[str]) -> Spelling:
-    """The freest spelling in which each of `texts` is written only as `quoted` does."""
-    joined = "".join(texts)
-    return plain if joined.isascii() and joined.isprintable() else canonical
+def without(content: Expr, texts: Collection[str], words: Expr | None = None) -> Expr:
+    """Takes texts from a closed string in `usual` spellings. `words` has them as `quoted`, if it is at hand."""
+    removed = words or expr.words(quoted(text)[1:] for text in texts)
+    if _MAY_BE_ESCAPED.search("".join(texts)):
+        removed = expr.union(removed, expr.spellings(filter(_MAY_BE_ESCAPED.search, texts)))
+    return expr.minus(content, removed)
 
 
 @cache
@@ -92,13 +101,13 @@ def is_empty(shape: String) -> bool:
 def closed(shape: String, spell: Spelling | None = None) -> Expr:
     """A string's content and its closing quote. Without `spell`, in as many spellings as are safe."""
     if shape.values is not None:
-        texts = [quoted(text)[1:] for text in shape.values]
+        texts = [*(quoted(text)[1:] for text in shape.values), *ascii_spellings(shape.values).values()]
         # Equal literals are one node, so the branches of a union can share a tag.
         return texts[0] if len(texts) == 1 else expr.words(texts)
     if shape is ANY_STRING:
         return _any_string(spell)
     if spell is None and (shape.patterns or shape.off_patterns or shape.banned):
-        spell = spelling_apart_from(shape.banned)
+        spell = usual
     if spell is None:
         return expr.concat(expr.repeat(ANY_CHARACTER, shape.low, shape.high), QUOTE)
 
@@ -115,6 +124,4 @@ def closed(shape: String, spell: Spelling | None = None) -> Expr:
     for pattern in shape.off_patterns:
         content = expr.minus(content, pattern.expression(spell, wide=True))
     content = expr.concat(content, QUOTE)
-    if shape.banned:
-        return expr.minus(content, expr.words(quoted(text)[1:] for text in shape.banned))
-    return content
+    return without(content, shape.banned) if shape.banned else content

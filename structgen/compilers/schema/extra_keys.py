@@ -1,0 +1,133 @@
+"""The keys that an object does not name, in classes that its rules treat alike.
+
+A negated rule is a demand: some extra key must break it. One key may meet several demands, so each class
+has a kind of member for each set of demands that it can meet.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from functools import reduce
+from typing import TYPE_CHECKING
+
+from structgen import _kernel
+from structgen.compilers import expr
+from structgen.compilers.expr import Expr, Extra
+from structgen.compilers.schema import strings
+from structgen.compilers.schema.intersection import intersect
+from structgen.compilers.schema.shapes import (
+    ANY_STRING,
+    ANYTHING,
+    FALSE,
+    KeyRule,
+    Object,
+    String,
+    Term,
+    Witness,
+    conjoin,
+)
+
+if TYPE_CHECKING:
+    from structgen.compilers.schema.emitter import Emitter
+
+# The kinds of member, and the ways to share the demands among them, double with each demand.
+MAX_DEMANDS = 6
+
+
+class ExtraKeys:
+    """The extra keys of one object. `names` is what its "propertyNames" ask of every key."""
+
+    def __init__(self, emitter: Emitter, shape: Object, names: Term, has_named_keys: bool) -> None:
+        self._emitter, self._form, self._shape, self._names = emitter, emitter.form, shape, names
+        self.demands = self._demands() if shape.witnesses else []
+        self._rules = (*shape.rules, *(demand.rule for demand in self.demands))
+        has_patterns = any(rule.pattern or rule.unless for rule in self._rules)
+        # Keys that must be told apart by their text all need the same spellings.
+        self._spell = strings.usual if has_named_keys or has_patterns or names or self.demands else None
+
+    def _demands(self) -> list[Witness]:
+        unique = {(w.rule.pattern, w.rule.unless, w.rule.term, w.name): w for w in self._shape.witnesses}
+        demands = list(unique.values())
+        for demand in demands[MAX_DEMANDS:]:
+            keyword = "patternProperties" if demand.rule.pattern else "additionalProperties"
+            self._form.context.unsupported(
+                demand.rule.place,
+                "propertyNames" if demand.name else keyword,
+                f'it is negated, by "not", "if" or "oneOf", with {MAX_DEMANDS} other rules for unnamed keys',
+            )
+        return demands[:MAX_DEMANDS]
+
+    def extras(self) -> Iterator[Extra]:
+        if self._shape.is_closed:
+            return
+        for keys in self._classes_by_pattern():
+            term = ANYTHING
+            for rule in self._shape.rules:
+                if _covers(rule, keys):
+                    term = conjoin(term, rule.term)
+            if FALSE in term:
+                continue
+            for key, within_reach in self._classes_by_name(keys):
+                yield Extra(key, self._emitter.value(term))
+                yield from self._meeting_demands(key, term, within_reach)
+
+    def _classes_by_pattern(self) -> list[String]:
+        """Splits the keys so that each rule's patterns cover all of a class or none of it."""
+        classes = [ANY_STRING]
+        patterns = {p: None for rule in self._rules for p in (rule.pattern, *rule.unless) if p}
+        for pattern in patterns:
+            sides = (String(patterns=(pattern,)), String(off_patterns=(pattern,)))
+            split = [intersect(keys, side) for keys in classes for side in sides]
+            classes = [keys for keys in split if isinstance(keys, String)]
+            if len(patterns) > 1:
+                self._form.context.spend(len(classes) * (20 + 5 * len(patterns)))
+                classes = [keys for keys in classes if not strings.is_empty(keys)]
+        return classes
+
+    def _classes_by_name(self, keys: String) -> list[tuple[Expr, list[int]]]:
+        """Splits a class by what the demands ask of a key's text. Each part comes with those it can meet."""
+        classes: list[tuple[Expr, list[int]]] = [(self._spelled(keys, self._names), [])]
+        for number, demand in enumerate(self.demands):
+            if not _covers(demand.rule, keys):
+                continue
+            if not demand.name:
+                classes = [(key, [*numbers, number]) for key, numbers in classes]
+                continue
+            named = self._spelled(ANY_STRING, demand.name)
+            listed = [text for shape in self._strings(demand.name) for text in shape.values or ()]
+            inside = [(expr.both(key, named), [*numbers, number]) for key, numbers in classes]
+            outside = [(strings.without(key, listed, named), numbers) for key, numbers in classes]
+            self._form.context.spend(len(classes) * 50)
+            classes = [part for part in inside + outside if not _is_empty(part[0])]
+        return classes
+
+    def _meeting_demands(self, key: Expr, term: Term, numbers: list[int]) -> Iterator[Extra]:
+        # A demand that asks nothing of the value is met by any member of the class.
+        free = [number for number in numbers if not self.demands[number].rule.term]
+        costly = [number for number in numbers if number not in free]
+        for count in range(0 if free else 1, len(costly) + 1):
+            for chosen in itertools.combinations(costly, count):
+                self._form.context.spend(4)
+                value = reduce(conjoin, [self.demands[number].rule.term for number in chosen], term)
+                if not self._form.is_empty(value):
+                    meets = sum(1 << number for number in (*free, *chosen))
+                    yield Extra(key, self._emitter.value(value), meets)
+
+    def _strings(self, term: Term) -> list[String]:
+        return [shape for shape in self._form.shapes(term) if isinstance(shape, String)]
+
+    def _spelled(self, keys: String, name: Term) -> Expr:
+        if not name:
+            return strings.closed(keys, self._spell)
+        allowed = [intersect(keys, shape) for shape in self._strings(name)]
+        return expr.union(*[strings.closed(s, self._spell) for s in allowed if isinstance(s, String)])
+
+
+def _covers(rule: KeyRule, keys: String) -> bool:
+    matched = keys.patterns
+    return (not rule.pattern or rule.pattern in matched) and not any(p in matched for p in rule.unless)
+
+
+def _is_empty(key: Expr) -> bool:
+    return _kernel.Recognizer(_kernel.Program(key)).is_empty()

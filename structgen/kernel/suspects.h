@@ -1,0 +1,29 @@
+// The tokens for which it may matter what a state remembers (see captures.cpp). Any other token has the
+// same completions, up to the preferred one, after the state as after its forgetful twin.
+#pragma once
+
+#include "arena.h"
+#include "tokens.h"
+
+namespace structgen {
+
+class Suspects {
+ public:
+  Suspects(Arena& arena, const TokenTable& table) : arena_(arena), table_(table) {}
+
+  std::vector<TokenId> find(const Recall& recall);
+  size_t bytes() const { return bytes_ + holding_.bytes() + crossing_.bytes(); }
+
+ private:
+  void follow(Id state, Id remembered, uint32_t at, std::vector<TokenId>& found);
+  const std::vector<TokenId>& holding(uint8_t byte);
+  const std::vector<TokenId>& crossing(const Recall& recall);
+
+  Arena& arena_;
+  const TokenTable& table_;
+  Map<std::vector<TokenId>> holding_;   // by a byte that they hold
+  Map<std::vector<TokenId>> crossing_;  // by an expression whose end they reach
+  size_t bytes_ = 0;
+};
+
+}  // namespace structgen
