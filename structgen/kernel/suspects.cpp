@@ -2,16 +2,24 @@
 
 namespace structgen {
 
+// Whether one more byte leaves every remembered key behind, with a completion that is short enough.
+bool Suspects::has_way_out(Id state, Id remembered) {
+  const ByteSet ways = arena_.first(state) - arena_.first(remembered) - separators_;
+  if (ways.empty() || arena_.nullable(remembered)) return false;
+  return arena_.shortest(arena_.step(state, ways.lowest())) < allowance_;
+}
+
 // Finds the tokens that stay on the way to a remembered key, or that spell all of one.
-void Suspects::follow(Id state, Id remembered, uint32_t at, std::vector<TokenId>& found) {
+void Suspects::follow(Id state, Id remembered, uint32_t at) {
   const Fuel::Level level(arena_.fuel);
   if (arena_.nullable(remembered)) remembered = kAnyText;
   table_.each_child(at, arena_.first(state) & arena_.first(remembered), [&](uint32_t child, uint8_t byte) {
     const Id remembered_rest = arena_.step(remembered, byte);
     const Id rest = remembered_rest == kNothing ? kNothing : arena_.step(state, byte);
     if (rest == kNothing) return;
-    table_.append_tokens(child, found);
-    if (table_.trie[child].child_count) follow(rest, remembered_rest, child, found);
+    if (table_.trie[child].token != kNoToken && !has_way_out(rest, remembered_rest))
+      table_.append_tokens(child, found_);
+    if (table_.trie[child].child_count) follow(rest, remembered_rest, child);
   });
 }
 
@@ -44,11 +52,11 @@ const std::vector<TokenId>& Suspects::crossing(const Recall& recall) {
   return crossing_.insert(recall.to_next_key, std::move(tokens));
 }
 
-std::vector<TokenId> Suspects::find(const Recall& recall) {
+std::vector<TokenId> Suspects::find(const Recall& recall, uint32_t allowance) {
   if (recall.to_next_key == kNothing) return {};
-  std::vector<TokenId> found = crossing(recall);
-  follow(recall.forgetful, recall.remembered, TokenTable::kRoot, found);
-  return found;
+  found_ = crossing(recall), separators_ = recall.separators, allowance_ = allowance;
+  follow(recall.forgetful, recall.remembered, TokenTable::kRoot);
+  return std::move(found_);
 }
 
 }  // namespace structgen

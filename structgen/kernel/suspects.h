@@ -11,11 +11,13 @@ class Suspects {
  public:
   Suspects(Arena& arena, const TokenTable& table) : arena_(arena), table_(table) {}
 
-  std::vector<TokenId> find(const Recall& recall);
+  // Leaves out those that plainly lead to a completion of at most `allowance` bytes.
+  std::vector<TokenId> find(const Recall& recall, uint32_t allowance);
   size_t bytes() const { return bytes_ + holding_.bytes() + crossing_.bytes(); }
 
  private:
-  void follow(Id state, Id remembered, uint32_t at, std::vector<TokenId>& found);
+  void follow(Id state, Id remembered, uint32_t at);
+  bool has_way_out(Id state, Id remembered);
   const std::vector<TokenId>& holding(uint8_t byte);
   const std::vector<TokenId>& crossing(const Recall& recall);
 
@@ -24,6 +26,11 @@ class Suspects {
   Map<std::vector<TokenId>> holding_;   // by a byte that they hold
   Map<std::vector<TokenId>> crossing_;  // by an expression whose end they reach
   size_t bytes_ = 0;
+
+  // These belong to one call of `find`.
+  std::vector<TokenId> found_;
+  ByteSet separators_;
+  uint32_t allowance_ = kNever;
 };
 
 }  // namespace structgen

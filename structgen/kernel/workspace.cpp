@@ -122,7 +122,7 @@ bool Workspace::fill(Id state, uint32_t allowance, uint32_t* out) {
   std::optional<Bits> fitting = fitting_tokens(recall.forgetful, allowance);
 
   uint32_t lost = 0;
-  for (const TokenId token : suspects_.find(recall)) {
+  for (const TokenId token : suspects_.find(recall, allowance)) {
     if (!has_bit(out, token)) continue;
     const Id next = arena.step(state, table_.text(token));
     if (!fits(next, allowance)) clear_bit(out, token), lost |= arena.live(next);
