@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 import re
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
 from typing import Any, Literal
 
 from structgen import _kernel
@@ -170,7 +171,12 @@ class JsonSchema(Constraint):
 
     def _described(self) -> Any:
         """The schema for a model to read. A type's own names its formats, which ours spells out."""
-        schema = self._adapter.json_schema() if self._adapter else json.loads(self._text)
+        if self._adapter:
+            from structgen.compilers import python_types
+
+            schema = python_types.describe(self._adapter)
+        else:
+            schema = json.loads(self._text)
         pending = [(schema, "")] if isinstance(schema, dict) else []
         while pending:
             part, key = pending.pop()
@@ -205,9 +211,15 @@ class JsonSchema(Constraint):
     def _dumped(self, value: Any, text: str) -> Any:
         return self._adapter.dump_python(value, mode="json", by_alias=True) if self._adapter else value
 
+    @cached_property
+    def _parse_as_type(self) -> Callable[[str], Any]:
+        from structgen.compilers import python_types
+
+        return python_types.parser(self._adapter)
+
     def _parse(self, text: str) -> Any:
         try:
-            return self._adapter.validate_json(text) if self._adapter else json.loads(text)
+            return self._parse_as_type(text) if self._adapter else json.loads(text)
         except (ValueError, RecursionError) as error:
             raise OutputError(f"the output was rejected: {error}", text) from error
 

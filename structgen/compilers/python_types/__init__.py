@@ -1,15 +1,20 @@
 """The JSON Schema of what a Python type accepts.
 
 Pydantic's own schema describes a type for documentation. It allows much that validation then rejects
-(extra keys, any text as an `int` key, any string as a bounded `Decimal`), and this narrows those places.
+(extra keys, any text as an `int` key, any string as a bounded `Decimal`), and it omits much that
+validation accepts. `generator` builds the schema that the mask enforces, with a module for each family of
+types. `described` builds the one that a model is shown, and `digits` prepares an output for validation.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import pydantic
 
+from structgen.compilers.python_types.described import Describer
+from structgen.compilers.python_types.digits import DigitKeeper
 from structgen.compilers.python_types.generator import Generator
 from structgen.errors import ConstraintError
 
@@ -24,3 +29,13 @@ def read_type(output_type: Any) -> tuple[pydantic.TypeAdapter[Any], dict[str, An
             f"{output_type!r:.100} can't be an output: {reason}\n"
             "Use a type that Pydantic can read from JSON, a JSON Schema, a Regex or a Choice."
         ) from error
+
+
+def describe(adapter: pydantic.TypeAdapter[Any]) -> dict[str, Any]:
+    return adapter.json_schema(schema_generator=Describer)
+
+
+def parser(adapter: pydantic.TypeAdapter[Any]) -> Callable[[str], Any]:
+    """The function from an output's text to its validated value."""
+    digits = DigitKeeper(adapter.core_schema)
+    return lambda text: adapter.validate_json(digits.quoted(text))

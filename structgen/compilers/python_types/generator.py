@@ -1,42 +1,57 @@
-"""Pydantic's schema generator, made to follow validation."""
+"""Pydantic's schema generator, made to follow validation. It sends each type to the module that knows it."""
 
 from __future__ import annotations
 
+import enum
 import functools
-import json
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable
 from typing import Any
 
-from pydantic.json_schema import GenerateJsonSchema
+from structgen.compilers.python_types import (
+    addresses,
+    binary,
+    core,
+    durations,
+    emails,
+    fields,
+    keys,
+    numbers,
+    sets,
+    strings,
+    times,
+    urls,
+)
+from structgen.compilers.python_types.described import Describer
+from structgen.compilers.python_types.keywords import Schema, all_of, any_of, text, unenforceable
 
-from structgen.compilers.python_types import scalars
-from structgen.compilers.python_types.scalars import BOUNDS, Schema, text, unenforceable
-
-_FLAGS = {re.IGNORECASE: "i", re.MULTILINE: "m", re.DOTALL: "s", re.VERBOSE: "x", re.ASCII: "a"}
-# Classes, which are Unicode's in Pydantic, and what Rust reads differently inside brackets.
-_NEEDS_RUST_READING = re.compile(r"\\[dDwWbB<>]|\[\^?\]|\[[^\]]*(?:\[|&&|--|~~)")
-# One spelling for each value, so that keys that differ as text differ as values.
-_KEY_PATTERNS = {
-    "integer": "0|-?[1-9][0-9]{0,17}",
-    "number": r"(?!-0$)-?(?:0|[1-9][0-9]{0,8})(?:\.[0-9]{0,5}[1-9])?",
-    "boolean": "true|false",
+# Pydantic validates these types in Python, and its own schema lets them be any string.
+_VALIDATED_IN_PYTHON: dict[str, Callable[[Any], Schema]] = {
+    "email": emails.email,
+    "name-email": emails.name_and_email,
+    "fraction": numbers.fraction,
+    "byte-size": numbers.byte_size,
+    "card-number": strings.card_number,
+    "time-zone": strings.time_zone,
+    "regex": strings.regex,
+    "encoded-bytes": binary.encoded,
+    "encoded-str": binary.encoded,
 }
-_MAPPINGS = {"dict", "ordered-dict", "counter"}
-_SIZED = {"str", "bytes", "list", "tuple", "set", "frozenset", "deque", "url", *_MAPPINGS}
-_ORDERED = {"int", "float", "decimal", "date", "datetime", "time", "timedelta"}
-# The constraints that can follow a validator, each with the types that can state it.
+_SIZED = {
+    *("str", "bytes", "list", "tuple", "deque", "url", *core.SETS, *core.MAPPINGS),
+    *("email", "name-email", "card-number", "encoded-bytes", "encoded-str"),
+}
+_ORDERED = {"int", "float", "decimal", "fraction", "date", "datetime", "time", "timedelta"}
+# These constraints can follow a validator. Each is listed with the types that can state it.
 _STATED_BY = {
-    **dict.fromkeys([*BOUNDS, "multiple_of"], _ORDERED),
+    **dict.fromkeys(numbers.BOUNDS, _ORDERED),
+    "multiple_of": _ORDERED - {"fraction"},
     **dict.fromkeys(["min_length", "max_length"], _SIZED),
     **{name: {"decimal"} for name in ("max_digits", "decimal_places")},
 }
-_INNER_KEYS = ("json_schema", "lax_schema", "schema")
-# Distinct JSON can be one value of these types, which would break a minimum size.
-_RESPELLED = {"uuid", "decimal", "datetime", "time", "timedelta", "url"}
+_KEYS: dict[str, Callable[[Any], Schema]] = {"int": keys.integer, "float": keys.floating, "uuid": keys.uuid}
 
 
-def _scalar(function: Callable[[Any], Schema]) -> Any:
+def _by(function: Callable[[Any], Schema]) -> Any:
     return lambda self, schema: function(schema)
 
 
@@ -46,107 +61,127 @@ def _closed(result: Schema) -> Schema:
     return result
 
 
-def _innermost(schema: Any) -> Any:
-    while schema["type"].startswith(("function-", "lax-", "json-or", "default")):
-        if not (key := next((key for key in _INNER_KEYS if key in schema), None)):
-            break
-        schema = schema[key]
-    return schema
-
-
 def _late_constraint(schema: Any) -> dict[str, Any]:
     """A `Field` bound on a union or after a validator is a validator of Pydantic's own."""
-    function = schema["function"]["function"] if schema["type"] == "function-after" else None
-    if isinstance(function, functools.partial) and getattr(function.func, "__module__", "").startswith(
-        "pydantic."
-    ):
-        return {name: value for name, value in function.keywords.items() if name in _STATED_BY}
-    return {}
+    function = core.function_of(schema)
+    if not isinstance(function, functools.partial) or not core.is_pydantic_s(function):
+        return {}
+    return {name: value for name, value in function.keywords.items() if name in _STATED_BY}
 
 
-class Generator(GenerateJsonSchema):
-    ignored_warning_kinds = {"skipped-choice", "non-serializable-default", "skipped-discriminator"}  # noqa: RUF012
+def _standing_for(result: Schema, schema: Any, metadata: Any) -> Any:
+    """A core schema for which Pydantic generates `result`, and keeps it under the reference of `schema`."""
+    stand_in = {"type": "any", "metadata": {**metadata, "pydantic_js_functions": [lambda *_: dict(result)]}}
+    return stand_in | {"ref": schema["ref"]} if "ref" in schema else stand_in
 
-    float_schema = _scalar(scalars.floating)
-    decimal_schema = _scalar(scalars.decimal)
-    complex_schema = _scalar(scalars.complex_number)
-    date_schema = _scalar(scalars.date)
-    datetime_schema = time_schema = _scalar(scalars.clock)
-    timedelta_schema = _scalar(scalars.duration)
-    uuid_schema = _scalar(scalars.uuid)
-    url_schema = multi_host_url_schema = _scalar(scalars.url)
+
+def _check_readable(values: list[Any], name: str) -> None:
+    """Pydantic compares parsed JSON with the values as they are."""
+    if not all(isinstance(value, str | int | float | list | dict | None) for value in values):
+        raise TypeError(f"JSON can't hold some of this {name}'s values, so Pydantic would reject them")
+
+
+class Generator(Describer):
+    """It generates the schema that the mask enforces."""
+
+    # This is true while the schema of a dict's keys is being generated.
+    _is_in_key = False
+
+    int_schema = _by(numbers.integer)
+    float_schema = _by(numbers.floating)
+    decimal_schema = _by(numbers.decimal)
+    date_schema = _by(times.date)
+    time_schema = _by(times.time)
+    uuid_schema = _by(strings.uuid)
 
     def generate_inner(self, schema: Any) -> Schema:
+        if self._is_in_key:
+            return self._key(schema)
+        return self._value(schema)
+
+    def _value(self, schema: Any) -> Schema:
+        kind = core.kind_of(schema)
         if constraint := _late_constraint(schema):
-            return {"allOf": [self.generate_inner(schema["schema"]), self._stating(schema, constraint)]}
-        result = super().generate_inner(schema)
-        if result.get("format") == "email" and "pattern" not in result:  # as `email-validator` reads one
-            result |= text(scalars.EMAIL)
-        members = _innermost(schema.get("keys_schema") or {"type": "any"})
-        if schema["type"] in ("set", "frozenset"):
-            members = _innermost(schema.get("items_schema", members))
-        if members["type"] in _RESPELLED and schema.get("min_length", 0) > 1:
-            result |= unenforceable("min_length")
-        return result
+            result = {"allOf": [self.generate_inner(schema["schema"]), self._stating(schema, constraint)]}
+            schema = _standing_for(result, schema, {})
+        elif kind in _VALIDATED_IN_PYTHON:
+            result = all_of(_VALIDATED_IN_PYTHON[kind](schema), self._checked_first(schema))
+            schema = _standing_for(result, schema, schema.get("metadata", {}))
+        elif kind.startswith("ip"):
+            schema = _standing_for(text(addresses.by_kind()[kind]), schema, schema.get("metadata", {}))
+        return super().generate_inner(schema)
+
+    def _checked_first(self, schema: Any) -> Schema:
+        """The constraints that a string must meet before a validator of Pydantic's sees it."""
+        inner = core.innermost(schema.get("schema", schema))
+        if inner["type"] not in ("str", "bytes") or core.kind_of(schema) == "card-number":
+            return {}
+        result = self._value(inner)
+        return result if result.keys() - {"type", "format"} else {}
 
     def _stating(self, schema: Any, constraint: dict[str, Any]) -> Schema:
         """The schema of the type under the validators, as if it had the constraint itself."""
-        schema = _innermost(schema)
-        if schema["type"] == "nullable":  # the constraint's validator rejects None
+        schema = core.innermost(schema)
+        kind = core.kind_of(schema)
+        if kind == "nullable":  # The constraint's validator rejects None.
             return self._stating(schema["schema"], constraint)
-        if schema["type"] == "union":
-            choices = [choice[0] if isinstance(choice, tuple) else choice for choice in schema["choices"]]
-            return {"anyOf": [self._stating(choice, constraint) for choice in choices]}
-        if any(schema["type"] not in _STATED_BY[name] for name in constraint):
+        if kind == "union":
+            return {"anyOf": [self._stating(choice, constraint) for choice in core.choices(schema)]}
+        if any(kind not in _STATED_BY[name] for name in constraint):
             return unenforceable(", ".join(constraint))
+        if kind in ("datetime", "time"):
+            constraint = times.compared_in_python(constraint)
+        if kind == "url":
+            return urls.normalized_lengths(schema, constraint)
         return self.generate_inner({key: value for key, value in schema.items() if key != "ref"} | constraint)
 
+    def _is_strict(self, schema: Any) -> bool:
+        return bool(schema.get("strict", self._core_config.get("strict")))
+
     def chain_schema(self, schema: Any) -> Schema:
-        """A string's constraints after a validator are further steps."""
+        """A string's constraints after a validator are further steps, and so is being hashable."""
         first = super().chain_schema(schema)
-        steps = [_innermost(step) for step in schema["steps"][1:]]
+        steps = [core.innermost(step) for step in schema["steps"][1:]]
+        if not first and any(step.get("cls") is Hashable for step in steps):
+            return {"type": list(sets.HASHABLE_JSON)}
         more = [self.generate_inner(step) for step in steps if step["type"] == "str"]
         return {"allOf": [first, *more]} if more and first.get("type") in ("string", None) else first
 
     def json_schema(self, schema: Any) -> Schema:
         return {"type": "string"} | unenforceable("Json")
 
-    def int_schema(self, schema: Any) -> Schema:
-        return {"type": "integer", **scalars.limits(schema)}
-
     def literal_schema(self, schema: Any) -> Schema:
-        return super().literal_schema(schema) | self._readable(schema["expected"], "Literal")
+        _check_readable(schema["expected"], "Literal")
+        return super().literal_schema(schema)
 
     def enum_schema(self, schema: Any) -> Schema:
-        return super().enum_schema(schema) | self._readable([m.value for m in schema["members"]], "Enum")
-
-    @staticmethod
-    def _readable(values: list[Any], name: str) -> Schema:
-        """Pydantic compares parsed JSON with the values as they are."""
-        if all(isinstance(value, str | int | float | list | dict | None) for value in values):
-            return {}
-        raise TypeError(f"JSON can't hold some of this {name}'s values, so Pydantic would reject them")
+        _check_readable([member.value for member in schema["members"]], "Enum")
+        return super().enum_schema(schema)
 
     def str_schema(self, schema: Any) -> Schema:
-        result, config = super().str_schema(schema), self._config
-        for setting, keyword in ((config.str_min_length, "minLength"), (config.str_max_length, "maxLength")):
-            if setting:
-                result.setdefault(keyword, setting)
-        if "pattern" in result:
-            bits = getattr(schema["pattern"], "flags", 0)
-            flags = "".join(letter for flag, letter in _FLAGS.items() if bits & flag)
-            flags += "u" if "a" not in flags and _NEEDS_RUST_READING.search(result["pattern"]) else ""
-            result["pattern"] = (f"(?{flags})" if flags else "") + result["pattern"]
-        strips = schema.get("strip_whitespace", config.str_strip_whitespace)
-        if strips and result.keys() & {"minLength", "pattern"}:  # those checks see it stripped
-            result["allOf"] = [text(r"|\S(?:[\s\S]*\S)?")]
-        return result
+        return strings.constrained(schema, self._core_config)
 
     def bytes_schema(self, schema: Any) -> Schema:
-        if self._config.val_json_bytes != "utf8":
-            return scalars.encoded_bytes(schema, self._config.val_json_bytes)
-        result = super().bytes_schema(schema)
-        return result | text(r"[\x00-\x7f]*") if "maxLength" in result else result  # it counts bytes
+        return binary.configured(schema, self._core_config.get("val_json_bytes", "utf8"))
+
+    def complex_schema(self, schema: Any) -> Schema:
+        return numbers.complex_number(self._is_strict(schema))
+
+    def datetime_schema(self, schema: Any) -> Schema:
+        return times.date_and_time(schema, self._is_strict(schema))
+
+    def timedelta_schema(self, schema: Any) -> Schema:
+        """A bare number has no unit, so it is allowed only where the type itself writes seconds."""
+        config = self._core_config
+        in_seconds = (
+            config.get("ser_json_timedelta") == "float" or config.get("ser_json_temporal") == "seconds"
+        )
+        return durations.duration(schema, in_seconds and not self._is_strict(schema))
+
+    def url_schema(self, schema: Any) -> Schema:
+        return urls.url(schema, self._is_strict(schema))
+
+    multi_host_url_schema = url_schema
 
     def model_schema(self, schema: Any) -> Schema:
         return _closed(super().model_schema(schema))
@@ -157,58 +192,71 @@ class Generator(GenerateJsonSchema):
     def typed_dict_schema(self, schema: Any) -> Schema:
         return _closed(super().typed_dict_schema(schema))
 
-    def _named_required_fields_schema(self, named_required_fields: Sequence[Any]) -> Schema:
-        result = super()._named_required_fields_schema(named_required_fields)
-        by_name = self._config.populate_by_name or getattr(self._config, "validate_by_name", False)
-        for name, required, field in named_required_fields:
-            key = self._get_alias_name(field, name)
-            paths = field.get("validation_alias")
-            readable = by_name or not isinstance(paths, list) or [key] in paths or paths == [key]
-            if required and not (readable and key in result["properties"]):
-                raise TypeError(
-                    f"the required field {name!r} is skipped in its schema, or has a nested alias"
-                )
-            if not readable:
-                result["properties"].pop(key, None)
-            elif by_name and key != name and self._config.extra == "allow":  # it would fill the field
-                result["properties"].setdefault(name, False)
-        return result
+    def _offered(self, paths: list[core.Path]) -> list[core.Path]:
+        return paths
 
     def tagged_union_schema(self, schema: Any) -> Schema:
         """The tag picks the branch, so it is needed even where its field has a default."""
         result = super().tagged_union_schema(schema)
         result["anyOf"] = result.pop("oneOf")
         if tag := result.pop("discriminator", {}).get("propertyName"):
-            result["required"] = [tag]
+            # Pydantic lists the field's name and then its alias. A branch that takes the name takes both.
+            places = schema["discriminator"]
+            if isinstance(places, list) and places[0] == [tag] and places[-1] != [tag]:
+                result["allOf"] = [any_of(*[fields.filled(tuple(path)) for path in places])]
+            else:
+                result["required"] = [tag]
         return result
+
+    def set_schema(self, schema: Any) -> Schema:
+        result = super().set_schema(schema)
+        items = core.innermost(schema.get("items_schema", {"type": "any"}))
+        if items["type"] == "any":
+            result["items"] = all_of(result["items"], {"type": list(sets.HASHABLE_JSON)})
+        elif items["type"] == "str" and (schema.get("min_length") or 0) > 1:
+            result["items"] = all_of(result["items"], keys.unchanged(items, self._core_config))
+        return result | sets.refusal(schema, self._core_definitions, self._core_config)
+
+    frozenset_schema = set_schema
 
     def dict_schema(self, schema: Any) -> Schema:
         values = schema.get("values_schema", {"type": "int" if schema["type"] == "counter" else "any"})
         result = {"type": "object", "additionalProperties": self.generate_inner(values)}
         self.update_with_validations(result, schema, self.ValidationsMapping.object)
-        keys = schema.get("keys_schema", {"type": "any"})
-        if _innermost(keys)["type"] == "literal" and not all(
-            isinstance(v, str) for v in _innermost(keys)["expected"]
-        ):
+        key = schema.get("keys_schema", {"type": "any"})
+        inner = core.innermost(key)
+        if inner["type"] == "literal" and not all(isinstance(value, str) for value in inner["expected"]):
             raise TypeError("Pydantic can't read a key as a Literal that is not a string")
-        names = self._as_key(self.generate_inner(keys))
-        return result if names in ({}, {"type": "string"}) else result | {"propertyNames": names}
+        was_in_key, self._is_in_key = self._is_in_key, True
+        try:
+            names = self.generate_inner(key)
+        finally:
+            self._is_in_key = was_in_key
+        if names not in ({}, {"type": "string"}):
+            result["propertyNames"] = names
+        if inner["type"] in sets.RESPELLED - _KEYS.keys() and (schema.get("min_length") or 0) > 1:
+            result |= unenforceable("min_length")
+        return result
 
-    ordered_dict_schema = counter_schema = dict_schema
+    frozendict_schema = ordered_dict_schema = counter_schema = dict_schema
 
-    def _as_key(self, key: Schema) -> Schema:
-        """A key is text, whatever it is read as."""
-        key = self.resolve_ref_schema(key)
-        for combinator in ("anyOf", "allOf"):
-            if combinator in key and "type" not in key:
-                return {combinator: [self._as_key(option) for option in key[combinator]]}
-        if "enum" in key or "const" in key:
-            values = key["enum"] if "enum" in key else [key["const"]]
-            numeric = key.get("type") in _KEY_PATTERNS
-            return {
-                "enum": [json.dumps(v) if numeric else v for v in values if numeric or isinstance(v, str)]
-            }
-        if key.get("type") in _KEY_PATTERNS:
-            narrowed = key.keys() & {*BOUNDS.values(), "multipleOf"} or any(key.get("anyOf", ()))
-            return text(_KEY_PATTERNS[key["type"]]) | (unenforceable("a bound on a key") if narrowed else {})
-        return key
+    def _key(self, schema: Any) -> Schema:
+        """A key's schema is never shared with a value's, so it is generated without references."""
+        if schema["type"] == "definition-ref":
+            schema = self._core_definitions[schema["schema_ref"]]
+        schema = {name: value for name, value in schema.items() if name != "ref"}
+        kind = core.kind_of(schema)
+        if kind in _KEYS:
+            return _KEYS[kind](schema)
+        if kind == "bool":
+            return text("true|false")
+        if kind in ("model", "dataclass", "tuple", "list") and not schema.get("root_model"):
+            return {"enum": []}  # No string is one of these.
+        if kind == "enum" and issubclass(schema["cls"], enum.Flag):  # Pydantic reads no combination here.
+            return {"enum": [str(member.value) for member in schema["members"]]}
+        result = self._value(schema)
+        if kind in ("enum", "literal"):
+            return keys.listed(result)
+        if kind in ("time", "datetime"):
+            return all_of(result, keys.isoformat())
+        return all_of(result, keys.unchanged(schema, self._core_config)) if kind == "str" else result

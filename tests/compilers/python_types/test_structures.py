@@ -1,3 +1,5 @@
+"""Models, containers and unions: what the mask allows is valid, and what it can't enforce is refused."""
+
 import collections
 import dataclasses
 import datetime
@@ -14,10 +16,11 @@ import pytest
 from generators import seeds
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 from support import byte_vocabulary, judge, tokens_needed, walk, wordy_vocabulary
-from typing_extensions import NotRequired, TypedDict
+from typing_extensions import NotRequired, TypeAliasType, TypedDict
 
 import structgen
 from structgen import JsonSchema
+from structgen.compilers.schema.drafts import UNENFORCEABLE
 
 T = TypeVar("T")
 
@@ -91,6 +94,38 @@ class Skipped(BaseModel):
     secret: pydantic.json_schema.SkipJsonSchema[int]
 
 
+@pydantic.dataclasses.dataclass(config=ConfigDict(extra="forbid"))
+class Derived:
+    side: int
+    area: int = dataclasses.field(default=0, init=False)
+
+
+Above = TypeAliasType("Above", Annotated[int | float, Field(gt=1)])
+Stamp = TypeAliasType("Stamp", datetime.datetime)
+Host = TypeAliasType("Host", pydantic.IPvAnyAddress)
+
+
+class Shared(BaseModel):
+    model_config = ConfigDict(strict=True)
+    sizes: tuple[Above, Above]
+    span: tuple[Stamp, Stamp]
+    routes: dict[Host, Host]
+
+
+class Spot(BaseModel, frozen=True):
+    x: int
+    y: int
+
+
+class Tagged(BaseModel, frozen=True):
+    tags: list[str]
+
+
+class Defaulted(BaseModel, frozen=True):
+    x: int = 0
+
+
+LOWERED = Annotated[str, pydantic.StringConstraints(to_lower=True, strip_whitespace=True)]
 SAME = pydantic.AfterValidator(lambda value: value)
 DAY = datetime.date(2020, 2, 28)
 TYPES = [
@@ -125,8 +160,18 @@ TYPES = [
     Annotated[Decimal, Field(decimal_places=1, gt=0)],
     Annotated[datetime.date, Field(gt=DAY, le=DAY + datetime.timedelta(3))],
     pydantic.RootModel[list[int]],
-    *(Encoded, complex, pydantic.PostgresDsn, collections.Counter[int], collections.OrderedDict[int, int]),
+    *(
+        Nested,
+        Encoded,
+        complex,
+        pydantic.PostgresDsn,
+        collections.Counter[int],
+        collections.OrderedDict[int, int],
+    ),
     dict[Decimal, int],
+    *(set, Derived, Shared, dict[int | Color, int], dict[bool, int], collections.deque[int]),
+    Annotated[dict[uuid.UUID, int], Field(min_length=2)],
+    Annotated[set[LOWERED], Field(min_length=3)],
     Annotated[dict[float, int], Field(min_length=3)],
     Annotated[int, Field(gt=5), SAME, Field(gt=1000)],
     Annotated[datetime.date, SAME, Field(gt=datetime.date(9000, 1, 1))],
@@ -148,7 +193,10 @@ def test_every_output_validates(output):
     for seed in seeds(25):
         rng = random.Random(seed)
         text = walk(guide, rng, tokens_needed(guide) + rng.choice([3, 15, 40]))
-        assert repr(JsonSchema(output)._parse(text)) == repr(adapter.validate_json(text))
+        expected = adapter.validate_json(text)
+        if isinstance(expected, Decimal):  # Pydantic itself loses some of a bare number's digits.
+            expected = Decimal(text.strip('"'))
+        assert repr(JsonSchema(output)._parse(text)) == repr(expected)
 
 
 @pytest.mark.parametrize(
@@ -179,8 +227,10 @@ def test_a_type_allows_only_its_fields_unless_it_asks_for_more():
 @pytest.mark.parametrize(
     "output",
     [
-        *(Nested, Skipped, Literal[b"a"], dict[Literal[1, 2], int], pydantic.Json[int]),
+        *(Skipped, Literal[b"a"], dict[Literal[1, 2], int], pydantic.Json[int]),
         Annotated[set[uuid.UUID], Field(min_length=2)],
+        Annotated[dict[Decimal, int], Field(min_length=2)],
+        dict[Annotated[int, Field(multiple_of=3)], int],
         *(Annotated[str, Field(pattern=pattern)] for pattern in ("[a-z--c]", "[a[b]]", r"\<a")),
     ],
     ids=lambda output: str(output)[:70],
@@ -196,3 +246,57 @@ def test_a_bound_that_cannot_be_enforced_is_refused():
     assert structgen.compile(
         JsonSchema(pydantic.PastDatetime, unsupported="relax"), byte_vocabulary()
     ).relaxed
+
+
+@pytest.mark.parametrize(
+    ("key", "spelling", "others"),
+    [
+        (int, "7", ["07", "+7", "7.0", " 7"]),
+        (int, "0", ["-0", "00"]),
+        (float, "1.0", ["1", "1.00", "1e0", "1.0000000000000000001"]),
+        (float, "0.0", ["-0.0", "0e+00"]),
+        (float, "3e-05", ["0.00003", "3e-5", "3.0e-05", "30e-06"]),
+        (bool, "true", ["True", "1"]),
+        (uuid.UUID, str(uuid.UUID(int=10)), [str(uuid.UUID(int=10)).upper(), uuid.UUID(int=10).hex]),
+        (datetime.date, "2024-01-02", ["2024-01-02T00:00:00"]),
+        (datetime.time, "09:30:00", ["09:30", "09:30:00.0", "09:30:00.000000"]),
+        (datetime.datetime, "2024-01-02T00:00:00", ["2024-01-02", "2024-01-02 00:00:00", "2024-01-02T00:00"]),
+        (LOWERED, "é b", ["É b", "é B", " é b"]),
+    ],
+    ids=lambda item: str(item)[:30],
+)
+def test_a_key_has_one_spelling(key, spelling, others):
+    allows, adapter = judge(dict[key, int]), TypeAdapter(dict[key, int])
+    assert allows(json.dumps({spelling: 1}, ensure_ascii=False))
+    for other in others:
+        assert len(adapter.validate_json(json.dumps({spelling: 1, other: 2}))) == 1
+        assert not allows(json.dumps({other: 1}, ensure_ascii=False))
+
+
+def test_a_type_may_be_both_a_key_and_a_value():
+    allows = judge(dict[Level, Level])
+    assert allows('{"1": 10}') and not allows('{"1": "10"}') and not allows('{"2": 10}')
+
+
+def at_least_two(item):
+    return Annotated[set[item], Field(min_length=2)]
+
+
+@pytest.mark.parametrize(
+    ("output", "reason"),
+    [
+        *((kind, None) for kind in (set[Defaulted], set[tuple[Decimal, int]])),
+        *((at_least_two(item), None) for item in (Spot, tuple[int, str], tuple[Color, Spot | None], Pair)),
+        *((at_least_two(item), "min_length") for item in (Defaulted, tuple[Decimal, int], tuple[LOWERED])),
+        (at_least_two(frozenset[int]), "min_length"),
+        *((set[item], "hashable") for item in (Say, Point, Tagged, list[int], tuple[Any, ...])),
+    ],
+    ids=lambda item: str(item)[:70],
+)
+def test_a_set_is_marked_where_distinct_json_could_fail_to_fill_it(output, reason):
+    mark = json.loads(JsonSchema(output)._text).get(UNENFORCEABLE)
+    assert reason in mark if reason else mark is None
+
+
+def test_a_set_of_anything_holds_only_what_can_be_hashed():
+    assert judge(set)('[1, "a", null]') and not judge(set)("[[1]]") and not judge(set)("[{}]")

@@ -1,0 +1,126 @@
+"""Schemas for bytes: as text, in hexadecimal and in Base64. Their limits on length count bytes."""
+
+from __future__ import annotations
+
+import collections
+import string
+from functools import cache
+from typing import Any
+
+from structgen.compilers.python_types import core
+from structgen.compilers.python_types.keywords import Schema, all_of, lengths, text
+from structgen.compilers.python_types.patterns import HEX, NOTHING, either, one_of, optional
+
+_STANDARD = string.ascii_uppercase + string.ascii_lowercase + string.digits + "+/"
+_URL_SAFE = _STANDARD[:-2] + "-_"
+# These are the last characters that take 1, 2, 3 and 4 bytes of UTF-8.
+_LAST_CHARACTERS = (r"\x7f", r"\u07ff", r"\uffff", r"\U0010ffff")
+
+# This automaton reads UTF-8. Each state maps ranges of bytes to the next state.
+_BETWEEN = "between characters"
+_UTF8 = {
+    _BETWEEN: {
+        (0x00, 0x7F): _BETWEEN,
+        (0xC2, 0xDF): "one more",
+        (0xE0, 0xE0): "after E0",
+        (0xE1, 0xEC): "two more",
+        (0xED, 0xED): "after ED",
+        (0xEE, 0xEF): "two more",
+        (0xF0, 0xF0): "after F0",
+        (0xF1, 0xF3): "three more",
+        (0xF4, 0xF4): "after F4",
+    },
+    "one more": {(0x80, 0xBF): _BETWEEN},
+    "two more": {(0x80, 0xBF): "one more"},
+    "after E0": {(0xA0, 0xBF): "one more"},
+    "after ED": {(0x80, 0x9F): "one more"},
+    "three more": {(0x80, 0xBF): "two more"},
+    "after F0": {(0x90, 0xBF): "two more"},
+    "after F4": {(0x80, 0x8F): "two more"},
+}
+_END = "end"
+
+
+def _counted(pattern: str, least: int, most: int | None) -> str:
+    least = max(least, 0)
+    if most is not None and most < least:
+        return NOTHING
+    return f"(?:{pattern}){{{least},{'' if most is None else most}}}"
+
+
+def _base64(alphabet: str, schema: Any, may_omit_padding: bool = False) -> str:
+    """Each group of four characters spells three bytes, and a last one may spell one or two."""
+    low, high, digit = schema.get("min_length") or 0, schema.get("max_length"), one_of(alphabet)
+    maybe = "?" if may_omit_padding else ""
+    endings = [
+        "",
+        f"{digit}{one_of(alphabet[::16])}(?:==){maybe}",
+        f"{digit}{{2}}{one_of(alphabet[::4])}={maybe}",
+    ]
+    by_groups = collections.defaultdict(list)
+    for extra, ending in enumerate(endings):
+        least, most = -((extra - low) // 3), None if high is None else (high - extra) // 3
+        by_groups[_counted(f"{digit}{{4}}", least, most)].append(ending)
+    return either(groups + either(same) for groups, same in by_groups.items() if groups != NOTHING)
+
+
+@cache
+def _spelling(alphabet: str, state: str, target: str, count: int, held: str = "") -> str:
+    """The Base64 of `count` bytes that lead from one state of UTF-8 to another, after some held bits."""
+    if not count:
+        return "" if state == target and "1" not in held else NOTHING
+    by_rest = collections.defaultdict(list)
+    for value, character in enumerate(alphabet):
+        bits = f"{held}{value:06b}"
+        if len(bits) < 8:
+            by_rest[_spelling(alphabet, state, target, count, bits)].append(character)
+            continue
+        for (low, high), following in _UTF8[state].items():
+            if low <= int(bits[:8], 2) <= high:
+                by_rest[_spelling(alphabet, following, target, count - 1, bits[8:])].append(character)
+    return either(one_of(characters) + rest for rest, characters in by_rest.items() if rest != NOTHING)
+
+
+@cache
+def _base64_of_utf8(alphabet: str) -> str:
+    """Each step of this automaton is one group. Removing its states one by one leaves a pattern."""
+    steps = {(state, to): _spelling(alphabet, state, to, 3) for state in _UTF8 for to in _UTF8}
+    for state in _UTF8:
+        last = {count: _spelling(alphabet, state, _BETWEEN, count) for count in (1, 2)}
+        steps[state, _END] = either(p + "=" * (3 - count) for count, p in last.items() if p != NOTHING)
+    left = list(_UTF8)
+    while (removed := left.pop()) != _BETWEEN:
+        loop = "" if steps[removed, removed] == NOTHING else f"(?:{steps[removed, removed]})*"
+        for state in left:
+            for to in (*left, _END):
+                if NOTHING not in (steps[state, removed], steps[removed, to]):
+                    detour = steps[state, removed] + loop + steps[removed, to]
+                    steps[state, to] = either([steps[state, to], detour])
+    return f"(?:{steps[_BETWEEN, _BETWEEN]})*{optional(steps[_BETWEEN, _END])}"
+
+
+def configured(schema: Any, encoding: str) -> Schema:
+    """The type `bytes`, in the encoding that `val_json_bytes` names."""
+    low, high = schema.get("min_length") or 0, schema.get("max_length")
+    if encoding == "hex":
+        return text(_counted(f"{HEX}{{2}}", low, high))
+    if encoding == "base64":
+        return text(either(_base64(one, schema, may_omit_padding=True) for one in (_URL_SAFE, _STANDARD)))
+    if high is None:
+        return {"type": "string", "format": "binary", **lengths(schema)}
+    # A pattern can't add up bytes, so each character counts as the widest of its text.
+    widths = enumerate(_LAST_CHARACTERS, 1)
+    return text(either(_counted(rf"[\x00-{last}]", low, high // width) for width, last in widths))
+
+
+def encoded(schema: Any) -> Schema:
+    """`Base64Bytes`, `Base64Str` and their kin. Only validation knows an encoder of the user's."""
+    encoder = core.function_of(schema).__self__.encoder
+    name = encoder.get_json_format() if core.is_pydantic_s(encoder.decode) else None
+    if name not in ("base64", "base64url"):
+        return {"type": "string", **lengths(schema)}
+    alphabet = _STANDARD if name == "base64" else _URL_SAFE
+    sized = text(_base64(alphabet, schema))
+    if core.kind_of(schema) == "encoded-bytes":
+        return sized
+    return all_of(text(_base64_of_utf8(alphabet)), sized if lengths(schema) else {})

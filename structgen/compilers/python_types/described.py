@@ -1,0 +1,75 @@
+"""The schema that a model is shown: Pydantic's own, with each field where validation reads it."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode
+
+from structgen.compilers.python_types import core, fields, numbers
+from structgen.compilers.python_types.keywords import Schema
+
+
+class QuietGenerator(GenerateJsonSchema):
+    """Pydantic's generator, without its warnings about what a schema leaves out."""
+
+    ignored_warning_kinds = {"skipped-choice", "non-serializable-default", "skipped-discriminator"}  # noqa: RUF012
+
+
+class Describer(QuietGenerator):
+    """It names formats, such as "date-time", which the mask's schema spells out in long patterns."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._core_config: Any = {}
+        self._core_definitions: dict[str, Any] = {}
+
+    @property
+    def mode(self) -> JsonSchemaMode:
+        """An output is validated, whatever `json_schema_mode_override` says."""
+        return "validation"
+
+    def definitions_schema(self, schema: Any) -> Schema:
+        """Pydantic validates a shared type, such as an alias, by the settings of the outermost model."""
+        self._core_definitions |= {definition["ref"]: definition for definition in schema["definitions"]}
+        root = core.innermost(schema["schema"])
+        root = core.innermost(self._core_definitions.get(root.get("schema_ref"), root))
+        self._core_config = root.get("config", self._core_config)
+        return super().definitions_schema(schema)
+
+    def generate_inner(self, schema: Any) -> Schema:
+        outer = self._core_config
+        self._core_config = schema.get("config", outer)
+        try:
+            return super().generate_inner(schema)
+        finally:
+            self._core_config = outer
+
+    def enum_schema(self, schema: Any) -> Schema:
+        result = super().enum_schema(schema)
+        if issubclass(schema["cls"], enum.Flag):
+            result.pop("enum", None)
+            result.pop("const", None)
+            result |= numbers.flags(schema["cls"])
+        return result
+
+    def _offered(self, paths: list[core.Path]) -> list[core.Path]:
+        """A reader needs only one of a field's places, and a plain key is the easiest."""
+        return [next((path for path in paths if len(path) == 1), paths[0])]
+
+    def _named_required_fields_schema(self, named_required_fields: Sequence[Any]) -> Schema:
+        found = []
+        for name, is_required, field in named_required_fields:
+            if field.get("init") is False:  # A dataclass sets this field itself.
+                continue
+            paths = self._offered(core.paths_of(name, field, self._core_config))
+            title = next((str(path[0]) for path in paths if len(path) == 1), name)
+            unaliased = {key: value for key, value in field.items() if key != "validation_alias"}
+            entry: Any = (title, is_required, unaliased)
+            if properties := super()._named_required_fields_schema([entry])["properties"]:
+                found.append(fields.Field(paths, properties[title], is_required))
+            elif is_required:
+                raise TypeError(f"the required field {name!r} is skipped in its schema")
+        return fields.record(found)

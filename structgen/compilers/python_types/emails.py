@@ -1,0 +1,74 @@
+"""Schemas for `EmailStr` and `NameEmail`, which follow the `email-validator` package."""
+
+from __future__ import annotations
+
+import importlib
+import string
+from typing import Any
+
+from pydantic import networks
+
+from structgen.compilers.python_types import letters, patterns
+from structgen.compilers.python_types.keywords import Schema, any_of, lengths, text
+from structgen.compilers.python_types.patterns import either
+
+_LONGEST = 254
+# That limit counts bytes, before and after IDNA has encoded the domain. This many characters meet it.
+_LONGEST_BEYOND_ASCII = 64
+_SIGNS = "!#$%&'*+/=?^_`{|}~"
+_WIDE = letters.LEFT_TO_RIGHT + letters.RIGHT_TO_LEFT
+
+
+def _ascii_label() -> str:
+    """A label has at most 63 characters. Only Punycode has hyphens as both the third and the fourth."""
+    edge, inner = "[A-Za-z0-9]", "[A-Za-z0-9-]"
+    start = f"(?:{edge}{inner}{edge}{inner}|{edge}{inner}-{edge})"
+    short = f"{edge}(?:{inner}{{0,2}}{edge})?"
+    return either([short, f"(?:{start}|xn--){inner}{{0,58}}{edge}"])
+
+
+def _wide_label() -> str:
+    """An encoded label has at most 63 characters too, and the letters of one alphabet encode shortest."""
+    alphabets = ("A-Za-z" + letters.LATIN, letters.GREEK, letters.CYRILLIC)
+    options = [f"[0-9{alphabet}](?:-?[0-9{alphabet}]){{0,29}}" for alphabet in alphabets]
+    mixed = "A-Za-z0-9" + letters.LEFT_TO_RIGHT
+    return either([_ascii_label(), *options, f"[{mixed}](?:-?[{mixed}{letters.MARKS}]){{0,13}}"])
+
+
+def _top_label() -> str:
+    # A program may change this list, for instance to allow ".test".
+    reserved = importlib.import_module("email_validator").SPECIAL_USE_DOMAIN_NAMES
+    names = patterns.other_than(reserved, string.ascii_letters, string.ascii_letters, longest=63)
+    return either([names, "xn--[a-z0-9-]{0,58}[a-z]"])
+
+
+def _addresses() -> tuple[str, str]:
+    """Patterns for the addresses in ASCII, and for those that may have other letters."""
+    top, atom = _top_label(), f"[A-Za-z0-9{_SIGNS}-]+"
+    narrow = rf"{atom}(?:\.{atom})*@(?:{_ascii_label()}\.)+{top}"
+
+    atom = f"[A-Za-z0-9{_SIGNS}{_WIDE}-][A-Za-z0-9{_SIGNS}{letters.ALL}-]*"
+    label = either([letters.RIGHT_TO_LEFT_LABEL, letters.LABEL_BESIDE_RIGHT_TO_LEFT])
+    wide_top = f"[{letters.LEFT_TO_RIGHT}][{letters.LEFT_TO_RIGHT}{letters.MARKS}]{{1,11}}"
+    domains = [
+        rf"(?:{_wide_label()}\.){{1,4}}(?:{top}|{wide_top})",
+        rf"(?:{label}\.){{1,4}}(?:{top}|[{letters.RIGHT_TO_LEFT}]{{2,12}})",
+    ]
+    return narrow, rf"{atom}(?:\.{atom})*@{either(domains)}"
+
+
+def _sized(narrow: str, wide: str) -> Schema:
+    return any_of(text(narrow) | {"maxLength": _LONGEST}, text(wide) | {"maxLength": _LONGEST_BEYOND_ASCII})
+
+
+def email(schema: Any) -> Schema:
+    return _sized(*_addresses()) | lengths(schema)
+
+
+def name_and_email(schema: Any) -> Schema:
+    # Older versions of Pydantic want quotes around a name with a full stop.
+    full_stop = "." if networks.pretty_email_regex.fullmatch("J. Doe <a@b.org>") else ""
+    word = f"[A-Za-z0-9{_SIGNS}{full_stop}{_WIDE}-]+"
+    name = rf'(?:{word}(?: {word})*|"[^"<>\x00-\x1f]+") ?'
+    narrow, wide = (f"{address}|(?:{name})?<{address}>" for address in _addresses())
+    return _sized(narrow, wide)

@@ -1,0 +1,75 @@
+"""Schemas for a dict's keys, which are strings whatever they are read as.
+
+The compiler lets no text be a key twice. A second spelling of one value would get around that and
+overwrite the first, so a key has one spelling wherever that loses no value.
+"""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from structgen.compilers.python_types import numbers, patterns, strings
+from structgen.compilers.python_types.keywords import Schema, all_of, text, unenforceable
+from structgen.compilers.python_types.patterns import either
+
+# Pydantic reads up to 4,300 characters as an integer, and the sign is one of them.
+_INTEGER_DIGITS = 4299
+# Two numbers with at most this many digits are never the same double.
+_FLOAT_DIGITS = 15
+
+
+def _step(schema: Any) -> Schema:
+    return {} if schema.get("multiple_of") is None else unenforceable("multiple_of on a key")
+
+
+def integer(schema: Any) -> Schema:
+    low, high = numbers.multiples_within(numbers.bounds_of(schema), 1, 10**_INTEGER_DIGITS - 1)
+    return text(patterns.signed(low, high, patterns.naturals)) | _step(schema)
+
+
+def _fraction(most: int) -> str:
+    return f"[0-9]{{0,{most - 1}}}[1-9]"
+
+
+def floating(schema: Any) -> Schema:
+    """A float is spelled as `repr` and `json.dumps` spell it."""
+    options = [rf"0\.0{{0,3}}[1-9](?:{_fraction(_FLOAT_DIGITS - 1)})?"]
+    for whole in range(1, _FLOAT_DIGITS):
+        options.append(rf"[1-9][0-9]{{{whole - 1}}}\.(?:0|{_fraction(_FLOAT_DIGITS - whole)})")
+    options.append(rf"[1-9][0-9]{{{_FLOAT_DIGITS - 1}}}0?\.0")
+    exponent = rf"(?:\+{patterns.naturals(16, 307)}|-0[5-9]|-{patterns.naturals(10, 307)})"
+    options.append(rf"[1-9](?:\.{_fraction(_FLOAT_DIGITS - 1)})?e{exponent}")
+    bounds = numbers.bounds_of(schema)
+    within = text(numbers.decimal_pattern(bounds)) if bounds else {}
+    return all_of(text(rf"0\.0|-?{either(options)}"), within) | _step(schema)
+
+
+def uuid(schema: Any) -> Schema:
+    return text("-".join(strings.uuid_groups(schema, "[0-9a-f]")))
+
+
+def isoformat() -> Schema:
+    """The condition that a time or a datetime is spelled as `isoformat` spells it."""
+    microseconds = patterns.padded(1, 999_999, 6)
+    return text(rf"(?:[0-9-]{{10}}T)?[0-9:]{{8}}(?:\.{microseconds})?(?:Z|[+-][0-9:]{{5}})?")
+
+
+def unchanged(schema: Any, config: Any) -> Schema:
+    """The condition that validation leaves a string as it is, so that two strings stay apart."""
+    conditions = []
+    if strings.setting(schema, config, "strip_whitespace"):
+        conditions.append(text(strings.STRIPPED))
+    if strings.setting(schema, config, "to_lower"):
+        conditions.append(text(r"\P{Changes_When_Lowercased}*"))
+    elif strings.setting(schema, config, "to_upper"):
+        conditions.append(text(r"\P{Changes_When_Uppercased}*"))
+    return all_of(*conditions)
+
+
+def listed(value: Schema) -> Schema:
+    """The keys for the values of an enum or a `Literal`."""
+    values = value["enum"] if "enum" in value else [value["const"]]
+    if value.get("type") in ("integer", "number", "boolean"):
+        return {"enum": [json.dumps(one) for one in values]}
+    return {"enum": [one for one in values if isinstance(one, str)]}

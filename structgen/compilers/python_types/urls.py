@@ -1,0 +1,105 @@
+"""The schema of a URL or a DSN, which Pydantic reads by the WHATWG's URL standard."""
+
+from __future__ import annotations
+
+import string
+from typing import Any
+
+from structgen.compilers.python_types import letters, patterns
+from structgen.compilers.python_types.keywords import ASCII_TEXT, Schema, any_of, lengths, text
+from structgen.compilers.python_types.patterns import HEX, either, optional
+from structgen.compilers.schema import formats
+
+# The standard calls these schemes special. Their host is a domain or an address, and can't be missing.
+_WEB_SCHEMES = ("http", "https", "ws", "wss", "ftp")
+_PORT = optional(":" + patterns.naturals(0, 65535))
+_BRACKETED = rf"\[{formats.IPV6}\]"
+_OPAQUE_NAME = f"(?:[A-Za-z0-9._~{letters.ALL}-]|%{HEX}{{2}})+"
+# A character has at most 4 bytes of UTF-8, and a byte at most 3 characters once it is escaped.
+_MOST_BYTES = 4
+_MOST_ESCAPED = 12
+
+
+def _domain() -> str:
+    first = f"[A-Za-z0-9_{letters.LEFT_TO_RIGHT}]"
+    later = f"[A-Za-z0-9_{letters.LEFT_TO_RIGHT}{letters.MARKS}-]*"
+    # A last label that reads as a number, in decimal or after "0x", would make the host an address.
+    not_a_number = either(
+        [
+            f"[A-Za-z_{letters.LEFT_TO_RIGHT}]",
+            f"(?:[1-9]|0[0-9])[0-9]*[A-Za-z_{letters.LEFT_TO_RIGHT}-]",
+            f"0(?:[A-WYZa-wyz_-]|[xX]{HEX}*[G-Zg-z_-])",
+        ]
+    )
+    label = either([letters.RIGHT_TO_LEFT_LABEL, letters.LABEL_BESIDE_RIGHT_TO_LEFT])
+    return rf"(?:(?:{first}{later}\.)*{not_a_number}{later}\.?|(?:{label}\.)+{label})"
+
+
+def _credentials(is_strict: bool, has_many_hosts: bool) -> str:
+    marks = "._~!$&'()*+;=:" + ("" if has_many_hosts else ",")
+    if is_strict:
+        return optional(f"(?:[A-Za-z0-9{marks}-]|%{HEX}{{2}})+@")
+    return optional(f"[A-Za-z0-9{marks}%@^{letters.ALL}-]+@")
+
+
+def _hosts(name: str, is_strict: bool, has_many_hosts: bool) -> str:
+    host = _credentials(is_strict, has_many_hosts) + either([name, _BRACKETED]) + _PORT
+    return f"{host}(?:,{host})*" if has_many_hosts else host
+
+
+def _pattern(schema: Any, is_strict: bool) -> str:
+    has_many_hosts, default_host = schema["type"] == "multi-host-url", schema.get("default_host")
+    needs_host = has_many_hosts or schema.get("host_required") or schema.get("default_port")
+    if is_strict:
+        character = formats.uri_character(r":@/?\xa0-\ud7ff")
+        rest = f"(?:[/?]{character}*)?(?:#{character}*)?"
+        opaque = formats.uri_character(":@") + f"{character}*(?:#{character}*)?"
+    else:  # Pydantic escapes whatever needs it.
+        rest, opaque = r"(?:[/?#][^\x00-\x1f]*)?", r"[^\x00-\x20/][^\x00-\x1f]*"
+
+    allowed = schema.get("allowed_schemes")
+    web = either(patterns.any_case(name) for name in _WEB_SCHEMES if not allowed or name in allowed)
+    if allowed:
+        other = either(patterns.any_case(name) for name in allowed if name not in (*_WEB_SCHEMES, "file"))
+    else:
+        later = string.ascii_letters + string.digits + "+.-"
+        other = patterns.other_than([*_WEB_SCHEMES, "file"], string.ascii_letters, later, longest=64)
+
+    starts = []
+    if web != patterns.NOTHING:
+        starts.append(f"{web}://{_hosts(either([_domain(), formats.IPV4]), is_strict, has_many_hosts)}")
+    if other != patterns.NOTHING:
+        hosts = _hosts(_OPAQUE_NAME, is_strict, has_many_hosts)
+        starts.append(f"{other}://{hosts if needs_host and not default_host else optional(hosts)}")
+    if not allowed or "file" in allowed:
+        host = either([_domain(), formats.IPV4])
+        starts.append(f"{patterns.any_case('file')}://{host if needs_host else optional(host)}")
+    options = [either(starts) + rest]
+    if other != patterns.NOTHING and not needs_host and not default_host:
+        options.append(f"{other}:{opaque}")
+    return either(options)
+
+
+def url(schema: Any, is_strict: bool) -> Schema:
+    result = text(_pattern(schema, is_strict))
+    if not (limit := schema.get("max_length")):
+        return result
+    # Pydantic counts the bytes of the text, and JSON Schema its characters.
+    return result | any_of(text(ASCII_TEXT) | {"maxLength": limit}, {"maxLength": limit // _MOST_BYTES})
+
+
+def normalized_lengths(schema: Any, constraint: dict[str, Any]) -> Schema:
+    """The limits of a `Field`, which measure a URL after it has been escaped and completed."""
+    result = lengths({"min_length": constraint.get("min_length")})
+    if (limit := constraint.get("max_length")) is None:
+        return result
+    defaults = [schema.get(f"default_{part}") for part in ("host", "port", "path")]
+    limit = max(limit - sum(len(f":{default}") for default in defaults if default), 1)
+    word = "[A-Za-z0-9._~%-]*"
+    start = f"[A-Za-z0-9+.-]+://{word}(?::{word})?(?:@{word}(?::[0-9]+)?)?"
+    rest = "[A-Za-z0-9._~!$&()*+,;=:@/?#%-]*"
+    return result | any_of(
+        text(f"{start}/{rest}|[A-Za-z0-9+.-]+:[A-Za-z0-9+]{rest}") | {"maxLength": limit},
+        text(f"{start}(?:[?#]{rest})?") | {"maxLength": limit - 1},  # Pydantic adds a slash.
+        {"maxLength": (limit - 1) // _MOST_ESCAPED},
+    )

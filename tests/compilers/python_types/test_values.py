@@ -1,0 +1,144 @@
+"""The values that people write come out as they were written."""
+
+import collections
+import dataclasses
+import datetime
+import json
+from decimal import Decimal
+from typing import Annotated, Any, Literal, NamedTuple
+
+import pydantic
+import pytest
+from pydantic import BaseModel, Field, TypeAdapter
+from support import judge
+from typing_extensions import TypedDict
+
+import structgen
+
+PRICE = Annotated[Decimal, Field(ge=0)]
+
+
+@pytest.mark.parametrize(
+    ("output", "good", "bad"),
+    [
+        (pydantic.IPvAnyAddress, ["198.51.100.4", "2001:db8::42"], ["the gateway", "198.51.100"]),
+        (pydantic.HttpUrl, ["http://localhost:50051/ping", "http://db2/", "http://[::1]/"], ["my site"]),
+        (pydantic.AnyUrl, ["s3://photos-2/cat.png", "postgresql://ann:pw@localhost:5432/shop"], ["photos"]),
+        (datetime.time, ["07:45", "07:45:10"], ["24:30", "7"]),
+        (pydantic.PaymentCardNumber, ["4000000000000002"], ["four thousand", "4000"]),
+    ],
+    ids=lambda item: str(item)[:40],
+)
+def test_an_everyday_text_is_allowed_and_prose_is_not(output, good, bad):
+    for text in map(json.dumps, good):
+        assert structgen.parse(output, text) == TypeAdapter(output).validate_json(text)
+    assert not any(map(judge(output), map(json.dumps, bad)))
+
+
+@pytest.mark.parametrize(
+    "digits", ["19.90", "1.123456789012345678", "0.000", "123456789012345678901234567890"]
+)
+@pytest.mark.parametrize("form", ["{}", '"{}"'])
+def test_a_bounded_decimal_keeps_its_digits(digits, form):
+    assert str(structgen.parse(PRICE, form.format(digits))) == digits
+
+
+def test_a_decimal_in_a_string_meets_its_bounds_to_the_last_digit():
+    allows = judge(Annotated[Decimal, Field(lt=Decimal("1.00000000000000000002"), decimal_places=20)])
+    assert allows('"1.00000000000000000001"') and not allows('"1.00000000000000000002"')
+    assert not allows('"0.000000000000000000001"')
+
+
+class Cash(BaseModel):
+    kind: Literal["cash"] = "cash"
+    amount: PRICE
+
+
+class Points(BaseModel):
+    kind: Literal["points"] = "points"
+    amount: float
+
+
+@dataclasses.dataclass
+class Line:
+    amount: Decimal
+
+
+class Totals(TypedDict):
+    net: Decimal
+
+
+class Range(NamedTuple):
+    share: float
+    top: Decimal
+
+
+class Tree(BaseModel, strict=True):
+    amount: Decimal = Field(validation_alias=pydantic.AliasPath("sums", -1))
+    children: list["Tree"] = []
+
+
+@pytest.mark.parametrize(
+    ("output", "text"),
+    [
+        (list[PRICE | None], "[null, 19.90]"),
+        (dict[str, Decimal], '{"a \\" 1.50": 19.90}'),
+        (collections.defaultdict[str, Annotated[Decimal, Field(default_factory=Decimal)]], '{"a": 19.90}'),
+        (tuple[float, Decimal, Any], "[19.9, 19.90, 1.50]"),
+        (tuple[Decimal, ...], "[1, 19.90]"),
+        (int | Decimal | Literal["unknown"], "19.90"),
+        (list[Annotated[Cash | Points, Field(discriminator="kind")]], '[{"kind": "cash", "amount": 19.90}]'),
+        (Cash | Points, '{"kind": "cash", "amount": 19.90}'),
+        (Line | Totals, '{"net": 19.90}'),
+        (Line, '{"amount": 19.90}'),
+        (Range, "[0.50, 19.90]"),
+        (Tree, '{"sums": [1], "children": [{"sums": [2.5, 19.90]}]}'),
+        (Annotated[Decimal, pydantic.AfterValidator(abs)], "-19.90"),
+    ],
+    ids=lambda item: str(item)[:50],
+)
+def test_a_bare_decimal_keeps_its_digits_wherever_it_is(output, text):
+    value, usual = structgen.parse(output, text), TypeAdapter(output).validate_json(text)
+    assert repr(value) == repr(usual).replace("Decimal('19.9')", "Decimal('19.90')") != repr(usual)
+
+
+class Doubled(BaseModel):
+    amount: Decimal
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def double(cls, data):
+        return {"amount": data["amount"] * 2}
+
+
+class Mixed(BaseModel, extra="allow"):
+    exact: Decimal
+    rough: pydantic.StrictFloat
+    anything: Any
+
+
+@pytest.mark.parametrize(
+    ("output", "text"),
+    [
+        (Decimal | float, "19.90"),
+        (Decimal | str, "19.90"),
+        (Decimal | Literal["19.90"], "19.90"),
+        (list[Decimal] | list[float], "[19.90]"),
+        (Cash | Points, '{"kind": "points", "amount": 19.90}'),
+        (Annotated[Decimal, pydantic.BeforeValidator(lambda value: value * 2)], "19.90"),
+        (Doubled, '{"amount": 19.90}'),
+        (Mixed, '{"exact": 1.5, "rough": 1.50, "anything": [1.50, "1.50"], "more": 1.50}'),
+    ],
+    ids=lambda item: str(item)[:50],
+)
+def test_whatever_else_reads_a_number_gets_it_as_pydantic_gives_it(output, text):
+    assert repr(structgen.parse(output, text)) == repr(TypeAdapter(output).validate_json(text))
+
+
+def test_a_tool_s_argument_keeps_its_digits():
+    def pay(amount: PRICE, tip: float):
+        raise AssertionError("a tool is never called")
+
+    tools = structgen.Tools([pay], format="json")
+    text = tools._format.write("pay", {"amount": 1, "tip": 0.5}).replace("1", "19.90")
+    assert repr(structgen.parse(tools, text).calls[0].arguments) == "{'amount': Decimal('19.90'), 'tip': 0.5}"
