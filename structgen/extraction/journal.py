@@ -2,26 +2,31 @@
 
 `OUT.structgen` has a line of settings, then digests of each row and its record, and for a table at last a
 digest of the table. The records are JSON Lines: in OUT itself or, until a table is written, in `OUT.partial`.
+
+Formats 1 and 2 differ only in the digest of the schema. For a Python type, format 1 took it from the
+mask's schema, which changes as the masks improve, so there the stored values have to vouch for the type.
 """
 
 from __future__ import annotations
 
 import contextlib
+import csv
 import hashlib
 import json
 import os
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple, Protocol
 
 from structgen.errors import UsageError
 from structgen.extraction.rows import Task
 from structgen.extraction.writers import WRITERS
+from structgen.extras import require
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _LINES = (".jsonl", ".ndjson")
 _SIGN = b'{"structgen": "extract"'
@@ -42,6 +47,25 @@ class Summary:
         self.rows += 1
         self.errors += record["error"] is not None
         self.closed_by_budget += record["finish_reason"] == "budget"
+
+
+class ValueShape(Protocol):
+    """What the stored values of one Python type look like."""
+
+    def fits(self, value: Any) -> bool: ...
+
+    def may_have_keys(self, keys: Collection[str]) -> bool: ...
+
+
+class Format1Schema(NamedTuple):
+    """How to recognize this run's schema in a log of format 1.
+
+    That log has `digest`, unless it was written with another mask for the same Python type. Where that
+    can be, `shape` gives what its values must then look like, and otherwise None.
+    """
+
+    digest: str
+    shape: Callable[[], ValueShape | None]
 
 
 def digest(value: Any) -> str:
@@ -66,6 +90,17 @@ def _parsed(line: bytes) -> Any:
     with contextlib.suppress(ValueError, RecursionError):
         return json.loads(line) if line.endswith(b"\n") else None
     return None
+
+
+def _value_keys(table: Path) -> list[str]:
+    """The keys of the values that a table was made from. There are none if it has them in one column."""
+    if table.suffix.lower() == ".csv":
+        with table.open(encoding="utf-8", newline="") as file:
+            columns = [name.removeprefix("'") for name in next(csv.reader(file))]
+    else:
+        columns = require("pyarrow.parquet", "parquet").read_schema(table).names
+    keys = columns[1:-2]  # The id comes before them, and the error and the finish reason after.
+    return [] if keys == ["value"] else [key.removeprefix("value.") for key in keys]
 
 
 class Journal:
@@ -124,7 +159,7 @@ class Journal:
             except BlockingIOError:
                 raise UsageError(f"another run is writing {self.out}") from None
 
-    def resume(self, settings: dict[str, Any], tasks: Iterator[Task]) -> None:
+    def resume(self, settings: dict[str, Any], tasks: Iterator[Task], format_1: Format1Schema) -> None:
         """Takes from `tasks` those that are done. Nothing is changed until all of them have been checked."""
         self._log.seek(0)
         first = self._log.readline()
@@ -139,9 +174,9 @@ class Journal:
         ):
             self._records_path.unlink()  # no row was done, so the settings are free to change
             return self._begin(settings)
-        self._check_settings(header, settings)
+        shape = self._check_settings(header, settings, format_1)
         if self._writer and self.out.exists():
-            return self._check_table(tasks)
+            return self._check_table(tasks, shape)
         log_size, size = self._log.tell(), 0
         with self._records_path.open("rb") as records:
             for line in records:
@@ -154,6 +189,8 @@ class Journal:
                     break
                 if entry[1] != digest(record):
                     raise self._refusal(f"has been changed, at line {self.summary.rows + 1}")
+                if shape and record["error"] is None and not shape.fits(record["value"]):
+                    raise self._other_setting("schema")
                 self._check_row(entry[0], next(tasks, None), self.summary.rows + 1)
                 self.summary._count(record)
                 log_size, size = self._log.tell(), size + len(line)
@@ -168,28 +205,42 @@ class Journal:
         self._sync(self._log)
         self._records = self._files.enter_context(self._records_path.open("xb"))
 
-    def _check_settings(self, header: Any, settings: dict[str, Any]) -> None:
+    def _other_setting(self, name: str) -> UsageError:
+        return self._refusal(f"was begun with another {name}, so this run can't resume it")
+
+    def _check_settings(
+        self, header: Any, settings: dict[str, Any], format_1: Format1Schema
+    ) -> ValueShape | None:
+        """Returns the shape that the stored values must have, if the digest can't vouch for the schema."""
         if header is None:
             raise self._foreign(self._begun)
-        if header["version"] != FORMAT_VERSION:
+        if header["version"] not in (1, FORMAT_VERSION):
             raise UsageError(
                 f"{self._log_path} is in format {header['version']}. Upgrade structgen to resume it."
             )
-        for name, value in json.loads(json.dumps(settings)).items():
+        expected, shape = json.loads(json.dumps(settings)), None
+        if header["version"] == 1:
+            expected["schema"] = format_1.digest
+            if header["settings"].get("schema") != format_1.digest and (shape := format_1.shape()):
+                del expected["schema"]
+        for name, value in expected.items():
             if header["settings"].get(name) != value:
-                raise self._refusal(f"was begun with another {name}, so this run can't resume it")
+                raise self._other_setting(name)
+        return shape
 
     def _check_row(self, stored: str, task: Task | None, number: int) -> None:
         if task is None or stored != digest(task[:2]):
             raise self._refusal(f"was begun with another input, which differs at row {number}")
 
-    def _check_table(self, tasks: Iterator[Task]) -> None:
+    def _check_table(self, tasks: Iterator[Task], shape: ValueShape | None) -> None:
         entry = None
         for number, entry in enumerate(map(_parsed, self._log), 1):
             if isinstance(entry, list):
                 self._check_row(entry[0], next(tasks, None), number)
         if not isinstance(entry, dict) or entry["table"] != _file_digest(self.out):
             raise self._foreign(self.out)
+        if shape and (keys := _value_keys(self.out)) and not shape.may_have_keys(keys):
+            raise self._other_setting("schema")
         if next(tasks, None):
             raise self._refusal("was made from another input, with fewer rows")
         self.summary, self.is_finished = Summary(**entry["summary"]), True

@@ -6,20 +6,26 @@ import collections
 import contextlib
 import hashlib
 import itertools
+import json
 import operator
 import os
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from structgen.backends import wire
+from structgen.compilers.base import Constraint
+from structgen.compilers.constraints import JsonSchema
+from structgen.compilers.reasoning import answer_of
+from structgen.compilers.tools.constraint import Tools
 from structgen.errors import UsageError
 from structgen.extraction import pipeline
-from structgen.extraction.journal import Journal, Summary, digest
+from structgen.extraction.journal import Format1Schema, Journal, Summary, ValueShape, digest
 from structgen.extraction.pipeline import Rows
 from structgen.extraction.readers import open_rows
 from structgen.extraction.rows import Task, Template
 from structgen.generation.model import Model
 from structgen.generation.options import Options
+from structgen.guides.guide import OWN_ENGINE, Guide
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -58,6 +64,50 @@ def _survey(tasks: Iterable[Task], name: object) -> tuple[int, str]:
     return count, total.hexdigest()
 
 
+def _identity(constraint: Constraint, python_types: list[JsonSchema]) -> Any:
+    """A constraint as JSON data, with a fingerprint for each Python type. Those are added to the list."""
+
+    def schema_of(part: JsonSchema) -> Any:
+        if not part._adapter:
+            return json.loads(part._text)
+        from structgen.compilers.python_types import stored  # Pydantic takes long to import.
+
+        python_types.append(part)
+        return stored.fingerprint(part._adapter)
+
+    def fields_of(part: Constraint) -> dict[str, Any]:
+        fields = part._fields(typed=False)
+        if isinstance(part, JsonSchema):
+            fields["json_schema"] = schema_of(part)
+        elif isinstance(part, Tools):
+            fields["tools"] = [tool.definition(schema_of(tool.arguments)) for tool in part._tools.values()]
+        return fields
+
+    return json.loads(json.dumps(constraint, default=fields_of))
+
+
+def _value_shape(constraint: Constraint, python_types: list[JsonSchema]) -> ValueShape | None:
+    """None if no release can have had another mask for the constraint."""
+    from structgen.compilers.python_types import stored
+
+    if all(stored.is_plain(part._adapter, part._text) for part in python_types):
+        return None
+    answer = answer_of(constraint)
+    if not isinstance(answer, JsonSchema):  # The value is a reply with tool calls, or else a text.
+        answer = JsonSchema(dict[str, Any] if isinstance(answer, Tools) else str)
+    return stored.DumpShape(answer._adapter)
+
+
+def _schema_digests(output: Constraint | Guide) -> tuple[str, Format1Schema]:
+    """What identifies the output in a new log, and in one of format 1."""
+    constraint, engine = (
+        (output._constraint, output._engine) if isinstance(output, Guide) else (output, OWN_ENGINE)
+    )
+    python_types: list[JsonSchema] = []
+    current = digest([_identity(constraint, python_types), engine])
+    return current, Format1Schema(digest(wire.dumps(output)), lambda: _value_shape(constraint, python_types))
+
+
 def run(
     work: Callable[[Iterator[Task]], Iterable[dict[str, Any]]],
     model_name: str,
@@ -71,8 +121,9 @@ def run(
     from tqdm import tqdm
 
     journal = Journal(out)
+    schema, format_1 = _schema_digests(pipeline.for_extraction(output))
     settings = {
-        "schema": digest(wire.dumps(pipeline.for_extraction(output))),
+        "schema": schema,
         "model": model_name,
         "instruction": template.identity,
         "set of options": {k: str(v) for k, v in pipeline.with_defaults(options).items() if v is not None},
@@ -86,7 +137,7 @@ def run(
             total = operator.length_hint(rows)
             tasks = template.tasks(pipeline.checked_rows(rows))
         stack.enter_context(journal.opened())
-        journal.resume(settings, tasks)
+        journal.resume(settings, tasks, format_1)
         if journal.is_finished:
             return journal.summary
         digests: collections.deque[str] = collections.deque()

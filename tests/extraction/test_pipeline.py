@@ -223,19 +223,20 @@ def test_an_iterable_is_checked_row_by_row(quick_model, tmp_path):
 
 def test_a_log_of_format_1_resumes_and_a_later_one_is_refused(tmp_path):
     (tmp_path / "a.jsonl").write_text('{"id": 1, "value": true, "error": null, "finish_reason": "budget"}\n')
-    log = '{"structgen": "extract", "version": 1, "settings": {"model": "m"}}\n'
+    log = '{"structgen": "extract", "version": 1, "settings": {"schema": "old", "model": "m"}}\n'
     log += '["748fb3b5d552d48e", "015d395576332006"]\n'
 
     def resume(text):
         (tmp_path / "a.jsonl.structgen").write_text(text)
         stored = journal.Journal(tmp_path / "a.jsonl")
         with stored.opened():
-            stored.resume({"model": "m"}, iter([(1, "prompt", None)]))
+            format_1 = journal.Format1Schema("old", lambda: None)
+            stored.resume({"schema": "new", "model": "m"}, iter([(1, "prompt", None)]), format_1)
         return stored.summary
 
     assert resume(log) == structgen.Summary(rows=1, errors=0, closed_by_budget=1)
-    with pytest.raises(structgen.UsageError, match="format 2"):
-        resume(log.replace('"version": 1', '"version": 2'))
+    with pytest.raises(structgen.UsageError, match="format 3"):
+        resume(log.replace('"version": 1', '"version": 3'))
 
 
 def test_a_file_with_no_usable_row_is_refused_before_anything_is_written(command):
