@@ -13,7 +13,7 @@ from typing import Any
 
 import pydantic
 
-from structgen.compilers.python_types.described import Describer
+from structgen.compilers.python_types.described import Describer, as_json_data
 from structgen.compilers.python_types.digits import DigitKeeper
 from structgen.compilers.python_types.generator import Generator
 from structgen.errors import ConstraintError
@@ -32,7 +32,7 @@ def read_type(output_type: Any) -> tuple[pydantic.TypeAdapter[Any], dict[str, An
 
 
 def describe(adapter: pydantic.TypeAdapter[Any]) -> dict[str, Any]:
-    return adapter.json_schema(schema_generator=Describer)
+    return as_json_data(adapter.json_schema(schema_generator=Describer))
 
 
 def parser(adapter: pydantic.TypeAdapter[Any]) -> Callable[[str], Any]:

@@ -45,6 +45,8 @@ def _counted(pattern: str, least: int, most: int | None) -> str:
     least = max(least, 0)
     if most is not None and most < least:
         return NOTHING
+    if most is None and not least:
+        return f"(?:{pattern})*"
     return f"(?:{pattern}){{{least},{'' if most is None else most}}}"
 
 
@@ -116,7 +118,7 @@ def configured(schema: Any, encoding: str) -> Schema:
 def encoded(schema: Any) -> Schema:
     """`Base64Bytes`, `Base64Str` and their kin. Only validation knows an encoder of the user's."""
     encoder = core.function_of(schema).__self__.encoder
-    name = encoder.get_json_format() if core.is_pydantic_s(encoder.decode) else None
+    name = encoder.get_json_format() if core.is_from_pydantic(encoder.decode) else None
     if name not in ("base64", "base64url"):
         return {"type": "string", **lengths(schema)}
     alphabet = _STANDARD if name == "base64" else _URL_SAFE

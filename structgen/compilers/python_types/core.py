@@ -43,7 +43,7 @@ def function_of(schema: Any) -> Any:
     return schema["function"]["function"] if schema["type"].startswith("function-") else None
 
 
-def is_pydantic_s(function: Any) -> bool:
+def is_from_pydantic(function: Any) -> bool:
     if isinstance(function, functools.partial):
         function = function.func
     return str(getattr(function, "__module__", "")).startswith("pydantic.")
@@ -52,8 +52,8 @@ def is_pydantic_s(function: Any) -> bool:
 def kind_of(schema: Any) -> str:
     """A schema's type, or our name for it if it is one that Pydantic validates in Python."""
     function = function_of(schema.get("lax_schema", schema))
-    name = getattr(function, "__qualname__", "") if is_pydantic_s(function) else ""
-    return _KINDS_BY_VALIDATOR.get(name) or str(schema["type"])
+    name = getattr(function, "__qualname__", "") if is_from_pydantic(function) else ""
+    return _KINDS_BY_VALIDATOR.get(name.rpartition("<locals>.")[2]) or str(schema["type"])
 
 
 def innermost(schema: Any) -> Any:

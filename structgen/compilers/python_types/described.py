@@ -3,13 +3,26 @@
 from __future__ import annotations
 
 import enum
+import json
 from collections.abc import Sequence
+from decimal import Decimal
+from fractions import Fraction
 from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode
 
 from structgen.compilers.python_types import core, fields, numbers
 from structgen.compilers.python_types.keywords import Schema
+
+
+def as_json_data(schema: Schema) -> Schema:
+    """Pydantic leaves a bound in its schema as it was given, which may be as a `Decimal`."""
+
+    def plain(value: Any) -> Any:
+        return float(value) if isinstance(value, Decimal | Fraction) else str(value)
+
+    data: Schema = json.loads(json.dumps(schema, default=plain))
+    return data
 
 
 class QuietGenerator(GenerateJsonSchema):

@@ -148,7 +148,7 @@ class DigitKeeper:
             return [schema["steps"][0]]
         if kind in ("lax-or-strict", "json-or-python", "call"):
             return [schema.get("lax_schema") or schema.get("json_schema") or schema["arguments_schema"]]
-        if kind == "function-wrap" and core.is_pydantic_s(core.function_of(schema)):
+        if kind == "function-wrap" and core.is_from_pydantic(core.function_of(schema)):
             return [schema["schema"]]
         return [schema["schema"]] if kind in _WRAPPERS and not schema.get("custom_init") else []
 

@@ -64,7 +64,7 @@ def _closed(result: Schema) -> Schema:
 def _late_constraint(schema: Any) -> dict[str, Any]:
     """A `Field` bound on a union or after a validator is a validator of Pydantic's own."""
     function = core.function_of(schema)
-    if not isinstance(function, functools.partial) or not core.is_pydantic_s(function):
+    if not isinstance(function, functools.partial) or not core.is_from_pydantic(function):
         return {}
     return {name: value for name, value in function.keywords.items() if name in _STATED_BY}
 

@@ -23,6 +23,10 @@ _FAITHFUL = {
 _CHANGING_SETTINGS = {"strip_whitespace", "to_lower", "to_upper"}
 
 
+def _is_array_or_object(part: Any) -> bool:
+    return part["type"] in _CONTAINERS | _UNHASHABLE and part["type"] != "any" and not part.get("root_model")
+
+
 def _is_unhashable(part: Any) -> bool:
     return part["type"] in _UNHASHABLE or (part["type"] in _RECORDS and part["cls"].__hash__ is None)
 
@@ -43,7 +47,7 @@ def refusal(schema: Any, definitions: dict[str, Any], config: Any) -> Schema:
     items = schema.get("items_schema", {"type": "any"})
     parts = list(core.parts(items, definitions))
     has_minimum = (schema.get("min_length") or 0) > 1
-    if not any(part["type"] in (_CONTAINERS | _UNHASHABLE) - {"any"} for part in parts):
+    if not any(map(_is_array_or_object, parts)):
         is_respelled = core.innermost(items)["type"] in RESPELLED
         return unenforceable("min_length") if has_minimum and is_respelled else {}
     if any(map(_is_unhashable, parts)):

@@ -12,7 +12,7 @@ import pydantic
 from pydantic.json_schema import JsonSchemaMode
 
 from structgen.compilers.python_types import core
-from structgen.compilers.python_types.described import QuietGenerator
+from structgen.compilers.python_types.described import QuietGenerator, as_json_data
 from structgen.compilers.python_types.keywords import Schema
 from structgen.compilers.schema.documents import subschemas
 
@@ -28,6 +28,17 @@ _STRUCTURE = {
 }
 
 
+class _LenientGenerator(QuietGenerator):
+    """Pydantic's generator, which here lets a part that has no schema be anything."""
+
+    def handle_invalid_for_json_schema(self, schema: Any, error_info: str) -> Schema:
+        return {}
+
+
+def _own_schema(adapter: pydantic.TypeAdapter[Any]) -> Schema:
+    return as_json_data(adapter.json_schema(schema_generator=_LenientGenerator))
+
+
 def fingerprint(adapter: pydantic.TypeAdapter[Any]) -> Any:
     """JSON data that changes with the type, and owes nothing to our own generator."""
     settings = [
@@ -36,7 +47,7 @@ def fingerprint(adapter: pydantic.TypeAdapter[Any]) -> Any:
         for name in _UNSTATED
         if part.get(name) is not None
     ]
-    return [adapter.json_schema(schema_generator=QuietGenerator), sorted(settings)]
+    return [_own_schema(adapter), sorted(settings)]
 
 
 def _all_subschemas(schema: Schema) -> list[Schema]:
@@ -48,16 +59,16 @@ def _all_subschemas(schema: Schema) -> list[Schema]:
 
 def is_plain(adapter: pydantic.TypeAdapter[Any], schema_text: str) -> bool:
     """Whether our schema only closes the objects of Pydantic's own. Every release has had that schema."""
-    ours, theirs = json.loads(schema_text), adapter.json_schema(schema_generator=QuietGenerator)
+    ours, theirs = json.loads(schema_text), _own_schema(adapter)
     for part in _all_subschemas(theirs):
         if "format" in part:
             return False
         if "properties" in part:
             part.setdefault("additionalProperties", False)
-    return bool(ours == json.loads(json.dumps(theirs)))
+    return bool(ours == theirs)
 
 
-class _DumpGenerator(QuietGenerator):
+class _DumpGenerator(_LenientGenerator):
     """It generates the schema of a value's dump, which has every field and may have other names for them."""
 
     @property
@@ -68,7 +79,7 @@ class _DumpGenerator(QuietGenerator):
         """The user's own code may make anything of a value, except that a model stays one."""
         serializer = schema.get("serialization", {}).get("function")
         validator = None if core.innermost(schema)["type"] == "model" else core.function_of(schema)
-        if any(function and not core.is_pydantic_s(function) for function in (serializer, validator)):
+        if any(function and not core.is_from_pydantic(function) for function in (serializer, validator)):
             schema = {"type": "any"} | ({"ref": schema["ref"]} if "ref" in schema else {})
         return super().generate_inner(schema)
 

@@ -50,6 +50,7 @@ def _hosts(name: str, is_strict: bool, has_many_hosts: bool) -> str:
 def _pattern(schema: Any, is_strict: bool) -> str:
     has_many_hosts, default_host = schema["type"] == "multi-host-url", schema.get("default_host")
     needs_host = has_many_hosts or schema.get("host_required") or schema.get("default_port")
+    may_omit_host = not needs_host or (default_host and not has_many_hosts)
     if is_strict:
         character = formats.uri_character(r":@/?\xa0-\ud7ff")
         rest = f"(?:[/?]{character}*)?(?:#{character}*)?"
@@ -70,9 +71,11 @@ def _pattern(schema: Any, is_strict: bool) -> str:
         starts.append(f"{web}://{_hosts(either([_domain(), formats.IPV4]), is_strict, has_many_hosts)}")
     if other != patterns.NOTHING:
         hosts = _hosts(_OPAQUE_NAME, is_strict, has_many_hosts)
-        starts.append(f"{other}://{hosts if needs_host and not default_host else optional(hosts)}")
+        starts.append(f"{other}://{optional(hosts) if may_omit_host else hosts}")
     if not allowed or "file" in allowed:
         host = either([_domain(), formats.IPV4])
+        if is_strict or needs_host:  # Pydantic drops the host of a path on a drive, and then objects.
+            host = f"(?![^?#]*/[A-Za-z][:|]){host}"
         starts.append(f"{patterns.any_case('file')}://{host if needs_host else optional(host)}")
     options = [either(starts) + rest]
     if other != patterns.NOTHING and not needs_host and not default_host:

@@ -195,7 +195,7 @@ def test_every_output_validates(output):
         text = walk(guide, rng, tokens_needed(guide) + rng.choice([3, 15, 40]))
         expected = adapter.validate_json(text)
         if isinstance(expected, Decimal):  # Pydantic itself loses some of a bare number's digits.
-            expected = Decimal(text.strip('"'))
+            expected = Decimal(json.loads(text, parse_float=Decimal))
         assert repr(JsonSchema(output)._parse(text)) == repr(expected)
 
 
@@ -296,6 +296,11 @@ def at_least_two(item):
 def test_a_set_is_marked_where_distinct_json_could_fail_to_fill_it(output, reason):
     mark = json.loads(JsonSchema(output)._text).get(UNENFORCEABLE)
     assert reason in mark if reason else mark is None
+
+
+def test_a_bound_given_as_a_decimal_is_shown_as_a_number():
+    shown = JsonSchema(Annotated[float, Field(gt=Decimal("100.5"))])._described()
+    assert json.dumps(shown) == '{"exclusiveMinimum": 100.5, "type": "number"}'
 
 
 def test_a_set_of_anything_holds_only_what_can_be_hashed():

@@ -4,16 +4,20 @@ import collections
 import dataclasses
 import datetime
 import json
+import random
+import re
 from decimal import Decimal
 from typing import Annotated, Any, Literal, NamedTuple
 
 import pydantic
 import pytest
+from generators import seeds
 from pydantic import BaseModel, Field, TypeAdapter
 from support import judge
 from typing_extensions import TypedDict
 
 import structgen
+from structgen.compilers.python_types import letters
 
 PRICE = Annotated[Decimal, Field(ge=0)]
 
@@ -25,7 +29,6 @@ PRICE = Annotated[Decimal, Field(ge=0)]
         (pydantic.HttpUrl, ["http://localhost:50051/ping", "http://db2/", "http://[::1]/"], ["my site"]),
         (pydantic.AnyUrl, ["s3://photos-2/cat.png", "postgresql://ann:pw@localhost:5432/shop"], ["photos"]),
         (datetime.time, ["07:45", "07:45:10"], ["24:30", "7"]),
-        (pydantic.PaymentCardNumber, ["4000000000000002"], ["four thousand", "4000"]),
     ],
     ids=lambda item: str(item)[:40],
 )
@@ -142,3 +145,28 @@ def test_a_tool_s_argument_keeps_its_digits():
     tools = structgen.Tools([pay], format="json")
     text = tools._format.write("pay", {"amount": 1, "tip": 0.5}).replace("1", "19.90")
     assert repr(structgen.parse(tools, text).calls[0].arguments) == "{'amount': Decimal('19.90'), 'tip': 0.5}"
+
+
+def members_of(character_class):
+    """The first and last character of each range of a class, and more of them in a longer run."""
+    members = re.findall(f"[{character_class}]", "".join(map(chr, range(0xD800))))
+    edges = character_class.replace("-", "")
+    return {*edges, *(random.Random(seed).choice(members) for seed in seeds(100))}
+
+
+@pytest.mark.parametrize(
+    ("output", "form"), [(pydantic.HttpUrl, '"http://{0}.org"'), (pydantic.EmailStr, '"{0}@{0}.org"')]
+)
+def test_the_letters_beyond_ascii_are_valid_in_a_host(output, form):
+    if output is pydantic.EmailStr:
+        pytest.importorskip("email_validator")
+    labels = members_of(letters.LEFT_TO_RIGHT + letters.RIGHT_TO_LEFT)
+    labels |= {f"क{mark}" for mark in members_of(letters.MARKS)}
+    allows, adapter = judge(output), TypeAdapter(output)
+    for text in map(form.format, labels):
+        assert allows(text) and adapter.validate_json(text), text
+
+
+def test_a_card_number_is_digits():
+    allows = judge(pydantic.PaymentCardNumber)
+    assert allows('"4000000000000002"') and not allows('"4000"') and not allows('"four thousand and two"')
