@@ -60,7 +60,7 @@ PAST_A_LIMIT = {
     ),
     "a 20 MB schema": (lambda: {"description": "x" * 20_000_000}, "limit of 16,000,000"),
     "a 4 GB output": (lambda: Regex("((a{2000}){2000}){1000}"), "limit of 2 GB"),
-    "a hard intersection": (lambda: Regex("(?=[ab]*a[ab]{40}$)[ab]*b[ab]{40}"), "work limit"),
+    "a hard intersection": (lambda: Regex("(?![ab]*a[ab]{40}$)(?![ab]*b[ab]{40}$)[ab]{41,}"), "work limit"),
     "a hard lookbehind": (lambda: Regex("[ab]*(?<=a[ab]{40})"), "limit of .* steps"),
     "a million distinct keys": (lambda: {"type": "object", "minProperties": 1_000_000}, "work limit"),
     "a million counted items": (lambda: {"contains": {"const": 1}, "maxItems": 10**6}, "limit of .* steps"),

@@ -1,7 +1,9 @@
 """Vocabularies, walks and oracles that the tests share."""
 
+import base64
 import contextlib
 import functools
+import importlib.util
 import itertools
 import json
 import random
@@ -10,9 +12,11 @@ import subprocess
 import time
 import urllib.request
 from fractions import Fraction
+from pathlib import Path
 
 import jsonschema
 import numpy as np
+import pytest
 
 import structgen
 from structgen import _kernel
@@ -78,6 +82,24 @@ def byte_vocabulary():
     return vocabulary_with()
 
 
+def package_file(package, path):
+    if not (spec := importlib.util.find_spec(package)):
+        pytest.skip(f"needs the {package} package")
+    return Path(spec.submodule_search_locations[0], path)
+
+
+@functools.cache
+def llama3():
+    """Llama 3's tokens as a tiktoken encoding, and as a vocabulary."""
+    lines = package_file("llama_models", "llama3/tokenizer.model").read_bytes().splitlines()
+    ranks = {base64.b64decode(token): int(rank) for token, rank in map(bytes.split, lines)}
+    special = {"<|begin_of_text|>": 128_000, "<|end_of_text|>": 128_001, "<|eot_id|>": 128_009}
+    encoding = pytest.importorskip("tiktoken").Encoding(
+        "llama3", pat_str=r" ?\w+| ?[^\w\s]+|\s+", mergeable_ranks=ranks, special_tokens=special
+    )
+    return encoding, structgen.Vocabulary([*ranks, None], len(ranks))
+
+
 def mask_tokens(mask):
     return np.flatnonzero(np.unpackbits(mask.view(np.uint8), bitorder="little")).tolist()
 
@@ -104,6 +126,12 @@ def judge(output):
     return lambda text: recognizer.matches(text.encode())
 
 
+def assert_can_be_taken(matcher, options, most=300):
+    """Every token of a mask can be taken. Of a wide mask, an even sample is tried."""
+    sample = options[len(options) % 7 :: len(options) // most + 1] if len(options) > most else options
+    assert [token for token in sample if not matcher.fork().advance(token)] == []
+
+
 def walk(guide, rng, budget, on_step=None):
     """The text of a random walk, which must end within the budget."""
     matcher, tokens = guide.matcher(budget), []
@@ -111,6 +139,7 @@ def walk(guide, rng, budget, on_step=None):
         assert len(tokens) < budget
         options = allowed(matcher)
         assert options, f"a dead end after {guide.vocabulary.decode(tokens)!r}"
+        assert_can_be_taken(matcher, options)
         if on_step:
             on_step(matcher, options)
         # Favour what moves a structure on, or walks would spend their budget on blanks and one string.

@@ -11,12 +11,13 @@ from typing import Any
 
 from structgen.cli.schema_file import read_schema
 from structgen.compilers.base import Constraint
-from structgen.compilers.constraints import Choice, JsonSchema, Regex
+from structgen.compilers.constraints import DIALECTS, Choice, JsonSchema, Regex
 from structgen.compilers.grammar.constraint import BUILTIN, Grammar
 from structgen.errors import UsageError
 from structgen.guides.check import check
 
-_JSON_OPTIONS = ("key_order", "whitespace", "unsupported")
+DIALECT_HELP = 'read schemas as OpenAPI does, where "nullable": true allows null'
+_JSON_OPTIONS = ("key_order", "whitespace", "unsupported", "dialect")
 
 
 def add_flags(parser: argparse.ArgumentParser, whitespace: str = "flexible", json_only: bool = False) -> None:
@@ -34,6 +35,7 @@ def add_flags(parser: argparse.ArgumentParser, whitespace: str = "flexible", jso
         "--whitespace", choices=["flexible", "spaced", "compact"], help=f"default: {whitespace}"
     )
     options.add_argument("--unsupported", choices=["error", "relax"], help="default: error")
+    options.add_argument("--dialect", choices=DIALECTS, help=DIALECT_HELP)
 
 
 def constraint_from(arguments: argparse.Namespace) -> Constraint:

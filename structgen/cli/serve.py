@@ -10,6 +10,8 @@ import sys
 
 import structgen
 from structgen.cli import models
+from structgen.cli.outputs import DIALECT_HELP
+from structgen.compilers.constraints import DIALECTS
 from structgen.errors import UsageError
 from structgen.extras import require
 
@@ -30,6 +32,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         default=256,
         help="sequences that may wait; default: %(default)s",
     )
+    parser.add_argument("--dialect", choices=DIALECTS, help=DIALECT_HELP)
 
 
 def _bound_socket(host: str, port: int) -> socket.socket:
@@ -63,7 +66,12 @@ def run(arguments: argparse.Namespace) -> tuple[int, None]:
         model = structgen.load(arguments.model, batch_size=arguments.batch_size)
         shows = models.SHOWN[arguments.show_schema]
         app = create_app(
-            model, arguments.model, api_key=api_key, max_queue=arguments.max_queue, show_schema=shows
+            model,
+            arguments.model,
+            api_key=api_key,
+            max_queue=arguments.max_queue,
+            show_schema=shows,
+            dialect=arguments.dialect,
         )
         print(
             f"Serving {arguments.model} at http://{f'[{host}]' if ':' in host else host}:{port}/v1",

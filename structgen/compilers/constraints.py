@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import re
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from structgen import _kernel
 from structgen.compilers import charsets, expr
 from structgen.compilers.base import Compiled, Constraint, TokenBytes, one_of
 from structgen.compilers.fsm import Fsm, is_interegular
 from structgen.compilers.regex import lowering, parser
-from structgen.compilers.schema import report
+from structgen.compilers.schema import diagnosis, drafts, openapi, report
 from structgen.compilers.schema.compiler import SchemaCompiler
 from structgen.compilers.schema.context import Keyword
 from structgen.compilers.schema.documents import Documents, subschemas
@@ -22,11 +23,15 @@ from structgen.errors import (
     ConstraintError,
     LimitError,
     OutputError,
+    StructgenError,
     UnsupportedError,
     UsageError,
 )
 
 MAX_SCHEMA_CHARACTERS = 16_000_000
+
+Dialect = Literal["openapi-3.0"]
+DIALECTS = get_args(Dialect)
 
 _REGEX_FLAGS = {re.ASCII: "a", re.IGNORECASE: "i", re.MULTILINE: "m", re.DOTALL: "s", re.VERBOSE: "x"}
 
@@ -120,7 +125,8 @@ class Choice(Constraint):
 class JsonSchema(Constraint):
     """JSON that satisfies a schema (a dict, a bool or JSON text) or a Python type.
 
-    `documents` maps URIs to the other schemas that "$ref" may name.
+    `documents` maps URIs to the other schemas that "$ref" may name. With `dialect="openapi-3.0"`,
+    `"nullable": true` allows null.
     """
 
     _kind = "json_schema"
@@ -133,7 +139,9 @@ class JsonSchema(Constraint):
         whitespace: Literal["flexible", "spaced", "compact"] = "flexible",
         unsupported: Literal["error", "relax"] = "error",
         documents: Mapping[str, Any] | None = None,
+        dialect: Dialect | None = None,
     ) -> None:
+        self._dialect = None if dialect is None else one_of("dialect", dialect, DIALECTS)
         self._key_order = one_of("key_order", key_order, ("declared", "any"))
         self._whitespace = one_of("whitespace", whitespace, ("flexible", "spaced", "compact"))
         self._unsupported = one_of("unsupported", unsupported, ("error", "relax"))
@@ -144,12 +152,21 @@ class JsonSchema(Constraint):
         elif not isinstance(schema, dict | bool):
             from structgen.compilers import python_types  # Pydantic takes long to import
 
+            if dialect:
+                raise UsageError("dialect= says how to read a schema. For a Python type, leave it out.")
             self._type = schema
             self._adapter, schema = python_types.read_type(schema)
         if documents is not None and not isinstance(documents, Mapping):
             raise UsageError("documents maps URIs to schemas")
         self._text = _dump_schema(schema)
         self._documents = _dump_schema(dict(documents)) if documents else "{}"
+        if self._adapter is None and openapi.NULLABLE_TEXT in self._text + self._documents:
+            self._warn_of_ignored_nullable()
+
+    def _warn_of_ignored_nullable(self) -> None:
+        with contextlib.suppress(StructgenError):  # The compile reports a malformed schema.
+            if message := report.ignored_nullable(self._open()):
+                warnings.warn(message, stacklevel=3)
 
     def _fields(self, typed: bool) -> dict[str, Any]:
         return {
@@ -158,6 +175,8 @@ class JsonSchema(Constraint):
             "whitespace": self._whitespace,
             "unsupported": self._unsupported,
             "documents": json.loads(self._documents),
+            # The default is left out, so that the digests in stored extraction logs still match.
+            **({"dialect": self._dialect} if self._dialect else {}),
         }
 
     @classmethod
@@ -167,7 +186,14 @@ class JsonSchema(Constraint):
         return cls(first, **others)
 
     def _identity(self) -> object:
-        return self._text, self._key_order, self._whitespace, self._unsupported, self._documents
+        return (
+            self._text,
+            self._key_order,
+            self._whitespace,
+            self._unsupported,
+            self._documents,
+            self._dialect,
+        )
 
     def _described(self) -> Any:
         """The schema for a model to read. A type's own names its formats, which ours spells out."""
@@ -187,7 +213,7 @@ class JsonSchema(Constraint):
 
     def _open(self) -> Documents:
         try:
-            return Documents(self._text, self._documents)
+            return Documents(self._text, self._documents, drafts.OPENAPI if self._dialect else drafts.DEFAULT)
         except RecursionError:
             raise _too_deep() from None
 
@@ -201,6 +227,11 @@ class JsonSchema(Constraint):
 
     def _keywords(self) -> tuple[list[Keyword], list[Keyword]]:
         return report.classify(self._open())
+
+    def _violations(self, value: Any) -> list[Any] | None:
+        """The errors that the `jsonschema` package finds in a value, or None if it can't tell."""
+        schema, documents = json.loads(self._text), json.loads(self._documents)
+        return diagnosis.violations(schema, documents, value, is_openapi=bool(self._dialect))
 
     def _why_empty(self) -> str:
         return f"no value satisfies the schema at {self._compiler().contradiction()}"

@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 
 from structgen.backends.base import Completion, Job
 from structgen.compilers.constraints import JsonSchema
-from structgen.compilers.schema.diagnosis import violations
 from structgen.errors import ContextLengthExceededError, OutputError, UsageError
 from structgen.extraction import pipeline, scores
 from structgen.extraction.readers import open_rows
@@ -52,12 +51,11 @@ def read_examples(source: str | os.PathLike[str], template: Template, limit: int
 
 def _judged(schema: JsonSchema, text: str) -> tuple[Any, bool]:
     """Both sides are judged by `jsonschema` and the type's own validators, and neither by the mask."""
-    rules, documents = json.loads(schema._text), json.loads(schema._documents)
 
     def is_valid(value: Any) -> bool:
         with contextlib.suppress(OutputError):
             schema._parse(json.dumps(value))
-            return schema._adapter is not None or violations(rules, documents, value) == []
+            return schema._adapter is not None or schema._violations(value) == []
         return False
 
     return scores.fair_parse(text, is_valid)

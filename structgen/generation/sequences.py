@@ -125,7 +125,7 @@ class Group:
                 best = found.raw.topk(min(request.alternatives, len(found.raw)))
                 branch.alternatives.append([*zip(best.indices.tolist(), best.values.tolist(), strict=True)])
         if branch.matcher:
-            branch.matcher.advance(token)
+            branch.matcher._take(token)
         branch.tokens.append(token)
         branch.unfed.append(token)
         branch.text = request.extend(branch.text, token, self._vocabulary)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from dataclasses import dataclass
 from typing import Any, overload
 
@@ -98,9 +97,7 @@ def _judge(constraint: Constraint, recognizer: _kernel.Recognizer, text: str) ->
     ]
     if not isinstance(constraint, JsonSchema):
         return Verdict(False, position, expected, message="\n".join(lines))
-    path, keyword, reason = diagnose(
-        json.loads(constraint._text), json.loads(constraint._documents), text, position
-    )
+    path, keyword, reason = diagnose(text, position, constraint._violations)
     lines.append(f'"{keyword}" fails at {path}: {reason}' if keyword else f"at {path}: {reason}")
     return Verdict(False, position, expected, path, keyword, "\n".join(lines))
 

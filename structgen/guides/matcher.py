@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from structgen import _kernel
-from structgen.errors import UsageError
+from structgen.errors import StructgenError, UsageError
 from structgen.guides.vocabulary import Vocabulary
 
 # A longer token that starts further back than this is too rare to wait for.
@@ -41,6 +41,11 @@ class Matcher:
             return self._sequence.advance(token_id)
         except (TypeError, IndexError):
             return self._sequence.advance(self._vocabulary._checked_id(token_id))
+
+    def _take(self, token_id: int) -> None:
+        """Takes a token that the mask has allowed. After a refusal, the rest of the output would be invalid."""
+        if not self.advance(token_id):
+            raise refused_own_token(token_id)
 
     def rollback(self, n: int = 1) -> None:
         """Takes back the last `n` tokens, and returns them to the budget."""
@@ -114,6 +119,13 @@ def fill_masks(matchers: Sequence[Matcher | None], masks: Any, *, threads: int =
         return narrowed
     except (TypeError, ValueError, BufferError):
         raise wrong_mask(masks, (len(sequences), words)) from None
+
+
+def refused_own_token(token_id: int) -> StructgenError:
+    return StructgenError(
+        f"the matcher refused token {token_id}, which its own mask allowed, so the output was stopped.\n"
+        "This is a fault in structgen. Please report it, with the constraint and the tokenizer."
+    )
 
 
 def wrong_mask(mask: Any, shape: tuple[int, ...]) -> UsageError:

@@ -7,7 +7,7 @@ closes the thought in time. From the end marker on, it has the whole budget, and
 from __future__ import annotations
 
 from structgen import _kernel
-from structgen.guides.matcher import Matcher
+from structgen.guides.matcher import Matcher, refused_own_token
 from structgen.guides.vocabulary import Vocabulary
 
 
@@ -33,7 +33,8 @@ class ThinkingMatcher(Matcher):
         if not super().advance(token_id):
             return False
         if not self._thought.complete():
-            self._thought.advance(int(token_id))
+            if not self._thought.advance(int(token_id)):
+                raise refused_own_token(token_id)
             self._set_budget()
         return True
 

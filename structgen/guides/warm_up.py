@@ -33,4 +33,5 @@ def run(engine: _kernel.Engine, texts: list[bytes | None], mask: NDArray[np.int3
     sequence = engine.start(_program())
     for byte in _TEXT.encode():
         sequence.fill_mask(mask)
-        sequence.advance(single_bytes[byte])
+        if not sequence.advance(single_bytes[byte]):  # The vocabulary may use this token to end a text.
+            return

@@ -20,7 +20,8 @@ Arena::Arena(const ByteSet& alphabet, size_t expected_bytes) : alphabet_(alphabe
 size_t Arena::bytes() const {
   size_t total = bytes_of(nodes_) + bytes_of(edges_) + bytes_of(sets_) + bytes_of(operands_) + text_.size() +
                  bytes_of(words_) + set_index_.bytes() + literal_index_.bytes() + enumerations_.bytes() +
-                 merged_tails_.bytes() + pushed_.bytes() + dearest_fillers_.bytes() + programs.bytes() + other_bytes_;
+                 merged_tails_.bytes() + pushed_.bytes() + dearest_fillers_.bytes() + programs.bytes() +
+                 other_bytes_;
   for (const ShardedIndex& index : node_indexes_) total += index.bytes();
   for (const ShardedIndex& index : operand_indexes_) total += index.bytes();
   return total;

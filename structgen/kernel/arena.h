@@ -72,7 +72,9 @@ inline bool needs_search(const Node& node) {
          node.kind == Kind::StringRest || node.kind == Kind::Members;
 }
 // Whether many tokens run through all of it, as they do through a gap or a quote.
-inline bool is_brief(const Node& node) { return node.nullable || (node.kind == Kind::Literal && node.b == 1); }
+inline bool is_brief(const Node& node) {
+  return node.nullable || (node.kind == Kind::Literal && node.b == 1);
+}
 
 // A state apart from what it remembers of the keys that are open.
 struct Recall {

@@ -19,7 +19,8 @@ constexpr uint32_t kNoText = kNever;
 Id Arena::unseen(Id kept, Id removed) {
   if (kept == kNothing || removed == kNothing) return kept;
   if (kept == kEpsilon) return nullable(removed) ? kNothing : kEpsilon;
-  if (const Node node = nodes_[kept]; node.kind == Kind::Unseen) return unseen(node.a, either(node.b, removed));
+  if (const Node node = nodes_[kept]; node.kind == Kind::Unseen)
+    return unseen(node.a, either(node.b, removed));
   return intern(Kind::Unseen, kept, removed);
 }
 

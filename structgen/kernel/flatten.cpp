@@ -49,7 +49,8 @@ class Flattener {
     if (!PyTuple_Check(object))
       return emit(object, program_.add_part(nb::cast<const ProgramHandle&>(nb::handle(object)).program));
     const Op op = op_of(object);
-    if (op != Op::Words && op != Op::Spellings) return open_.push_back({object, 1, operands_.size(), numbers_.size()});
+    if (op != Op::Words && op != Op::Spellings)
+      return open_.push_back({object, 1, operands_.size(), numbers_.size()});
     std::vector<std::string_view> texts;
     for (Py_ssize_t i = 1; i < PyTuple_Size(object); ++i)
       texts.push_back(view_of(PyTuple_GetItem(object, i)));

@@ -29,7 +29,9 @@ std::string from_ranks(std::string ranks) {
   return ranks;
 }
 
-bool is_cheaper(std::string_view x, std::string_view y) { return std::pair(x.size(), x) < std::pair(y.size(), y); }
+bool is_cheaper(std::string_view x, std::string_view y) {
+  return std::pair(x.size(), x) < std::pair(y.size(), y);
+}
 
 }  // namespace
 
@@ -95,8 +97,10 @@ std::vector<const Arena::Key*> Arena::unseen_keys(const ListSpec& spec, Id key, 
 // From the separator in front of it to the separator behind it, which decides the order of 1 and 10.
 std::string Arena::member_ranks(const ListSpec& spec, std::string_view key_ranks, Id value) {
   const std::string separator = preferred_text(spec.separator);
-  const std::string after_key = preferred_text(spec.joiner) + preferred_text(value) + preferred_text(spec.trail);
-  return to_ranks(separator + preferred_text(spec.lead)).append(key_ranks) + to_ranks(after_key + separator[0]);
+  const std::string after_key =
+      preferred_text(spec.joiner) + preferred_text(value) + preferred_text(spec.trail);
+  return to_ranks(separator + preferred_text(spec.lead)).append(key_ranks) +
+         to_ranks(after_key + separator[0]);
 }
 
 void Arena::rank_entries(ListSpec& spec) {
@@ -104,7 +108,8 @@ void Arena::rank_entries(ListSpec& spec) {
   std::vector<std::string> ranks;
   for (const auto& entry : spec.entries) {
     const bool may_be_needed = entry.length != kNever && (entry.required || spec.min);
-    ranks.push_back(may_be_needed ? member_ranks(spec, to_ranks(std::string(word(entry.word))), entry.value) : "");
+    ranks.push_back(may_be_needed ? member_ranks(spec, to_ranks(std::string(word(entry.word))), entry.value)
+                                  : "");
     other_bytes_ += sizeof(std::string) + ranks.back().size();
   }
   std::sort(spec.cheapest.begin(), spec.cheapest.end(),
@@ -122,7 +127,8 @@ std::optional<std::string> Arena::preferred_ending(Id list) {
   rank_entries(spec);
 
   std::vector<std::string_view> members;
-  for (const uint32_t entry : cheapest_entries(spec, progress, missing)) members.push_back(spec.entry_ranks[entry]);
+  for (const uint32_t entry : cheapest_entries(spec, progress, missing))
+    members.push_back(spec.entry_ranks[entry]);
   std::deque<std::string> extras;
   for (const auto& extra : spec.extras) {
     if (!missing || extra.meets || !spec.offers(extra, certain) || !live(extra.value)) continue;

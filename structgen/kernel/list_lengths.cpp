@@ -51,7 +51,8 @@ std::vector<uint32_t> Arena::filler_lengths(const ListSpec& spec, const Progress
     if (extra.meets || !spec.offers(extra, count)) continue;
     const uint32_t besides_key = add_lengths(spec.frame_length, shortest(extra.value));
     // This needs no search, so it also works while the rules of a recursive key are being solved.
-    if (missing == 1 && progress.seen == kEpsilon) lengths.push_back(add_lengths(besides_key, shortest(extra.key)));
+    if (missing == 1 && progress.seen == kEpsilon)
+      lengths.push_back(add_lengths(besides_key, shortest(extra.key)));
     else
       for (const Key* key : unseen_keys(spec, extra.key, progress.seen, missing))
         lengths.push_back(add_lengths(besides_key, uint32_t(key->ranks.size())));

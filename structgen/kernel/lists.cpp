@@ -40,7 +40,8 @@ Progress Arena::progress_of(Id list) const {
 
 Id Arena::list_at(uint32_t number, const Progress& progress, bool started) {
   const ListSpec& spec = specs_[number];
-  const uint32_t count = spec.max == kNever ? std::min(progress.count, std::max(spec.min, spec.placed)) : progress.count;
+  const uint32_t count =
+      spec.max == kNever ? std::min(progress.count, std::max(spec.min, spec.placed)) : progress.count;
   std::vector<uint32_t> fields(Progress::kUsed + progress.used.size());
   fields[Progress::kPosition] = progress.position, fields[Progress::kCount] = count;
   fields[Progress::kOwed] = progress.owed, fields[Progress::kDemands] = progress.demands;
@@ -108,7 +109,8 @@ Id Arena::wanted_keys(const ListSpec& spec, const Progress& progress) {
   const size_t needed = (certain < spec.min ? spec.min - certain : 0) + std::popcount(progress.demands);
   std::vector<Id> wanted;
   for (const auto& extra : spec.extras)
-    for (const Key* key : unseen_keys(spec, extra.key, progress.seen, needed)) wanted.push_back(key->spellings);
+    for (const Key* key : unseen_keys(spec, extra.key, progress.seen, needed))
+      wanted.push_back(key->spellings);
   return any_of(wanted);
 }
 

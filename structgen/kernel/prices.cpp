@@ -45,9 +45,11 @@ uint32_t Prices::spell_shortest(Id state) {
   }
   // Later completions join this one at a state, and read no further than a token can reach from there.
   for (size_t at = 0, last_state = 0; at < length; ++at) {
-    if (path_[at].state != kNothing) arena_[path_[at].state].price = uint32_t(prices_.size()), last_state = at;
+    if (path_[at].state != kNothing)
+      arena_[path_[at].state].price = uint32_t(prices_.size()), last_state = at;
     if (at - last_state > table_.longest) continue;
-    prices_.push_back({path_[at].tokens, at + 1 < length ? uint32_t(prices_.size() + 1) : joined, path_[at].byte});
+    prices_.push_back(
+        {path_[at].tokens, at + 1 < length ? uint32_t(prices_.size() + 1) : joined, path_[at].byte});
   }
   return path_[0].tokens;
 }

@@ -53,7 +53,8 @@ std::vector<Id> Arena::split(Id id) {
       split_operand(node.a, [&](Id part) { return minus(part, node.b); });
       break;
     case Kind::Unseen:
-      if (const Id narrower = with_owed_key_first(node.a); narrower != node.a) parts = {unseen(narrower, node.b)};
+      if (const Id narrower = with_owed_key_first(node.a); narrower != node.a)
+        parts = {unseen(narrower, node.b)};
       break;
     default:
       break;

@@ -139,7 +139,8 @@ Id Arena::take_members(std::string_view& text) {
   }
   if (members.empty()) return concat(blanks, literal("}"));
   std::sort(members.begin(), members.end());
-  return concat(blanks, intern(Kind::Members, intern_alternatives(members), uint32_t(members.size()), kNever));
+  return concat(blanks,
+                intern(Kind::Members, intern_alternatives(members), uint32_t(members.size()), kNever));
 }
 
 // The members that are left are listed only when a text gets this far, or each key would cost their square.
@@ -194,7 +195,8 @@ Id Arena::derive_string_rest(const Node& node, uint8_t byte) {
   for (uint32_t i = 1; i < length; ++i) code = code << 6 | (text_[node.a + i] & 63);
   const auto numeric = [&](uint32_t unit, Id rest) {
     for (int i = 0; i < 4; ++i, unit >>= 4) {
-      const ByteSet digit = ByteSet::of("0123456789abcdef"[unit & 15]) | ByteSet::of("0123456789ABCDEF"[unit & 15]);
+      const ByteSet digit =
+          ByteSet::of("0123456789abcdef"[unit & 15]) | ByteSet::of("0123456789ABCDEF"[unit & 15]);
       rest = concat(byte_in(digit), rest);
     }
     return concat(literal("u"), rest);

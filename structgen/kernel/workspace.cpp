@@ -17,8 +17,8 @@ Workspace::Workspace(const TokenTable& table, size_t expected_bytes)
 }
 
 size_t Workspace::bytes() const {
-  return arena.bytes() + prices.bytes() + splits_.bytes() + walk_.bytes() + suspects_.bytes() + bytes_of(masks_) +
-         bytes_of(pool_) + pool_index_.bytes();
+  return arena.bytes() + prices.bytes() + splits_.bytes() + walk_.bytes() + suspects_.bytes() +
+         bytes_of(masks_) + bytes_of(pool_) + pool_index_.bytes();
 }
 
 Id Workspace::start(const Program& program) {

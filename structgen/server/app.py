@@ -15,6 +15,7 @@ import uvicorn
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from starlette.exceptions import HTTPException
 
+from structgen.compilers.constraints import Dialect
 from structgen.generation.model import Model
 from structgen.generation.options import ShowSchema
 from structgen.server.bodies import ChatBody, CompletionBody
@@ -57,11 +58,17 @@ def _routes(service: Service, api_key: str | None) -> APIRouter:
 
 
 def create_app(
-    model: Model, name: str, *, api_key: str | None, max_queue: int, show_schema: ShowSchema
+    model: Model,
+    name: str,
+    *,
+    api_key: str | None,
+    max_queue: int,
+    show_schema: ShowSchema,
+    dialect: Dialect | None = None,
 ) -> FastAPI:
     compiler, metrics = Compiler(model.vocabulary), Metrics(model._runner)
     service = Service(
-        model, name, Planner(model._prompter, compiler, metrics, show_schema), metrics, max_queue
+        model, name, Planner(model._prompter, compiler, metrics, show_schema, dialect), metrics, max_queue
     )
 
     @contextlib.asynccontextmanager

@@ -11,6 +11,7 @@ from structgen.backends.base import Request
 from structgen.backends.prompter import Prompter
 from structgen.compilers.base import Constraint
 from structgen.compilers.composition import AnyOf
+from structgen.compilers.constraints import Dialect
 from structgen.compilers.tools.constraint import Tools
 from structgen.compilers.tools.formats import format_for
 from structgen.errors import ContextLengthExceededError, StructgenError
@@ -54,12 +55,20 @@ def _options(body: Body) -> Options:
 
 class Planner:
     def __init__(
-        self, prompter: Prompter, compiler: Compiler, metrics: Metrics, show_schema: ShowSchema
+        self,
+        prompter: Prompter,
+        compiler: Compiler,
+        metrics: Metrics,
+        show_schema: ShowSchema,
+        dialect: Dialect | None,
     ) -> None:
         self._prompter, self._compiler, self._metrics, self._shows = prompter, compiler, metrics, show_schema
+        self._dialect = dialect
 
     async def plan(self, body: Body) -> Plan:
-        outputs = await asyncio.to_thread(outputs_of, body, format_for(self._prompter.chat_template))
+        outputs = await asyncio.to_thread(
+            outputs_of, body, format_for(self._prompter.chat_template), self._dialect
+        )
         answer, param, tools = outputs
         if body.stop and (answer or tools):
             raise RefusalError("stop could cut a constrained reply short. Leave it out.", "stop")

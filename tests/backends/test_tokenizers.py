@@ -1,18 +1,14 @@
 """Vocabularies of real tokenizers, judged by each tokenizer's own decoding."""
 
-import base64
 import functools
-import importlib.util
 import json
 import random
 import shutil
-from pathlib import Path
 
 import pytest
 import sentencepiece
-import tiktoken
 from mistral_common.tokens.tokenizers.mistral import MistralTokenizer
-from support import SMALL_MODEL, allowed, allowed_one_by_one, walk
+from support import SMALL_MODEL, allowed, allowed_one_by_one, llama3, package_file, walk
 from transformers import AutoTokenizer, LlamaTokenizer
 
 import structgen
@@ -20,12 +16,6 @@ from structgen import Regex, Vocabulary
 
 SCHEMA = {"type": "object", "properties": {"a": {"type": "string", "maxLength": 20}}, "required": ["a"]}
 TEXT = '{"a": "naïve 🦀  日本\\n",\n  "b": [-12.5, null]}'
-
-
-def package_file(package, path):
-    if not (spec := importlib.util.find_spec(package)):
-        pytest.skip(f"needs the {package} package")
-    return Path(spec.submodule_search_locations[0], path)
 
 
 def mistral_model():
@@ -53,13 +43,8 @@ def mistral(tokenizer):
     return tokenizer, functools.partial(inner.encode, bos=False, eos=False), inner.decode
 
 
-def llama3(folder):
-    lines = package_file("llama_models", "llama3/tokenizer.model").read_bytes().splitlines()
-    ranks = {base64.b64decode(token): int(rank) for token, rank in map(bytes.split, lines)}
-    special = {"<|begin_of_text|>": 128_000, "<|end_of_text|>": 128_001, "<|eot_id|>": 128_009}
-    encoding = tiktoken.Encoding(
-        "llama3", pat_str=r" ?\w+| ?[^\w\s]+|\s+", mergeable_ranks=ranks, special_tokens=special
-    )
+def tiktoken_llama3(folder):
+    encoding, _ = llama3()
     return encoding, encoding.encode, encoding.decode
 
 
@@ -70,7 +55,7 @@ TOKENIZERS = {
     "SentencePiece": raw_sentencepiece,
     "mistral-common v1": lambda folder: mistral(MistralTokenizer.v1()),
     "Tekken": lambda folder: mistral(MistralTokenizer.v3(is_tekken=True)),
-    "Llama 3": llama3,
+    "Llama 3": tiktoken_llama3,
 }
 
 

@@ -1,11 +1,15 @@
+import contextlib
 import json
 import math
 import random
+from decimal import Decimal
 from fractions import Fraction
+from typing import Annotated
 
+import pydantic
 import pytest
 from generators import seeds
-from support import byte_vocabulary, judge, validator, walk
+from support import byte_vocabulary, judge, tokens_needed, validator, walk
 
 import structgen
 
@@ -30,8 +34,7 @@ def test_bounds_and_steps_equal_jsonschema():
         near = [round(end + shift, 5) for end in (low, high) for shift in (0, 1, -1, 0.001, -0.001, 0.25)]
         for value in [*near, *(random_number(rng) for _ in range(30))]:
             value = int(value) if value % 1 == 0 else value
-            if "e" not in repr(value):
-                assert accepts(repr(value)) == is_valid(value), (schema, value)
+            assert accepts(repr(value)) == is_valid(value), (schema, value)
         try:
             guide = structgen.compile(schema, byte_vocabulary())
         except structgen.UnsatisfiableError:
@@ -39,6 +42,64 @@ def test_bounds_and_steps_equal_jsonschema():
         for _ in range(3):
             text = walk(guide, rng, 40)
             assert is_valid(json.loads(text)), (schema, text)
+
+
+def random_double(rng):
+    exponent = rng.choice([rng.randint(-3, 3), rng.randint(-30, 15), rng.randint(-300, 300)])
+    return Decimal(rng.choice([1, 1, 25, 3, 999, -1, -25, 1001])).scaleb(exponent)
+
+
+def any_spelling(value, rng):
+    """The value with its point moved, and an exponent that makes up for that."""
+    exponent = value.adjusted() + rng.randint(-4, 4)
+    digits = format(value.scaleb(-exponent), "f")
+    digits += rng.choice(["", "0", "00"] if "." in digits else ["", ".0"])
+    sign = "-" if exponent < 0 else rng.choice(["", "+"])
+    return f"{digits}{rng.choice('eE')}{sign}{abs(exponent):0{rng.randint(1, 3)}}"
+
+
+def test_every_spelling_with_an_exponent_equals_jsonschema():
+    verdicts = []
+    for seed in seeds(300):
+        rng = random.Random(seed)
+        low, high = sorted([random_double(rng), rng.choice([random_double(rng), Decimal(0)])])
+        schema = {"type": "number"}
+        schema[rng.choice(["minimum", "exclusiveMinimum", "title"])] = float(low)
+        schema[rng.choice(["maximum", "exclusiveMaximum", "default"])] = float(high)
+        if rng.random() < 0.3:
+            schema["multipleOf"] = rng.choice([3, 1000, 0.01, 0.25, 1e-7, 5e-6])
+        accepts, is_valid = judge(schema), validator(schema).is_valid
+        near = [
+            end * Decimal(factor) for end in (low, high) for factor in ("1", "1.001", "0.999", "10", "-1")
+        ]
+        for value in [*near, *(random_double(rng) for _ in range(10))]:
+            if "multipleOf" in schema and abs(value) > 2**53:  # A double may round it to another number.
+                continue
+            for text in (any_spelling(value, rng), any_spelling(value, rng), repr(float(value))):
+                verdicts.append(accepts(text))
+                assert verdicts[-1] == is_valid(json.loads(text)), (schema, text)
+        with contextlib.suppress(structgen.UnsatisfiableError):
+            guide = structgen.compile(schema, byte_vocabulary())
+            for slack in (0, 4, 20):
+                text = walk(guide, rng, tokens_needed(guide) + slack)
+                assert is_valid(json.loads(text)) and math.isfinite(float(text)), (schema, text)
+    assert 0.2 < sum(verdicts) / len(verdicts) < 0.8
+
+
+def test_a_positive_float_may_have_an_exponent():
+    texts = [
+        "3e-05",
+        "2.5e-4",
+        "2.5E+3",
+        "10e-1",
+        "9.1e-31",
+        "0." + "0" * 30 + "91",
+        "-3e-05",
+        "0e0",
+        "1e-999",
+    ]
+    accepts = judge(Annotated[float, pydantic.Field(gt=0)])
+    assert list(filter(accepts, texts)) == texts[:6]
 
 
 @pytest.mark.parametrize(

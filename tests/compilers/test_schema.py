@@ -1,9 +1,11 @@
 """Options, drafts, references and errors. `test_schema_properties` covers what keywords mean."""
 
+import itertools
 import json
+import random
 
 import pytest
-from support import byte_vocabulary, dumps, judge
+from support import byte_vocabulary, dumps, judge, tokens_needed, validator, walk
 
 import structgen
 from structgen import JsonSchema
@@ -48,6 +50,9 @@ def test_lengths_count_code_points_however_they_are_spelled():
 def test_a_respelled_text_does_not_escape_a_rule():
     assert not accepted({"properties": {"é": INTEGER}}, json.dumps({"é": "x"}))
     assert accepted({"properties": {"a": INTEGER}}, json.dumps({"é": "x"}))
+    assert accepted({"properties": {"é": INTEGER}}, json.dumps({"é": 1}))
+    assert accepted({"enum": ["é"]}, json.dumps("é"))
+    assert accepted({"pattern": "^<é/$"}, r'"\u003c\u00E9\/"')
     assert not accepted({"not": {"const": "é"}}, json.dumps("é"))
     assert not accepted({"propertyNames": {"not": {"const": "é"}}}, json.dumps({"é": 1}))
     assert not accepted({"propertyNames": {"not": {"const": "\n"}}}, r'{"\u000a": 1}')
@@ -61,6 +66,36 @@ def test_a_repeated_key_never_breaks_a_count_or_hides_a_witness():
     assert accepted({"minProperties": 2}, *texts) == texts[:1]
     witness = {"type": "object", "not": {"additionalProperties": INTEGER}}
     assert accepted(witness, '{"a":"x","b":1}', '{"a":"x","a":1}') == ['{"a":"x","b":1}']
+
+
+def test_an_object_can_break_several_rules_about_unnamed_keys():
+    rules = [
+        {"additionalProperties": INTEGER},
+        {"patternProperties": {"^x": {"type": "string"}}},
+        {"propertyNames": {"maxLength": 2}},
+        {"properties": {"a": True}, "additionalProperties": False},
+    ]
+    members = [(key, value) for key in ("a", "b", "x", "xyz") for value in (1, "s", None)]
+    objects = [dict(chosen) for count in range(4) for chosen in itertools.combinations(members, count)]
+    for count in (2, 3, 4):
+        for broken in itertools.combinations(rules, count):
+            for limit in ({}, {"maxProperties": 1}, {"minProperties": 3}):
+                schema = {"type": "object", "not": {"anyOf": list(broken)}, **limit}
+                expected = list(map(dumps, filter(validator(schema).is_valid, objects)))
+                assert (
+                    expected
+                    and accepted(JsonSchema(schema, key_order="any"), *map(dumps, objects)) == expected
+                )
+                guide = compiled(schema)
+                assert validator(schema).is_valid(
+                    json.loads(walk(guide, random.Random(0), tokens_needed(guide) + 5))
+                )
+
+
+def test_a_domain_name_with_lookarounds():
+    pattern = r"^(?=.{1,253}$)((?!-)[A-Za-z0-9-]{1,63}(?<!-)\.)+[A-Za-z]{2,63}$"
+    texts = ['"docs.example.org"', '"-a.example.org"', '"a-.org"', dumps("abcdefghi." * 26 + "org")]
+    assert accepted({"type": "string", "pattern": pattern}, *texts) == texts[:1]
 
 
 def test_unique_items_compares_values():
@@ -145,7 +180,7 @@ def test_what_cannot_be_enforced_is_refused_with_its_place_or_listed_as_relaxed(
     schema = {
         "properties": {
             "code": {"type": "string", "pattern": r"^(\w)-\1$", "maxLength": 3},
-            "rows": {"items": {"type": "object"}, "uniqueItems": True},
+            "rows": {"contains": INTEGER, "minContains": 2, "uniqueItems": True},
             "mood": {"format": "emoji"},
         }
     }

@@ -118,6 +118,33 @@ WIDE = [
     {"type": "array", "items": text(maxLength=1, pattern="[a-d]"), "uniqueItems": True, "minItems": 3},
     {"type": "array", "items": {"type": "integer", "minimum": 0}, "uniqueItems": True, "minItems": 2},
     {"type": "array", "items": {"enum": [1, 10, 12, 120, "a", "ab"]}, "uniqueItems": True},
+    {
+        "type": "array",
+        "items": {"type": "number", "minimum": 0, "maximum": 1},
+        "uniqueItems": True,
+        "minItems": 3,
+    },
+    {
+        "type": "array",
+        "items": {"type": "array", "items": {"enum": [0, "a"]}},
+        "uniqueItems": True,
+        "minItems": 4,
+    },
+    {"type": "array", "items": {"type": "object", "required": ["a"]}, "uniqueItems": True, "minItems": 3},
+    {
+        "type": "array",
+        "items": text(),
+        "uniqueItems": True,
+        "prefixItems": [text(maxLength=1)],
+        "minItems": 2,
+    },
+    {"type": "object", "additionalProperties": {"type": "null"}, "minProperties": 1},
+    {
+        "type": "object",
+        "not": {"anyOf": [{"additionalProperties": text()}, {"propertyNames": text(pattern="a")}]},
+    },
+    {"type": "number", "exclusiveMinimum": 1e-7, "maximum": 2.5e-3, "multipleOf": 3e-9},
+    text(pattern=r"\d.{6}", maxLength=12),
 ]
 
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
-from structgen.compilers.schema import drafts, unevaluated
+from structgen.compilers.schema import drafts, openapi, unevaluated
 from structgen.compilers.schema.context import Context
 from structgen.compilers.schema.documents import Documents, Node
 from structgen.compilers.schema.intersection import intersect
@@ -21,6 +21,7 @@ from structgen.compilers.schema.shapes import (
     NEVER,
     AnyOf,
     Not,
+    Null,
     Object,
     Shape,
     Term,
@@ -84,6 +85,16 @@ class Combiner:
         if isinstance(node, AnyOf):
             return self._any_of(node.terms, annotating=False)
         keywords = node.keywords()
+        shapes = self._read_keywords(node, keywords, annotating)
+        if "nullable" not in keywords:
+            return shapes
+        if not isinstance(node.schema["nullable"], bool):
+            raise node.malformed("nullable", "true or false")
+        if openapi.allows_null(node.schema):
+            return [*(shape for shape in shapes if not isinstance(shape, Null)), Null()]
+        return shapes
+
+    def _read_keywords(self, node: Node, keywords: set[str], annotating: bool) -> Union:
         own = self.reader.shapes(node, keywords)
         if keywords.isdisjoint(drafts.COMBINATORS):
             return own

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from structgen.compilers.schema import formats, patterns
+from structgen.compilers.schema import formats, openapi, patterns
 from structgen.errors import StructgenError
 
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*(?:"|\\?\Z)|[{}\[\],]', re.DOTALL)
@@ -25,14 +25,15 @@ class Diagnosis(NamedTuple):
     reason: str
 
 
-def diagnose(schema: Any, documents: dict[str, Any], text: str, position: int) -> Diagnosis:
+def diagnose(text: str, position: int, errors_in: Callable[[Any], list[Any] | None]) -> Diagnosis:
+    """Explains why a text is rejected at a position. `errors_in` gives the `violations` of a value."""
     path = _path_at(text[:position])
     try:
         value = json.loads(text)
     except (ValueError, RecursionError):
         cut_off = position == len(text)
         return Diagnosis(_show(path), None, "the text ends too soon" if cut_off else "the text is not JSON")
-    errors = violations(schema, documents, value)
+    errors = errors_in(value)
     if errors is None:
         return Diagnosis(_show(path), None, "the value is not allowed here")
     if not errors:
@@ -79,7 +80,16 @@ def _show(path: Path) -> str:
     )
 
 
-def violations(schema: Any, documents: dict[str, Any], value: Any) -> list[Any] | None:
+def _unless_nullable(check: Callable[..., Any]) -> Callable[..., Any]:
+    """A keyword's check in `jsonschema`, which lets null through where OpenAPI's "nullable" does."""
+
+    def checked(validator: Any, rule: Any, value: Any, schema: Any) -> Any:
+        return () if value is None and openapi.allows_null(schema) else check(validator, rule, value, schema)
+
+    return checked
+
+
+def violations(schema: Any, documents: dict[str, Any], value: Any, is_openapi: bool) -> list[Any] | None:
     """What the `jsonschema` package finds, given our patterns and formats. None if it can't tell."""
     import jsonschema
     import referencing
@@ -113,7 +123,7 @@ def violations(schema: Any, documents: dict[str, Any], value: Any) -> list[Any] 
             else:
                 yield from validator.descend(members[key], rule, path=key)
 
-    own = {
+    own: dict[str, Any] = {
         "pattern": pattern,
         "format": format_,
         "patternProperties": by_pattern,
@@ -122,12 +132,17 @@ def violations(schema: Any, documents: dict[str, Any], value: Any) -> list[Any] 
     newest = jsonschema.Draft202012Validator
     specification = referencing.jsonschema.DRAFT202012
     # A schema with no "$schema" may use older spellings, on which the newest validator stumbles.
-    for default in (newest, jsonschema.Draft7Validator):
+    # OpenAPI 3.0 writes exclusive bounds as draft 4 does.
+    for default in (jsonschema.Draft4Validator,) if is_openapi else (newest, jsonschema.Draft7Validator):
         try:
             resources = [
                 (uri, referencing.Resource.from_contents(d, specification)) for uri, d in documents.items()
             ]
-            kind = jsonschema.validators.extend(jsonschema.validators.validator_for(schema, default), own)  # type: ignore[no-untyped-call]
+            stock = jsonschema.validators.validator_for(schema, default)
+            checks = {**stock.VALIDATORS, **own}
+            if is_openapi:
+                checks = {keyword: _unless_nullable(check) for keyword, check in checks.items()}
+            kind = jsonschema.validators.extend(stock, checks)  # type: ignore[no-untyped-call]
             # Each "$schema" would switch back to the stock keywords.
             root = {k: v for k, v in schema.items() if k != "$schema"} if isinstance(schema, dict) else schema
             registry = referencing.Registry().with_resources(resources)

@@ -107,7 +107,7 @@ def subschemas(schema: dict[str, Any]) -> Iterator[tuple[Any, tuple[str | int, .
 class Documents:
     """A schema and the documents that it may refer to."""
 
-    def __init__(self, text: str, others_text: str) -> None:
+    def __init__(self, text: str, others_text: str, draft: Draft = drafts.DEFAULT) -> None:
         """Both are JSON as `json.dumps` writes it; the second maps URIs to documents."""
         self._others_text = others_text
         # Two features cost work in every subschema, so they are off unless a document names them.
@@ -121,7 +121,7 @@ class Documents:
         self._targets: dict[tuple[Resource, str], Node] = {}
         self._by_uri: dict[str, Resource] = {}
         self._indexed = False
-        self.root = self._open(_decode(text)[0], "", drafts.DEFAULT)
+        self.root = self._open(_decode(text)[0], "", draft)
         if dynamic:
             self._index()
             self.root = self._enter(self.root, ())
@@ -139,7 +139,7 @@ class Documents:
 
     def _draft_of(self, node: Node) -> Draft:
         name = node.schema.get("$schema")
-        if not isinstance(name, str):
+        if not isinstance(name, str) or node.resource.draft is drafts.OPENAPI:
             return node.resource.draft
         if (draft := drafts.draft_named(name)) is None and any(old in name for old in drafts.TOO_OLD):
             raise UnsupportedError(

@@ -62,6 +62,8 @@ class Draft:
 
 # 2020-12, with the older spellings.
 DEFAULT = Draft(_ALL, contains_evaluates=True)
+# OpenAPI 3.0 has a part of draft 4, and one keyword of its own. So it has every keyword that we know.
+OPENAPI = Draft(_ALL | {"nullable"}, contains_evaluates=True)
 
 _BY_NAME = {
     "draft-04": Draft(_4, "id", ref_hides_siblings=True),

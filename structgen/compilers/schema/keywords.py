@@ -61,7 +61,7 @@ class KeywordReader:
         if not isinstance(schema, dict):
             place = Node(schema, parent.resource, parent, steps).path
             raise ConstraintError(f"the schema at {place} must be an object or a boolean, not {schema!r:.80}")
-        keywords = schema.keys() & drafts.DEFAULT.keywords
+        keywords = schema.keys() & drafts.OPENAPI.keywords
         if not keywords:
             return ANYTHING
         if len(keywords) == 1 and isinstance(name := schema.get("type"), str) and name in PLAIN_TERMS:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from structgen.compilers.schema import drafts, formats
+from structgen.compilers.schema import drafts, formats, openapi
 from structgen.compilers.schema.context import Keyword
 from structgen.compilers.schema.documents import Documents, Node, subschemas
 from structgen.errors import ConstraintError
@@ -33,10 +33,20 @@ def classify(documents: Documents) -> tuple[list[Keyword], list[Keyword]]:
     return constraints, annotations
 
 
+def ignored_nullable(documents: Documents) -> str | None:
+    """A warning about the first `"nullable": true` that has no effect, if there is one."""
+    for node in _reachable(documents):
+        if warning := openapi.warning_for(node.schema, node.path, node.resource.draft is drafts.OPENAPI):
+            return warning
+    return None
+
+
 def _why_inert(node: Node, name: str, keywords: set[str]) -> str | None:
     value = node.schema[name]
     if name in _DESCRIPTIVE:
         return ""
+    if name == "nullable":
+        return None if name in keywords else 'it needs dialect="openapi-3.0"'
     if name not in drafts.DEFAULT.keywords:
         return "it is not a standard keyword"
     if name not in node.resource.draft.keywords:

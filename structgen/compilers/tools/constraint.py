@@ -13,6 +13,7 @@ from structgen import _kernel
 from structgen.compilers import expr
 from structgen.compilers.base import Compiled, Constraint, TokenBytes, one_of
 from structgen.compilers.composition import keywords_of, marker_bytes, through, through_marker, without
+from structgen.compilers.constraints import DIALECTS, Dialect
 from structgen.compilers.expr import Expr
 from structgen.compilers.schema.context import Keyword
 from structgen.compilers.schema.syntax import STYLES
@@ -50,6 +51,7 @@ class Tools(Constraint):
 
     `tool_choice` is "auto" for free text that may hold calls, "required" for calls alone, or a tool's name
     for one call of it. Without `format`, a model's calls follow its chat template; others use "json".
+    `dialect` says how to read the schemas of definitions, as for `JsonSchema`.
     """
 
     _kind = "tools"
@@ -61,11 +63,13 @@ class Tools(Constraint):
         *,
         parallel: bool = True,
         format: Literal["json", "hermes", "llama3"] | None = None,
+        dialect: Dialect | None = None,
     ) -> None:
+        self._dialect = None if dialect is None else one_of("dialect", dialect, DIALECTS)
         if isinstance(tools, Mapping | str) or not isinstance(tools, Iterable):
             raise UsageError(f"Tools takes a list of tools, not {tools!r:.60}")
         self._sources = tuple(tools)
-        read = [read_tool(source) for source in self._sources]
+        read = [read_tool(source, dialect) for source in self._sources]
         self._tools = {tool.name: tool for tool in read}
         if not read:
             raise UsageError("Tools needs at least one tool")
@@ -97,11 +101,12 @@ class Tools(Constraint):
             "tool_choice": self._choice,
             "parallel": self._parallel,
             "format": self._format_name,
+            **({"dialect": self._dialect} if self._dialect else {}),
         }
 
     def _identity(self) -> object:
         tools = tuple((name, tool.arguments._text) for name, tool in self._tools.items())
-        return tools, self._choice, self._parallel, self._format_name
+        return tools, self._choice, self._parallel, self._format_name, self._dialect
 
     def _described(self) -> list[dict[str, Any]]:
         """The definitions for a model to read."""

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from structgen.compilers.constraints import JsonSchema
+from structgen.compilers.constraints import Dialect, JsonSchema
 from structgen.errors import ConstraintError, UsageError
 
 _NAME = re.compile(r'[^"\\\x00-\x1f\ud800-\udfff]{1,200}')
@@ -38,9 +38,9 @@ class Tool:
         return {"type": "function", "function": {"name": self.name, **described, "parameters": schema}}
 
 
-def read_tool(source: Any) -> Tool:
+def read_tool(source: Any, dialect: Dialect | None = None) -> Tool:
     if isinstance(source, Mapping):
-        tool = _from_definition(source)
+        tool = _from_definition(source, dialect)
     elif isinstance(source, type):
         description = inspect.cleandoc(vars(source).get("__doc__") or "")
         tool = Tool(source.__name__, description, JsonSchema(source))
@@ -57,7 +57,7 @@ def read_tool(source: Any) -> Tool:
     return tool
 
 
-def _from_definition(definition: Mapping[str, Any]) -> Tool:
+def _from_definition(definition: Mapping[str, Any], dialect: Dialect | None) -> Tool:
     function = definition.get("function", definition)
     if definition.get("type", "function") != "function" or not isinstance(function, Mapping):
         raise ConstraintError('a tool\'s definition is {"type": "function", "function": {"name": ...}}')
@@ -72,6 +72,8 @@ def _from_definition(definition: Mapping[str, Any]) -> Tool:
     if not isinstance(schema, Mapping):
         raise ConstraintError(f"the parameters of the tool {name!r:.60} must be a JSON Schema object")
     schema = {"type": "object", **schema}
+    if dialect:
+        schema.pop("nullable", None)  # The arguments of a call are always an object.
     declared, required = schema.get("properties"), schema.get("required", [])
     is_listed = isinstance(declared, Mapping) and isinstance(required, list)
     if (
@@ -80,7 +82,7 @@ def _from_definition(definition: Mapping[str, Any]) -> Tool:
         and all(str(key) in schema["properties"] for key in required)
     ):
         schema["additionalProperties"] = False  # a function takes no argument that it does not list
-    return Tool(name, str(function.get("description") or ""), JsonSchema(schema))
+    return Tool(name, str(function.get("description") or ""), JsonSchema(schema, dialect=dialect))
 
 
 def _parameters(function: Callable[..., Any]) -> Any:

@@ -8,7 +8,6 @@ from collections.abc import Callable
 
 from structgen.compilers.base import Constraint
 from structgen.compilers.constraints import Choice, JsonSchema, Regex
-from structgen.compilers.schema.diagnosis import violations
 from structgen.errors import OutputError, StructgenError, UnsupportedError
 from structgen.guides.engines.lm_format_enforcer import Enforcer
 from structgen.guides.engines.outlines_core import Index
@@ -40,6 +39,8 @@ def _source(constraint: Constraint, engine: str) -> str | JsonSchema:
         case JsonSchema():
             if constraint._documents != "{}":
                 raise refusal(engine, "documents=")
+            if constraint._dialect:
+                raise refusal(engine, "dialect=")
             if constraint._unsupported == "relax":
                 raise refusal(engine, 'unsupported="relax", since it does not say what it leaves out')
             return constraint
@@ -71,7 +72,7 @@ class ForeignGuide(Guide):
         constraint, reason = self._constraint, None
         if isinstance(constraint, JsonSchema):
             try:
-                errors = violations(json.loads(constraint._text), {}, json.loads(text))
+                errors = constraint._violations(json.loads(text))
                 reason = "it can't be validated" if errors is None else errors[0].message if errors else None
             except (ValueError, RecursionError) as error:
                 reason = f"it is not JSON: {error}"

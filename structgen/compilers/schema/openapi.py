@@ -1,0 +1,30 @@
+"""OpenAPI 3.0's `"nullable": true`, which JSON Schema does not have.
+
+If the mask ignores that keyword, a model that has no value to give is made to invent one. So wherever the
+keyword has no effect, the user is warned.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+# How `json.dumps` writes the keyword. A schema without this text needs no search.
+NULLABLE_TEXT = '"nullable": true'
+
+
+def allows_null(schema: Any) -> bool:
+    """Whether the keyword adds null to a subschema. OpenAPI 3.0.3 lets a list of values overrule it."""
+    if not isinstance(schema, dict) or schema.get("nullable") is not True:
+        return False
+    listed = schema.get("enum", [None])
+    return isinstance(listed, list) and None in listed and schema.get("const") is None
+
+
+def warning_for(schema: dict[str, Any], path: str, is_openapi: bool) -> str | None:
+    """What to tell the user about a subschema in which the keyword has no effect."""
+    if schema.get("nullable") is not True or (is_openapi and allows_null(schema)):
+        return None
+    start = f'"nullable": true at {path} does not allow null, so a model must write some other value there.'
+    if is_openapi:
+        return f'{start} OpenAPI 3.0 needs null to be among the values of "enum". Add it.'
+    return f'{start} Pass dialect="openapi-3.0", or --dialect openapi-3.0, to read it as OpenAPI does.'

@@ -1,0 +1,122 @@
+"""uniqueItems compares values, however they are spelled, and a map never repeats a key."""
+
+import json
+import random
+from decimal import Decimal
+
+import pytest
+from generators import random_schema, random_value, seeds
+from support import judge, tokens_needed, validator, walk, wordy_vocabulary
+
+import structgen
+from structgen import JsonSchema
+
+INTEGER = {"type": "integer"}
+ROW = {"type": "object", "properties": {"id": INTEGER}, "required": ["id"], "additionalProperties": False}
+FLAGS = {
+    "type": "object",
+    "properties": dict.fromkeys("ab", {"type": "boolean"}),
+    "additionalProperties": False,
+}
+
+
+def unique(items=True, **keywords):
+    return {"type": "array", "uniqueItems": True, "items": items, **keywords}
+
+
+def respelled(value, rng):
+    """One of the many JSON texts of a value."""
+    if isinstance(value, list):
+        return "[" + rng.choice([",", ", "]).join(respelled(item, rng) for item in value) + "]"
+    if isinstance(value, dict):
+        members = [f"{respelled(key, rng)}: {respelled(item, rng)}" for key, item in value.items()]
+        return rng.choice(["{", "{ "]) + ", ".join(rng.sample(members, len(members))) + "}"
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return rng.choice([repr(value), repr(float(value)), f"{Decimal(repr(value)):e}"])
+    return json.dumps(value, ensure_ascii=rng.random() < 0.5)
+
+
+def test_verdicts_equal_jsonschema_in_every_spelling():
+    accepts, is_valid, verdicts = judge(unique()), validator(unique()).is_valid, []
+    for seed in seeds(1500):
+        rng = random.Random(seed)
+        pool = [random_value(rng) for _ in range(4)]
+        items = rng.choices(pool, k=rng.randint(2, 3))
+        text = respelled(items, rng)
+        verdicts.append(accepts(text))
+        assert verdicts[-1] == is_valid(items), text
+    assert 0.2 < sum(verdicts) / len(verdicts) < 0.8
+
+
+@pytest.mark.parametrize(
+    ("schema", "valid", "invalid"),
+    [
+        (unique(ROW), ['[{"id": 1}, {"id": 2}]'], ['[{"id": 1}, {"id": 1}]', '[{"id": 1}, { "id":1 }]']),
+        (unique(), ["[[1, 2], [2, 1]]", "[1, true]", "[[0], [false]]"], ["[[1], [1.0]]", "[0, -0.0e3]"]),
+        (unique(), ['[{"a": 1}, {"a": 1, "b": 1}]'], ['[{"a": 1}, {"a": 2, "a": 1}]']),
+        (
+            unique({"type": "number"}),
+            ["[3e-05, 3e-06]"],
+            ["[3e-05, 0.00003]", "[2.5E+3, 2500]", "[10e-1, 1]"],
+        ),
+        (unique({"type": "number"}), ["[0.1, 0.10000000000000002]"], ["[0.1, 0.1000000000000000001]"]),
+        (unique({"type": "string"}), [r'["\u00e9", "e"]'], [r'["\u00E9", "é"]', r'["\/", "/"]']),
+        (unique({"enum": ["é", "e"]}), [r'["\u00e9", "e"]'], [r'["\u00e9", "é"]']),
+        (unique(unique(INTEGER)), ["[[1, 2], [1]]"], ["[[1, 1]]", "[[1], [1]]"]),
+        (unique(INTEGER, prefixItems=[{"const": 1}, INTEGER]), ["[1, 2, 3]"], ["[1, 1]", "[1, 2, 2]", "[2]"]),
+        (unique(INTEGER, contains={"minimum": 5}), ["[1, 5]"], ["[1, 2]", "[5, 5]", "[]"]),
+        (unique({"anyOf": [INTEGER, {"$ref": "#"}]}), ["[1, [1, [1]]]"], ["[[1], [1]]", "[[[], []]]"]),
+        (
+            {"additionalProperties": INTEGER},
+            ['{"a": 1, "b": 2}'],
+            ['{"a": 1, "a": 2}', r'{"a": 1, "\u0061": 2}'],
+        ),
+    ],
+)
+def test_cases(schema, valid, invalid):
+    accepts = judge(schema)
+    assert [text for text in valid + invalid if accepts(text)] == valid
+
+
+@pytest.mark.parametrize("key_order", ["declared", "any"])
+def test_it_counts_the_values_that_exist(key_order):
+    """Each of two keys is true, false or absent."""
+    guide = structgen.compile(JsonSchema(unique(FLAGS, minItems=9), key_order=key_order), wordy_vocabulary())
+    for seed in seeds(3):
+        items = json.loads(walk(guide, random.Random(seed), tokens_needed(guide) + 20))
+        assert len(items) == 9 and validator(unique(FLAGS)).is_valid(items)
+    with pytest.raises(structgen.UnsatisfiableError):
+        structgen.compile(JsonSchema(unique(FLAGS, minItems=10), key_order=key_order), wordy_vocabulary())
+
+
+def test_every_walk_over_random_items_ends_valid_within_its_budget():
+    walked = 0
+    for seed in seeds(80):
+        rng = random.Random(seed)
+        item = {"$id": "urn:item", **random_schema(rng, depth=2)}
+        schema = unique(item, minItems=rng.randrange(5))
+        try:
+            guide = structgen.compile(
+                JsonSchema(schema, key_order=rng.choice(["declared", "any"])), wordy_vocabulary()
+            )
+        except (structgen.UnsupportedError, structgen.UnsatisfiableError, structgen.ConstraintError):
+            continue
+        for slack in (0, 3, 30):
+            text = walk(guide, rng, tokens_needed(guide) + slack)
+            assert validator(schema).is_valid(json.loads(text)), (seed, text)
+        walked += 1
+    assert walked > 40
+
+
+@pytest.mark.parametrize(
+    ("schema", "reason"),
+    [
+        ({"not": unique()}, "negated"),
+        (unique(contains=INTEGER, minContains=2), 'only one plain "contains"'),
+        (unique(prefixItems=[INTEGER] * 7, minItems=7), "more than 6 required items"),
+        (unique({"anyOf": [INTEGER, {"$ref": "#"}]}, minItems=2), "can hold itself"),
+    ],
+)
+def test_what_is_still_refused(schema, reason):
+    with pytest.raises(structgen.UnsupportedError, match=f'"uniqueItems" at #.*{reason}'):
+        structgen.check(schema)
