@@ -3,7 +3,8 @@
 Pydantic's own schema describes a type for documentation. It allows much that validation then rejects
 (extra keys, any text as an `int` key, any string as a bounded `Decimal`), and it omits much that
 validation accepts. `generator` builds the schema that the mask enforces, with a module for each family of
-types. `described` builds the one that a model is shown, and `digits` prepares an output for validation.
+types. `described` builds the one that a model is shown. `digits` prepares an output for validation, and
+`overwrites` checks it afterwards. `stored` recognizes a type in the files of an earlier extraction.
 """
 
 from __future__ import annotations
@@ -16,6 +17,7 @@ import pydantic
 from structgen.compilers.python_types.described import Describer, as_json_data
 from structgen.compilers.python_types.digits import DigitKeeper
 from structgen.compilers.python_types.generator import Generator
+from structgen.compilers.python_types.overwrites import OverwriteCheck
 from structgen.errors import ConstraintError
 
 
@@ -37,5 +39,11 @@ def describe(adapter: pydantic.TypeAdapter[Any]) -> dict[str, Any]:
 
 def parser(adapter: pydantic.TypeAdapter[Any]) -> Callable[[str], Any]:
     """The function from an output's text to its validated value."""
-    digits = DigitKeeper(adapter.core_schema)
-    return lambda text: adapter.validate_json(digits.quoted(text))
+    digits, overwrites = DigitKeeper(adapter.core_schema), OverwriteCheck(adapter.core_schema)
+
+    def parse(text: str) -> Any:
+        value = adapter.validate_json(digits.quoted(text))
+        overwrites.check(text)
+        return value
+
+    return parse

@@ -42,7 +42,7 @@ def _group_with_zeros(bits: int) -> str:
     zeros, spare = divmod(bits, 4)
     if zeros == 4:
         return _ZERO_GROUP
-    digit = one_of({c for value in range(0, 16, 2**spare) for c in f"{value:x}{value:X}"})
+    digit = one_of("".join(f"{value:x}{value:X}" for value in range(0, 16, 2**spare)))
     return f"(?:{HEX}{{0,{3 - zeros}}}{digit}{'0' * zeros}|{_ZERO_GROUP})"
 
 

@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any
 
 from structgen.compilers.python_types import core
-from structgen.compilers.python_types.keywords import Schema, all_of, lengths, text
+from structgen.compilers.python_types.keywords import Schema, all_of, any_of, lengths, text, with_few_wide
 from structgen.compilers.python_types.patterns import HEX, NOTHING, either, one_of, optional
 
 _STANDARD = string.ascii_uppercase + string.ascii_lowercase + string.digits + "+/"
@@ -67,19 +67,29 @@ def _base64(alphabet: str, schema: Any, may_omit_padding: bool = False) -> str:
 
 
 @cache
+def _moves(alphabet: str, state: str, held: str) -> dict[tuple[str, str], str]:
+    """The characters that may follow some held bits, by the state and the held bits that they lead to."""
+    moves: dict[tuple[str, str], str] = collections.defaultdict(str)
+    for value, character in enumerate(alphabet):
+        bits = f"{held}{value:06b}"
+        if len(bits) < 8:
+            moves[state, bits] += character
+            continue
+        for (low, high), following in _UTF8[state].items():
+            if low <= int(bits[:8], 2) <= high:
+                moves[following, bits[8:]] += character
+    return moves
+
+
+@cache
 def _spelling(alphabet: str, state: str, target: str, count: int, held: str = "") -> str:
     """The Base64 of `count` bytes that lead from one state of UTF-8 to another, after some held bits."""
     if not count:
         return "" if state == target and "1" not in held else NOTHING
-    by_rest = collections.defaultdict(list)
-    for value, character in enumerate(alphabet):
-        bits = f"{held}{value:06b}"
-        if len(bits) < 8:
-            by_rest[_spelling(alphabet, state, target, count, bits)].append(character)
-            continue
-        for (low, high), following in _UTF8[state].items():
-            if low <= int(bits[:8], 2) <= high:
-                by_rest[_spelling(alphabet, following, target, count - 1, bits[8:])].append(character)
+    left = count - 1 if held else count  # A character ends a byte unless it is the first of its group.
+    by_rest: dict[str, str] = collections.defaultdict(str)
+    for (following, bits), characters in _moves(alphabet, state, held).items():
+        by_rest[_spelling(alphabet, following, target, left, bits)] += characters
     return either(one_of(characters) + rest for rest, characters in by_rest.items() if rest != NOTHING)
 
 
@@ -110,9 +120,11 @@ def configured(schema: Any, encoding: str) -> Schema:
         return text(either(_base64(one, schema, may_omit_padding=True) for one in (_URL_SAFE, _STANDARD)))
     if high is None:
         return {"type": "string", "format": "binary", **lengths(schema)}
-    # A pattern can't add up bytes, so each character counts as the widest of its text.
+    # A pattern can't add up bytes, so each character counts as the widest of its text, unless few are wide.
     widths = enumerate(_LAST_CHARACTERS, 1)
-    return text(either(_counted(rf"[\x00-{last}]", low, high // width) for width, last in widths))
+    uniform = text(either(_counted(rf"[\x00-{last}]", low, high // width) for width, last in widths))
+    mostly_ascii = with_few_wide("", r"[\x00-\x7f]", r"[\x80-\uffff]", width=3, limit=high)
+    return any_of(uniform, *[option | {"minLength": low} for option in mostly_ascii])
 
 
 def encoded(schema: Any) -> Schema:

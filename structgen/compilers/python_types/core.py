@@ -10,6 +10,12 @@ Path = tuple[str | int, ...]
 
 MAPPINGS = {"dict", "frozendict", "ordered-dict", "counter"}
 SETS = {"set", "frozenset"}
+# Texts that differ can be one value of these kinds.
+RESPELLED = {
+    *("decimal", "fraction", "complex", "byte-size", "datetime", "time", "timedelta", "uuid", "file-path"),
+    *("url", "multi-host-url", "email", "name-email", "ip-address", "ip-interface", "ip-network"),
+    *("ipv4-interface", "ipv4-network", "ipv6-address", "ipv6-interface", "ipv6-network"),
+}
 
 # The types that Pydantic validates in Python, by the name of the function that does it.
 _KINDS_BY_VALIDATOR = {
@@ -23,6 +29,7 @@ _KINDS_BY_VALIDATOR = {
     "ip_v6_interface_validator": "ipv6-interface",
     "ip_v4_network_validator": "ipv4-network",
     "ip_v6_network_validator": "ipv6-network",
+    "path_validator": "file-path",
     "fraction_validator": "fraction",
     "ByteSize._validate": "byte-size",
     "PaymentCardNumber.validate": "card-number",
@@ -87,6 +94,16 @@ def parts(schema: Any, definitions: dict[str, Any] | None = None) -> Iterator[An
             pending += [value for key, value in part.items() if key not in {*_NOT_VALIDATION, "function"}]
             if definitions and part["type"] == "definition-ref":
                 pending.append(definitions.get(part["schema_ref"]))
+
+
+def kinds_in(schema: Any, definitions: dict[str, Any]) -> set[str]:
+    return {kind_of(part) for part in parts(schema, definitions)}
+
+
+def has_user_code(schema: Any, definitions: dict[str, Any]) -> bool:
+    """A user's validator may have effects or need its model's other fields, so we never run it ourselves."""
+    functions = map(function_of, parts(schema, definitions))
+    return any(function and not is_from_pydantic(function) for function in functions)
 
 
 def definitions_in(schema: Any) -> dict[str, Any]:

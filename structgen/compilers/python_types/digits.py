@@ -1,9 +1,9 @@
 """Keeps the digits of a bare JSON number that is read as a `Decimal` or a `Fraction`.
 
 Pydantic reads a bare number through a double, so 19.90 loses its zero and a long number its end. It reads
-a string exactly. This module follows the core schema through a JSON text, and puts quotes around each
-number that only such a type will read. A number stays bare if anything else could see the difference,
-such as a `float` or a `str` in the same union, or a validator of the user's that gets the raw input.
+a string exactly. This module puts quotes around each number that only such a type will read. A number
+stays bare if anything else could see the difference, such as a `float` or a `str` in the same union, or a
+validator of the user's that gets the raw input.
 """
 
 from __future__ import annotations
@@ -15,15 +15,11 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from structgen.compilers.python_types import core
+from structgen.compilers.python_types.readers import ARRAYS, RECORDS, Follower
 
 _EXACT = {"decimal", "fraction"}
-_RECORDS = {"model-fields", "typed-dict", "dataclass-args"}
-_ARRAYS = {"list", "deque", "generator", "tuple", "named-tuple", "arguments", *core.SETS}
-_SCALARS = {"str", "bytes", "float", "complex", "literal", "enum", "date", "time", "datetime", "timedelta"}
 # In a union, these lose a number with a point to a Decimal, with quotes or without.
-_NO_RIVALS = {"none", "bool", "int", "uuid", "url", "path", *_RECORDS, *_ARRAYS, *core.MAPPINGS}
-_WRAPPERS = {"default", "nullable", "definitions", "custom-error", "function-after", "model", "dataclass"}
-_ANY = {"type": "any"}
+_NO_RIVALS = {"none", "bool", "int", "uuid", "url", "path", *RECORDS, *ARRAYS, *core.MAPPINGS}
 _STRING_OR_NUMBER = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|-?[0-9]+([.eE][0-9.eE+-]*)?', re.DOTALL)
 
 
@@ -33,26 +29,6 @@ class _Number(NamedTuple):
     ordinal: int
 
 
-_SEARCHED = (dict, list, _Number)
-
-
-class _Reader(NamedTuple):
-    """A core schema that may get to read a value, and the settings of the model around it."""
-
-    schema: Any
-    config: Any
-
-
-def _fields(record: Any) -> list[tuple[str, Any]]:
-    listed = record["fields"]
-    return list(listed.items()) if isinstance(listed, dict) else [(field["name"], field) for field in listed]
-
-
-def _at(path: core.Path, schema: Any) -> Any:
-    """A schema of our own, for a value that holds a field at a path."""
-    return {"type": "path", "path": path, "schema": schema} if path else schema
-
-
 def _is_rival(schema: Any) -> bool:
     if schema["type"] not in ("literal", "enum"):
         return schema["type"] not in _NO_RIVALS
@@ -60,69 +36,12 @@ def _is_rival(schema: Any) -> bool:
     return any(re.fullmatch("[0-9.eE+-]+", str(value)) for value in values)
 
 
-def _may_read(reader: _Reader, value: dict[str, Any]) -> bool:
-    """False for a record whose tag is another, or that lacks a field. It tells a union's branches apart."""
-    if reader.schema["type"] not in _RECORDS:
-        return True
-    for name, field in _fields(reader.schema):
-        paths = core.paths_of(name, field, reader.config)
-        found = [path for path in paths if path[0] in value]
-        has_default = field["schema"]["type"] == "default"
-        if not found and not has_default and field.get("required", True) and field.get("init", True):
-            return False
-        inner = field["schema"]["schema"] if has_default else field["schema"]
-        if inner["type"] == "literal" and found and len(found[0]) == 1:
-            tags = [getattr(tag, "value", tag) for tag in inner["expected"]]
-            if isinstance(tag := value[str(found[0][0])], str) and tag not in tags:
-                return False
-    return True
-
-
-def _member_schemas(reader: _Reader, key: str) -> list[Any]:
-    schema = reader.schema
-    if schema["type"] in core.MAPPINGS:
-        return [schema.get("values_schema", _ANY)]
-    if schema["type"] not in _RECORDS:
-        return []
-    found = [
-        _at(path[1:], field["schema"])
-        for name, field in _fields(schema)
-        for path in core.paths_of(name, field, reader.config)
-        if path[0] == key
-    ]
-    extra = schema.get("extra_behavior") or reader.config.get("extra_fields_behavior")
-    return [schema.get("extras_schema", _ANY)] if not found and extra == "allow" else found
-
-
-def _item_schemas(schema: Any, index: int) -> list[Any]:
-    if schema["type"] in ("named-tuple", "arguments"):
-        listed = schema.get("fields") or schema.get("arguments_schema", [])
-        return [field["schema"] for field in listed[index : index + 1]]
-    if schema["type"] == "tuple":
-        variadic = schema.get("variadic_item_index")
-        items: list[Any] = schema["items_schema"]
-        return items[variadic:] if variadic is not None and index >= variadic else items[index : index + 1]
-    return [schema.get("items_schema", _ANY)] if schema["type"] in _ARRAYS else []
-
-
-def _inner_schemas(reader: _Reader, value: Any, step: Any) -> list[Any]:
-    schema = reader.schema
-    if schema["type"] == "path":
-        first, *rest = schema["path"]
-        is_here = first == step or (isinstance(value, list) and first == step - len(value))
-        return [_at(tuple(rest), schema["schema"])] if is_here else []
-    if schema["type"] not in _NO_RIVALS | _SCALARS | _EXACT:  # It may look at anything inside the value.
-        return [_ANY]
-    return _member_schemas(reader, step) if isinstance(value, dict) else _item_schemas(schema, step)
-
-
 class DigitKeeper:
-    """Prepares JSON texts for the validation of one type."""
+    """It prepares JSON texts for the validation of one type."""
 
     def __init__(self, core_schema: Any) -> None:
-        self._root = core_schema
+        self._follower = Follower(core_schema)
         self._is_needed = any(core.kind_of(part) in _EXACT for part in core.parts(core_schema))
-        self._definitions = core.definitions_in(core_schema) if self._is_needed else {}
 
     def quoted(self, text: str) -> str:
         if not self._is_needed:
@@ -137,45 +56,9 @@ class DigitKeeper:
             lambda found: f'"{found[0]}"' if found[1] and next(ordinals) in exact else found[0], text
         )
 
-    def _handed_to(self, schema: Any) -> list[Any]:
-        """The schemas to which a union or a wrapper hands its input. Any other schema has none."""
-        kind = core.kind_of(schema)
-        if kind in ("union", "tagged-union") and not callable(schema.get("discriminator")):
-            return core.choices(schema)
-        if kind == "definition-ref":
-            return [self._definitions[schema["schema_ref"]]]
-        if kind == "chain":
-            return [schema["steps"][0]]
-        if kind in ("lax-or-strict", "json-or-python", "call"):
-            return [schema.get("lax_schema") or schema.get("json_schema") or schema["arguments_schema"]]
-        if kind == "function-wrap" and core.is_from_pydantic(core.function_of(schema)):
-            return [schema["schema"]]
-        return [schema["schema"]] if kind in _WRAPPERS and not schema.get("custom_init") else []
-
-    def _readers(self, schema: Any, config: Any) -> Iterator[_Reader]:
-        config = schema.get("config", config)
-        if not (inner := self._handed_to(schema)):
-            yield _Reader(schema, config)
-        for part in inner:
-            yield from self._readers(part, config)
-
     def _exact_numbers(self, root: Any) -> Iterator[int]:
-        pending = [(root, list(self._readers(self._root, {})))] if isinstance(root, _SEARCHED) else []
-        while pending:
-            value, readers = pending.pop()
+        for value, readers in self._follower.values(root):
             if isinstance(value, _Number):
                 others = [reader.schema for reader in readers if core.kind_of(reader.schema) not in _EXACT]
                 if len(others) < len(readers) and not any(map(_is_rival, others)):
                     yield value.ordinal
-                continue
-            if isinstance(value, dict) and len(readers) > 1:
-                readers = [reader for reader in readers if _may_read(reader, value)]
-            for step, inner in value.items() if isinstance(value, dict) else enumerate(value):
-                if isinstance(inner, _SEARCHED):
-                    found = {
-                        id(one.schema): one
-                        for reader in readers
-                        for schema in _inner_schemas(reader, value, step)
-                        for one in self._readers(schema, reader.config)
-                    }
-                    pending.append((inner, list(found.values())))

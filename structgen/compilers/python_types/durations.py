@@ -37,13 +37,16 @@ _TIME_UNITS = (_HOUR, _MINUTE, _SECOND)
 _LONGEST = 10**_YEAR.digits * _YEAR.size
 
 
-def _any_amounts(units: tuple[_Unit, ...], then: str = "") -> str:
-    """One or more of the units, in order. Only the last amount of a duration may have a fraction."""
-    unit, *smaller = units
-    rest = _any_amounts(tuple(smaller), then) if smaller else then
-    ending = rf"\.[0-9]{{1,9}}{unit.letter}|{unit.letter}{optional(rest) if rest else ''}"
-    amount = f"[0-9]{{1,{unit.digits}}}(?:{ending})"
-    return either([amount, rest]) if rest else amount
+def _any_iso() -> str:
+    """One or more amounts, in order. Only the last may have a fraction, so each has its turn as the last."""
+    options, before = [], "P"
+    for unit in (*_DATE_UNITS, *_TIME_UNITS):
+        if unit is _HOUR:
+            before += "T"
+        amount = f"[0-9]{{1,{unit.digits}}}"
+        options.append(rf"{before}{amount}(?:\.[0-9]{{1,9}})?{unit.letter}")
+        before += optional(amount + unit.letter)
+    return either(options)
 
 
 def _amounts(units: tuple[_Unit, ...], low: int, high: int, may_skip: bool = True) -> str:
@@ -119,10 +122,7 @@ def duration(schema: Any, as_seconds_too: bool) -> Schema:
     low, high = numbers.multiples_within(_bounds(schema), 1, _LONGEST)
 
     def unsigned(least: int, most: int) -> str:
-        is_free = (least, most) == (0, _LONGEST)
-        iso = (
-            "P" + _any_amounts(_DATE_UNITS, "T" + _any_amounts(_TIME_UNITS)) if is_free else _iso(least, most)
-        )
+        iso = _any_iso() if (least, most) == (0, _LONGEST) else _iso(least, most)
         return either([iso, _clock(least, most)])
 
     # Days have no sign, since Pydantic and Python read "-1 day, 23:00:00" as different lengths.

@@ -47,14 +47,15 @@ def _addresses() -> tuple[str, str]:
     top, atom = _top_label(), f"[A-Za-z0-9{_SIGNS}-]+"
     narrow = rf"{atom}(?:\.{atom})*@(?:{_ascii_label()}\.)+{top}"
 
-    atom = f"[A-Za-z0-9{_SIGNS}{_WIDE}-][A-Za-z0-9{_SIGNS}{letters.ALL}-]*"
+    first = f"A-Za-z0-9{_SIGNS}{_WIDE}{letters.MAILBOX_LETTERS}"
+    mailbox = rf"[{first}-](?:\.?[{first}-]|[{letters.MARKS}{letters.MAILBOX_MARKS}])*"
     label = either([letters.RIGHT_TO_LEFT_LABEL, letters.LABEL_BESIDE_RIGHT_TO_LEFT])
     wide_top = f"[{letters.LEFT_TO_RIGHT}][{letters.LEFT_TO_RIGHT}{letters.MARKS}]{{1,11}}"
     domains = [
         rf"(?:{_wide_label()}\.){{1,4}}(?:{top}|{wide_top})",
         rf"(?:{label}\.){{1,4}}(?:{top}|[{letters.RIGHT_TO_LEFT}]{{2,12}})",
     ]
-    return narrow, rf"{atom}(?:\.{atom})*@{either(domains)}"
+    return narrow, f"{mailbox}@{either(domains)}"
 
 
 def _sized(narrow: str, wide: str) -> Schema:

@@ -52,6 +52,7 @@ _KEYS: dict[str, Callable[[Any], Schema]] = {"int": keys.integer, "float": keys.
 
 
 def _by(function: Callable[[Any], Schema]) -> Any:
+    """A method for a type whose schema needs none of the generator's state."""
     return lambda self, schema: function(schema)
 
 
@@ -67,6 +68,14 @@ def _late_constraint(schema: Any) -> dict[str, Any]:
     if not isinstance(function, functools.partial) or not core.is_from_pydantic(function):
         return {}
     return {name: value for name, value in function.keywords.items() if name in _STATED_BY}
+
+
+def _meets(value: Any, check: Callable[[Any], Any]) -> bool:
+    try:
+        check(value)
+    except (ValueError, TypeError):
+        return False
+    return True
 
 
 def _standing_for(result: Schema, schema: Any, metadata: Any) -> Any:
@@ -102,7 +111,8 @@ class Generator(Describer):
     def _value(self, schema: Any) -> Schema:
         kind = core.kind_of(schema)
         if constraint := _late_constraint(schema):
-            result = {"allOf": [self.generate_inner(schema["schema"]), self._stating(schema, constraint)]}
+            stated = self._stating(schema, constraint, core.function_of(schema))
+            result = {"allOf": [self.generate_inner(schema["schema"]), stated]}
             schema = _standing_for(result, schema, {})
         elif kind in _VALIDATED_IN_PYTHON:
             result = all_of(_VALIDATED_IN_PYTHON[kind](schema), self._checked_first(schema))
@@ -119,14 +129,19 @@ class Generator(Describer):
         result = self._value(inner)
         return result if result.keys() - {"type", "format"} else {}
 
-    def _stating(self, schema: Any, constraint: dict[str, Any]) -> Schema:
+    def _stating(self, schema: Any, constraint: dict[str, Any], check: Callable[[Any], Any]) -> Schema:
         """The schema of the type under the validators, as if it had the constraint itself."""
         schema = core.innermost(schema)
+        if (shared := self._core_definitions.get(schema.get("schema_ref"))) and shared["type"] == "enum":
+            schema = shared
         kind = core.kind_of(schema)
         if kind == "nullable":  # The constraint's validator rejects None.
-            return self._stating(schema["schema"], constraint)
+            return self._stating(schema["schema"], constraint, check)
         if kind == "union":
-            return {"anyOf": [self._stating(choice, constraint) for choice in core.choices(schema)]}
+            return {"anyOf": [self._stating(choice, constraint, check) for choice in core.choices(schema)]}
+        if kind in ("enum", "literal"):
+            values = schema["members" if kind == "enum" else "expected"]
+            return {"enum": [getattr(one, "value", one) for one in values if _meets(one, check)]}
         if any(kind not in _STATED_BY[name] for name in constraint):
             return unenforceable(", ".join(constraint))
         if kind in ("datetime", "time"):
@@ -210,11 +225,8 @@ class Generator(Describer):
 
     def set_schema(self, schema: Any) -> Schema:
         result = super().set_schema(schema)
-        items = core.innermost(schema.get("items_schema", {"type": "any"}))
-        if items["type"] == "any":
-            result["items"] = all_of(result["items"], {"type": list(sets.HASHABLE_JSON)})
-        elif items["type"] == "str" and (schema.get("min_length") or 0) > 1:
-            result["items"] = all_of(result["items"], keys.unchanged(items, self._core_config))
+        condition = sets.item_condition(schema, self._core_definitions, self._core_config)
+        result["items"] = all_of(result["items"], condition)
         return result | sets.refusal(schema, self._core_definitions, self._core_config)
 
     frozenset_schema = set_schema
@@ -223,18 +235,17 @@ class Generator(Describer):
         values = schema.get("values_schema", {"type": "int" if schema["type"] == "counter" else "any"})
         result = {"type": "object", "additionalProperties": self.generate_inner(values)}
         self.update_with_validations(result, schema, self.ValidationsMapping.object)
-        key = schema.get("keys_schema", {"type": "any"})
-        inner = core.innermost(key)
-        if inner["type"] == "literal" and not all(isinstance(value, str) for value in inner["expected"]):
-            raise TypeError("Pydantic can't read a key as a Literal that is not a string")
+        key = keys.schema_of(schema)
         was_in_key, self._is_in_key = self._is_in_key, True
         try:
             names = self.generate_inner(key)
         finally:
             self._is_in_key = was_in_key
+        if "enum" in names:
+            names["enum"] = keys.readable(names["enum"], key, self._core_definitions, self._core_config)
         if names not in ({}, {"type": "string"}):
             result["propertyNames"] = names
-        if inner["type"] in sets.RESPELLED - _KEYS.keys() and (schema.get("min_length") or 0) > 1:
+        if (schema.get("min_length") or 0) > 1 and keys.may_merge(key, self._core_definitions):
             result |= unenforceable("min_length")
         return result
 

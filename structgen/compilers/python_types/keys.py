@@ -1,15 +1,18 @@
 """Schemas for a dict's keys, which are strings whatever they are read as.
 
 The compiler lets no text be a key twice. A second spelling of one value would get around that and
-overwrite the first, so a key has one spelling wherever that loses no value.
+overwrite the first, so a key has one spelling wherever that loses no value. `overwrites` covers the rest.
 """
 
 from __future__ import annotations
 
 import json
+from collections.abc import Callable
 from typing import Any
 
-from structgen.compilers.python_types import numbers, patterns, strings
+import pydantic_core
+
+from structgen.compilers.python_types import core, numbers, patterns, strings
 from structgen.compilers.python_types.keywords import Schema, all_of, text, unenforceable
 from structgen.compilers.python_types.patterns import either
 
@@ -17,6 +20,41 @@ from structgen.compilers.python_types.patterns import either
 _INTEGER_DIGITS = 4299
 # Two numbers with at most this many digits are never the same double.
 _FLOAT_DIGITS = 15
+
+
+def schema_of(mapping: Any) -> Any:
+    return mapping.get("keys_schema", {"type": "any"})
+
+
+def may_merge(schema: Any, definitions: dict[str, Any]) -> bool:
+    """Whether the mask allows two texts that are read as one key."""
+    kinds = core.kinds_in(schema, definitions)
+    return bool(kinds & (core.RESPELLED - {"uuid"})) or {"int", "float"} <= kinds
+
+
+def reader(schema: Any, definitions: dict[str, Any], config: Any) -> Callable[[str], list[Any]]:
+    """A function that lists the key which Pydantic reads from a text, or nothing if it rejects the text."""
+    used = {part["schema_ref"] for part in core.parts(schema, definitions) if "schema_ref" in part}
+    mapping: Any = {"type": "dict", "keys_schema": schema}
+    whole = pydantic_core.core_schema.definitions_schema(mapping, [definitions[name] for name in used])
+    validator = pydantic_core.SchemaValidator(whole, config)
+
+    def read(key: str) -> list[Any]:
+        try:
+            return list(validator.validate_json(json.dumps({key: None})))
+        except pydantic_core.ValidationError:
+            return []
+
+    return read
+
+
+def readable(texts: list[str], schema: Any, definitions: dict[str, Any], config: Any) -> list[str]:
+    """Pydantic reads the key "1" as a member of an `IntEnum`, but not of a plain `Enum` or a `Literal`."""
+    if not texts or core.has_user_code(schema, definitions):
+        return texts
+    if found := list(filter(reader(schema, definitions, config), texts)):
+        return found
+    raise TypeError("Pydantic reads none of a dict's keys from JSON, so use strings or an IntEnum for them")
 
 
 def _step(schema: Any) -> Schema:

@@ -32,6 +32,15 @@ def any_of(*schemas: Schema) -> Schema:
     return schemas[0] if len(schemas) == 1 else {"anyOf": list(schemas)}
 
 
+def with_few_wide(start: str, narrow: str, wide: str, width: int, limit: int) -> list[Schema]:
+    """Options for texts whose size meets a limit, where a few wide characters count `width` times each."""
+    return [
+        text(f"{start}{narrow}*(?:{wide}{narrow}*){{0,{count}}}") | {"maxLength": limit - count * (width - 1)}
+        for count in (1, 2, 4, 8)
+        if count * width <= limit
+    ]
+
+
 def lengths(schema: Any) -> Schema:
     """A core schema's limits on length, as limits on a string's characters."""
     names = {"min_length": "minLength", "max_length": "maxLength"}

@@ -6,6 +6,7 @@ import enum
 import functools
 import itertools
 import math
+from collections.abc import Iterator
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
@@ -15,6 +16,7 @@ import pydantic
 from structgen.compilers.python_types import patterns
 from structgen.compilers.python_types.keywords import Schema, all_of, any_of, text, unenforceable
 from structgen.compilers.python_types.patterns import either, optional
+from structgen.compilers.schema.numbers import EXACT_DIGITS
 
 Bounds = dict[str, Fraction]
 
@@ -28,6 +30,8 @@ _ANY_DECIMAL = f"[+-]?{_UNSIGNED}(?:[eE][+-]?[0-9]{{1,3}})?"
 # Pydantic divides a Decimal by its step, and fails if the quotient exceeds the default precision.
 _LARGEST_QUOTIENT = 10**28
 _MOST_LISTED_FLAGS = 4096
+# Each denominator up to this one has its own range of numerators, at a cost in compile time.
+_EXACT_DENOMINATORS = 1000
 
 
 def _exact(number: Any) -> Fraction | None:
@@ -173,22 +177,40 @@ def decimal(schema: Any) -> Schema:
     if all(before == 0 for before, _ in splits):  # "0.0" has no whole digit, but "0" has one.
         string["minLength"] = len("0.0")
     multiples = _multiples_in_text(step) if step else {}
-    return number if multiples is None else any_of(number, all_of(string, multiples))
+    if multiples is None:
+        return number
+    if (schema.get("decimal_places") or 0) > EXACT_DIGITS:  # A bare number would be cut off at that many.
+        return all_of(string, multiples)
+    return any_of(number, all_of(string, multiples))
+
+
+def _denominator_runs() -> Iterator[tuple[int, int]]:
+    """The small denominators stand alone. Of the larger ones, so does each power of ten."""
+    yield from ((one, one) for one in range(1, _EXACT_DENOMINATORS))
+    start = _EXACT_DENOMINATORS
+    while start < 10**9:
+        yield start, start
+        yield from ((max(digit * start, start + 1), (digit + 1) * start - 1) for digit in range(1, 10))
+        start *= 10
+
+
+def _ratios(bounds: Bounds) -> str:
+    """No pattern can divide, so a numerator must meet the bounds with every denominator of its run."""
+    most = 10**_DIGITS - 1
+    options = []
+    for first, last in _denominator_runs() if any(bounds.values()) else [(1, most)]:
+        lows, highs = zip(
+            *(multiples_within(bounds, Fraction(1, d), most) for d in (first, last)), strict=True
+        )
+        if (numerators := patterns.signed(max(lows), min(highs), patterns.naturals)) != patterns.NOTHING:
+            options.append(f"{numerators}/{patterns.naturals(first, last)}")
+    return either(options)
 
 
 def fraction(schema: Any) -> Schema:
-    """No pattern can compare "2/3" with a bound, so such a text only has to have an allowed sign."""
     bounds = bounds_of(schema)
-    above_zero = f"[1-9][0-9]{{0,{_DIGITS - 1}}}"
-    numerators = []
-    if all(bound > 0 for name, bound in bounds.items() if name in ("le", "lt")):
-        numerators.append(above_zero)
-    if all(bound < 0 for name, bound in bounds.items() if name in ("ge", "gt")):
-        numerators.append("-" + above_zero)
-    if multiples_within(bounds, 1, 0) == (0, 0):
-        numerators.append("0")
-    ratio = f"{either(numerators)}/{above_zero}"
-    return any_of({"type": "number", **limits(schema)}, text(either([decimal_pattern(bounds), ratio])))
+    string = text(either([decimal_pattern(bounds), _ratios(bounds)]))
+    return any_of({"type": "number", **limits(schema)}, string)
 
 
 def complex_number(is_strict: bool) -> Schema:

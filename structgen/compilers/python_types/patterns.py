@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import cache
 
 NOTHING = r"[^\s\S]"
 HEX = "[0-9a-fA-F]"
@@ -24,10 +25,11 @@ def optional(pattern: str) -> str:
     return f"(?:{pattern})?"
 
 
-def one_of(characters: Iterable[str]) -> str:
+@cache
+def one_of(characters: str) -> str:
     """A class of some characters, with runs written as ranges."""
     runs: list[list[str]] = []
-    for character in sorted(characters):
+    for character in sorted(set(characters)):
         if runs and ord(runs[-1][-1]) + 1 == ord(character):
             runs[-1].append(character)
         else:
@@ -45,7 +47,8 @@ def any_case(word: str) -> str:
 def other_than(words: Collection[str], first: str, later: str, longest: int) -> str:
     """The words of a `first` character and any `later` ones, but for some lowercase words in any case."""
     initials = sorted({word[0] for word in words if word})
-    options = [f"{one_of(c for c in first if c.lower() not in initials)}{one_of(later)}{{0,{longest - 1}}}"]
+    others = "".join(c for c in first if c.lower() not in initials)
+    options = [f"{one_of(others)}{one_of(later)}{{0,{longest - 1}}}"]
     for initial in initials:
         endings = [word[1:] for word in words if word.startswith(initial)]
         longer = other_than(endings, later, later, longest - 1)

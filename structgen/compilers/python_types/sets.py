@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from structgen.compilers.python_types import core
-from structgen.compilers.python_types.keywords import Schema, unenforceable
+from structgen.compilers.python_types import core, keys
+from structgen.compilers.python_types.keywords import Schema, all_of, any_of, unenforceable
 
 HASHABLE_JSON = ("string", "number", "boolean", "null")
 
-# Distinct JSON can be one value of these types, which would break a minimum size.
-RESPELLED = {"uuid", "decimal", "datetime", "time", "timedelta", "url"}
 _UNHASHABLE = {"any", "list", "set", "deque", "typed-dict", *core.MAPPINGS} - {"frozendict"}
 _RECORDS = {"model", "dataclass"}
 _CONTAINERS = {"tuple", "frozenset", "call", "named-tuple", *_RECORDS}
@@ -42,14 +40,37 @@ def _may_merge(part: Any, config: Any) -> bool:
     )
 
 
+def _parts_of_items(schema: Any, definitions: dict[str, Any]) -> list[Any]:
+    return list(core.parts(schema.get("items_schema", {"type": "any"}), definitions))
+
+
+def _has_minimum(schema: Any) -> bool:
+    return (schema.get("min_length") or 0) > 1
+
+
+def item_condition(schema: Any, definitions: dict[str, Any], config: Any) -> Schema:
+    """An item must be hashable. Under a minimum size, validation must not make two strings equal."""
+    parts = _parts_of_items(schema, definitions)
+    if any(map(_is_array_or_object, parts)):
+        return {}
+    conditions: list[Schema] = []
+    for part in parts:
+        if part["type"] == "any":
+            conditions.append({"type": list(HASHABLE_JSON)})
+        elif part["type"] == "str" and _has_minimum(schema) and (unchanged := keys.unchanged(part, config)):
+            conditions.append(any_of(unchanged, {"not": {"type": "string"}}))
+    return all_of(*conditions)
+
+
 def refusal(schema: Any, definitions: dict[str, Any], config: Any) -> Schema:
     """The mark for a set that an output could fail to fill, or nothing."""
-    items = schema.get("items_schema", {"type": "any"})
-    parts = list(core.parts(items, definitions))
-    has_minimum = (schema.get("min_length") or 0) > 1
-    if not any(map(_is_array_or_object, parts)):
-        is_respelled = core.innermost(items)["type"] in RESPELLED
-        return unenforceable("min_length") if has_minimum and is_respelled else {}
-    if any(map(_is_unhashable, parts)):
-        return unenforceable("a set of items that may not be hashable")
-    return unenforceable("min_length") if has_minimum and any(_may_merge(p, config) for p in parts) else {}
+    parts = _parts_of_items(schema, definitions)
+    if any(map(_is_array_or_object, parts)):
+        if any(map(_is_unhashable, parts)):
+            return unenforceable("a set of items that may not be hashable")
+        may_shrink = any(_may_merge(part, config) for part in parts)
+    else:
+        kinds = set(map(core.kind_of, parts))
+        has_true_and_one = "any" in kinds or {"bool", "int"} <= kinds or {"bool", "float"} <= kinds
+        may_shrink = has_true_and_one or bool(kinds & core.RESPELLED)
+    return unenforceable("min_length") if may_shrink and _has_minimum(schema) else {}

@@ -6,7 +6,7 @@ import string
 from typing import Any
 
 from structgen.compilers.python_types import letters, patterns
-from structgen.compilers.python_types.keywords import ASCII_TEXT, Schema, any_of, lengths, text
+from structgen.compilers.python_types.keywords import ASCII_TEXT, Schema, any_of, lengths, text, with_few_wide
 from structgen.compilers.python_types.patterns import HEX, either, optional
 from structgen.compilers.schema import formats
 
@@ -100,9 +100,11 @@ def normalized_lengths(schema: Any, constraint: dict[str, Any]) -> Schema:
     limit = max(limit - sum(len(f":{default}") for default in defaults if default), 1)
     word = "[A-Za-z0-9._~%-]*"
     start = f"[A-Za-z0-9+.-]+://{word}(?::{word})?(?:@{word}(?::[0-9]+)?)?"
-    rest = "[A-Za-z0-9._~!$&()*+,;=:@/?#%-]*"
+    kept = "[A-Za-z0-9._~!$&()*+,;=:@/?#%-]"
+    rest = f"{kept}*"
     return result | any_of(
         text(f"{start}/{rest}|[A-Za-z0-9+.-]+:[A-Za-z0-9+]{rest}") | {"maxLength": limit},
         text(f"{start}(?:[?#]{rest})?") | {"maxLength": limit - 1},  # Pydantic adds a slash.
+        *with_few_wide(f"{start}/", kept, r"[\x20-\uffff]", width=len("%E6%97%A5"), limit=limit),
         {"maxLength": (limit - 1) // _MOST_ESCAPED},
     )

@@ -18,7 +18,7 @@ import zoneinfo
 from collections.abc import Hashable
 from decimal import Decimal
 from fractions import Fraction
-from typing import Annotated
+from typing import Annotated, Literal
 
 import pydantic
 import pytest
@@ -109,7 +109,7 @@ REST = joined("|/|/a/b.html|/wiki/Köln|/a b|/%7Eme|/{id}", "||?q=1&r=2|?a[]=1",
 WEB = joined("http|https|HTTPS|ftp|wss|s3|git+ssh", "://", SERVER, REST)
 HOSTLESS = joined("mailto:a@b.org|urn:isbn:0451450523|tel:+1-555-0100|sqlite:///a.db|file:///C:/a|a page|")
 MAILBOX = joined(
-    "ann|a.b+tag|o'neil|josé|用户|a..b|.a|a b",
+    "ann|a.b+tag|o'neil|josé|用户|অমিত|தமிழ்.அ|a..b|.a|a b",
     "@",
     "|mail.|a-b.|a--b.|ab--c.|-a.|1.",
     "example|bücher|xn--bcher-kva|пример|例え|universitätsklinikum-münchen",
@@ -153,6 +153,12 @@ class Access(enum.Flag):
 class Dense(enum.Flag):
     A = 1
     B = 2
+
+
+class Size(enum.IntEnum):
+    S = 1
+    M = 2
+    L = 3
 
 
 CASES = {
@@ -238,6 +244,9 @@ CASES = {
         encoded(base64.b16encode),
     ),
     "bytes": (limited(bytes, max_length=4), among("", "abcd", "abcde", "éé", "ééé", "日", "日本", "🦀")),
+    "mostly ASCII bytes": (limited(bytes, max_length=12), among("Köln, Rom", "Köln am Rhein", "a 日 b c")),
+    "bounded IntEnum": (limited(Size, ge=2), among(1, 2, 3, 4)),
+    "Literal of a length": (limited(Literal["a", "bb"], min_length=2), among("a", "bb", "cc")),
     "lowered str": (Annotated[str, StringConstraints(to_lower=True, pattern="^[a-z]+$")], WORD),
     "raised str": (Annotated[str, StringConstraints(to_upper=True, max_length=2)], WORD),
     "str of a model": (configured(str, str_min_length=1, str_max_length=2, str_strip_whitespace=True), WORD),
@@ -274,12 +283,18 @@ if VERSION >= (2, 11):
     SHORT = joined("http://", "a.org|example.org|u:p@a.org:81", "|/|/abc|/abcdefgh|?q=1")
     CASES["URL of a length"] = (Annotated[pydantic.AnyUrl, pydantic.UrlConstraints(max_length=18)], SHORT)
     CASES["URL in a short field"] = (limited(pydantic.HttpUrl, max_length=18), SHORT)
+    CASES["URL with letters to escape"] = (
+        limited(pydantic.HttpUrl, max_length=50),
+        joined("http://a.org/wiki/", "Köln|a b|日本|日本語の本"),
+    )
     CASES["URL with a host"] = (
         Annotated[pydantic.AnyUrl, pydantic.UrlConstraints(host_required=True)],
         either(WEB, HOSTLESS),
     )
 if VERSION >= (2, 14):
     CASES["ASCII str"] = (Annotated[str, StringConstraints(ascii_only=True, min_length=1)], WORD)
+    RATIO = joined("1|2|4|-1|0|364|366", "/2|/3|/365|/1000|/10000")
+    CASES["Fraction in a range"] = (limited(Fraction, gt=-0.5, le=1), either(DECIMAL, RATIO))
     CASES["positive Fraction"] = (limited(Fraction, gt=0), either(DECIMAL, joined("1|-22|0", "/3|/7")))
 
 every_case = pytest.mark.parametrize(("output", "make"), CASES.values(), ids=CASES)

@@ -4,7 +4,9 @@ import collections
 import dataclasses
 import datetime
 import enum
+import ipaddress
 import json
+import pathlib
 import random
 import re
 import uuid
@@ -33,6 +35,10 @@ class Color(enum.Enum):
 class Level(enum.IntEnum):
     LOW = 1
     HIGH = 10
+
+
+class Rank(enum.Enum):
+    FIRST = 1
 
 
 @dataclasses.dataclass
@@ -145,6 +151,8 @@ TYPES = [
     dict[Annotated[str, Field(pattern="^[a-c]+$")], int],
     Annotated[dict[int, int], Field(min_length=3)],
     Annotated[set[str], Field(min_length=2)],
+    Annotated[set[tuple[int, Color]], Field(min_length=2)],
+    Annotated[frozenset[Spot], Field(min_length=2)],
     Annotated[frozenset[float], Field(min_length=2)],
     Annotated[list[int], Field(min_length=1, max_length=2)],
     Annotated[Move | Say, Field(discriminator="op")],
@@ -173,6 +181,9 @@ TYPES = [
     Annotated[dict[uuid.UUID, int], Field(min_length=2)],
     Annotated[set[LOWERED], Field(min_length=3)],
     Annotated[dict[float, int], Field(min_length=3)],
+    Annotated[set[LOWERED | None], Field(min_length=3)],
+    set[Any | int],
+    dict[Annotated[Rank, pydantic.BeforeValidator(int)], int],
     Annotated[int, Field(gt=5), SAME, Field(gt=1000)],
     Annotated[datetime.date, SAME, Field(gt=datetime.date(9000, 1, 1))],
     Annotated[Decimal, SAME, Field(gt=10, max_digits=2)],
@@ -194,6 +205,9 @@ def test_every_output_validates(output):
         rng = random.Random(seed)
         text = walk(guide, rng, tokens_needed(guide) + rng.choice([3, 15, 40]))
         expected = adapter.validate_json(text)
+        if isinstance(expected, dict) and len(expected) < len(json.loads(text)):
+            assert output == dict[Decimal, int]  # Its keys have several spellings, and `parse` objects.
+            continue
         if isinstance(expected, Decimal):  # Pydantic itself loses some of a bare number's digits.
             expected = Decimal(json.loads(text, parse_float=Decimal))
         assert repr(JsonSchema(output)._parse(text)) == repr(expected)
@@ -228,7 +242,12 @@ def test_a_type_allows_only_its_fields_unless_it_asks_for_more():
     "output",
     [
         *(Skipped, Literal[b"a"], dict[Literal[1, 2], int], pydantic.Json[int]),
-        Annotated[set[uuid.UUID], Field(min_length=2)],
+        dict[Rank, int],
+        *(
+            Annotated[set[item], Field(min_length=2)]
+            for item in (uuid.UUID, uuid.UUID | None, pathlib.Path, ipaddress.IPv6Address, int | bool)
+        ),
+        Annotated[dict[pathlib.Path, int], Field(min_length=2)],
         Annotated[dict[Decimal, int], Field(min_length=2)],
         dict[Annotated[int, Field(multiple_of=3)], int],
         *(Annotated[str, Field(pattern=pattern)] for pattern in ("[a-z--c]", "[a[b]]", r"\<a")),
@@ -271,6 +290,47 @@ def test_a_key_has_one_spelling(key, spelling, others):
     for other in others:
         assert len(adapter.validate_json(json.dumps({spelling: 1, other: 2}))) == 1
         assert not allows(json.dumps({other: 1}, ensure_ascii=False))
+
+
+@pytest.mark.parametrize(
+    ("key", "first", "second"),
+    [(str, "a", "b"), (str, "é", "e"), (int, "1", "2"), (Color, "red", "green"), (Level, "1", "10")],
+)
+def test_a_dict_repeats_no_key(key, first, second):
+    allows = judge(dict[key, Any])
+    escaped = f"\\u{ord(first[0]):04x}{first[1:]}"
+    assert allows(f'{{"{first}": 1, "{second}": 2}}')
+    assert not any(allows(f'{{"{first}": 1, "{again}": 2}}') for again in (first, escaped))
+
+
+@pytest.mark.parametrize(
+    ("key", "first", "same", "other"),
+    [
+        (Decimal, "1.5", "1.50", "2.50"),
+        (int | float, "1", "1.0", "1.5"),
+        (Stamp, "2024-01-01T00:00:00Z", "2024-01-01T01:00:00+01:00", "2024-01-01T00:00:00+01:00"),
+        (datetime.timedelta, "PT1H", "PT60M", "PT61M"),
+        (pydantic.HttpUrl, "http://a.org", "http://a.org/", "http://a.org/b"),
+        (Host, "::1", "::01", "::2"),
+        (pathlib.Path, "docs", "docs/", "src/"),
+    ],
+    ids=lambda item: str(item)[:30],
+)
+def test_two_spellings_of_one_key_are_an_error_and_not_a_lost_entry(key, first, same, other):
+    output = list[Box[dict[key, key | None] | None]]
+    distinct, merging = (json.dumps([{"item": {first: None, second: None}}]) for second in (other, same))
+    assert len(structgen.parse(output, distinct)[0].item) == 2
+    with pytest.raises(structgen.OutputError, match="an entry would be lost"):
+        structgen.parse(output, merging)
+
+
+@pytest.mark.parametrize(
+    ("item", "first", "second"),
+    [(tuple[int, float], [1, 2.5], [2, 2.5]), (Spot, {"x": 1, "y": 2}, {"x": 2, "y": 1})],
+)
+def test_a_set_of_tuples_or_models_repeats_no_item(item, first, second):
+    assert len(structgen.parse(set[item], json.dumps([first, second]))) == 2
+    assert not structgen.check(set[item], json.dumps([first, first]))
 
 
 def test_a_type_may_be_both_a_key_and_a_value():

@@ -52,6 +52,11 @@ def test_a_decimal_in_a_string_meets_its_bounds_to_the_last_digit():
     assert not allows('"0.000000000000000000001"')
 
 
+def test_a_decimal_with_more_places_than_a_double_is_quoted_rather_than_cut_off():
+    allows = judge(Annotated[Decimal, Field(max_digits=36, decimal_places=18)])
+    assert allows('"1.123456789012345678"') and not allows("1.12345678901234")
+
+
 class Cash(BaseModel):
     kind: Literal["cash"] = "cash"
     amount: PRICE
@@ -164,6 +169,14 @@ def test_the_letters_beyond_ascii_are_valid_in_a_host(output, form):
     labels |= {f"क{mark}" for mark in members_of(letters.MARKS)}
     allows, adapter = judge(output), TypeAdapter(output)
     for text in map(form.format, labels):
+        assert allows(text) and adapter.validate_json(text), text
+
+
+def test_the_letters_of_a_mailbox_are_valid():
+    pytest.importorskip("email_validator")
+    names = members_of(letters.MAILBOX_LETTERS) | {f"ক{mark}" for mark in members_of(letters.MAILBOX_MARKS)}
+    allows, adapter = judge(pydantic.EmailStr), TypeAdapter(pydantic.EmailStr)
+    for text in map('"{}@a.org"'.format, names):
         assert allows(text) and adapter.validate_json(text), text
 
 
