@@ -31,13 +31,13 @@ FORMAT_VERSION = 2
 _LINES = (".jsonl", ".ndjson")
 _SIGN = b'{"structgen": "extract"'
 _RECORD_KEYS = ["id", "value", "error", "finish_reason"]
-# What a power cut can lose.
+# A power cut can lose the rows of this many seconds.
 _SYNC_SECONDS = 5
 
 
 @dataclass
 class Summary:
-    """Of all rows, those of earlier runs included."""
+    """The counts of an extraction. They include the rows of earlier runs."""
 
     rows: int = 0
     errors: int = 0
@@ -104,6 +104,8 @@ def _value_keys(table: Path) -> list[str]:
 
 
 class Journal:
+    """The log and the records of one output. It checks what an earlier run left, and adds to it."""
+
     def __init__(self, out: str | os.PathLike[str]) -> None:
         self.out = Path(out)
         suffix = self.out.suffix.lower()

@@ -71,6 +71,8 @@ def test_a_released_log_resumes_although_the_mask_of_its_type_has_changed(folder
 
 @pytest.mark.parametrize("name", ["orders.csv", "orders.parquet"])
 def test_a_released_table_is_known_to_be_finished(folder, name):
+    if name.endswith(".parquet"):
+        pytest.importorskip("pyarrow", reason="reading a Parquet table needs pyarrow")
     before = (folder / name).read_bytes()
     assert extract(Order, folder / name, 2) == structgen.Summary(rows=2, errors=1)
     for other in (changed(size=(int, 0)), list[pydantic.HttpUrl]):
