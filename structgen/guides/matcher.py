@@ -43,7 +43,7 @@ class Matcher:
             return self._sequence.advance(self._vocabulary._checked_id(token_id))
 
     def _take(self, token_id: int) -> None:
-        """Takes a token that the mask has allowed. After a refusal, the rest of the output would be invalid."""
+        """Takes a token that the mask has allowed. To go on after a refusal would spoil the output."""
         if not self.advance(token_id):
             raise refused_own_token(token_id)
 

@@ -81,7 +81,8 @@ struct Recall {
   Id forgetful;               // the state in which those keys may be any, and are not remembered
   Id remembered = kNothing;   // the texts that make one of them a key that its list has, or needs later
   Id to_next_key = kNothing;  // the texts that finish one of their members and start a separator
-  ByteSet separators;         // the bytes that those end with
+  Id outline = kNothing;      // a superset of those, which all lists with the same punctuation share
+  ByteSet separators;         // the bytes that both end with
 };
 
 // Bytes in the order in which a completion prefers them: long runs of the first make few tokens.

@@ -92,6 +92,7 @@ Recall Arena::recall(Id id) {
       const Recall later = is_brief(nodes_[node.a]) ? recall(node.b) : Recall{node.b};
       found.remembered = either(found.remembered, concat(found.forgetful, later.remembered));
       found.to_next_key = either(found.to_next_key, concat(found.forgetful, later.to_next_key));
+      found.outline = either(found.outline, later.outline);
       found.separators |= later.separators;
       found.forgetful = concat(found.forgetful, later.forgetful);
       return found;
@@ -104,6 +105,7 @@ Recall Arena::recall(Id id) {
         options.push_back(option.forgetful);
         found.remembered = either(found.remembered, option.remembered);
         found.to_next_key = either(found.to_next_key, option.to_next_key);
+        found.outline = either(found.outline, option.outline);
         found.separators |= option.separators;
       }
       found.forgetful = any_of(options);
@@ -129,6 +131,8 @@ Recall Arena::recall_capture(const Node& capture) {
   const Id separator = byte_in(first(spec.separator));
   const Id member_rest = concat(spec.joiner, concat(value, concat(spec.trail, separator)));
   found.to_next_key = either(found.to_next_key, concat(found.forgetful, member_rest));
+  const Id outline = concat(kAnyText, concat(spec.joiner, concat(kAnyText, separator)));
+  found.outline = either(found.outline, outline);
   found.separators |= first(spec.separator);
   found.forgetful = concat(found.forgetful, after_forgotten_key(capture));
   return found;

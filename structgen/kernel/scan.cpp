@@ -8,6 +8,8 @@ namespace {
 constexpr uint64_t kWorthwhileTokens = 4000;
 // Few tokens are longer than this, so a conflict there is settled by walking them.
 constexpr uint32_t kLateConflict = 9;
+// An expression that takes fewer characters than this leaves the trie early by itself.
+constexpr uint32_t kShortBulk = 5;
 constexpr size_t kWidestLayer = 128;
 constexpr uint32_t kRecentSteps = 4096;
 constexpr int kAttempts = 12;
@@ -36,10 +38,10 @@ uint64_t Scanner::weight(Groups groups) const {
   return total;
 }
 
-// Adds the states after every text of `character`. False if one of those texts is refused.
-bool Scanner::follow_character(Id state, Id character, Groups group, std::vector<Move>& moves) {
+// Adds the states after every text of `character`. Returns false if one of those texts is refused.
+bool Scanner::follow_character(Id state, Id character, std::vector<Id>& targets) {
   if (character == kEpsilon) {
-    moves.push_back({state, group});
+    if (std::find(targets.begin(), targets.end(), state) == targets.end()) targets.push_back(state);
     return true;
   }
   bool whole = (arena_.first(character) - arena_.first(state)).empty();
@@ -48,10 +50,21 @@ bool Scanner::follow_character(Id state, Id character, Groups group, std::vector
     const Id character_rest = arena_.derive(character, rest.lowest(), same);
     const Id next = arena_.derive(state, rest.lowest(), same);
     arena_.fuel.spend();
-    whole = next != kNothing && moves.size() < 4 * kWidestLayer &&
-            follow_character(next, character_rest, group, moves);
+    whole =
+        next != kNothing && targets.size() < kWidestLayer && follow_character(next, character_rest, targets);
     rest -= same;
   }
+  return whole;
+}
+
+// The same for any character of a multi-byte group. Nearly always they all lead to one state, which is kept.
+bool Scanner::follow_group(Id state, int group, std::vector<Move>& moves) {
+  const uint64_t key = uint64_t(state) << 8 | group;
+  if (const Id* known = after_group_.find(key)) return moves.push_back({*known, Groups(1) << group}), true;
+  std::vector<Id> targets;
+  const bool whole = follow_character(state, characters_[group], targets);
+  for (const Id target : targets) moves.push_back({target, Groups(1) << group});
+  if (whole && targets.size() == 1) after_group_.insert(key, targets[0]);
   return whole;
 }
 
@@ -73,7 +86,7 @@ Groups Scanner::character_moves(Id state, Groups groups, std::vector<Move>& move
   });
   for (const int group : {TokenTable::kLetters, TokenTable::kSymbols}) {
     const Groups bit = Groups(1) << group;
-    if (!(groups & bit) || follow_character(state, characters_[group], bit, moves)) continue;
+    if (!(groups & bit) || follow_group(state, group, moves)) continue;
     refused |= bit;
     // What was not looked at may be live, unless no such character can even start.
     if (!(arena_.first(state) & arena_.first(characters_[group])).empty())
@@ -117,7 +130,9 @@ Groups Scanner::try_groups(Id state, const Filter& filter, Bulk& bulk) {
     if (layer.size() > kWidestLayer) return 0;
 
     bool any_taken = unsure;
+    Groups going_on = 0;
     for (const Move& move : layer) {
+      going_on |= move.groups;
       if (!filter || filter(move.target)) any_taken = true;
       else blamed |= move.groups;
       bulk.dearest = std::max(bulk.dearest, arena_.shortest(move.target));
@@ -128,7 +143,9 @@ Groups Scanner::try_groups(Id state, const Filter& filter, Bulk& bulk) {
     } else if (!blamed) {
       bulk.taken = length;
     } else if (any_taken || looped) {
-      return length < kLateConflict ? blamed : 0;
+      // After `.{4}` in `.{4}-`, dropping the dash is enough to refuse every longer token.
+      const bool few_go_on = going_on && !looped && !unsure && !filter && weight(going_on) < weight(blamed);
+      return few_go_on ? going_on : length < kLateConflict ? blamed : 0;
     } else {
       seen.clear();
     }
@@ -193,9 +210,10 @@ void Scanner::list_remainder(Remainder& remainder, uint32_t at, uint16_t depth, 
 
 // Listing costs more than one walk of the whole trie does, so it waits for a second use.
 const Scanner::Remainder* Scanner::remainder_of(const Bulk& bulk) {
-  // After a narrow bulk, the state's own first bytes prune the trie as well as a list would.
+  // After a narrow or a short bulk, the state's own first bytes prune the trie as well as a list would.
   const bool is_wide = bulk.groups >> TokenTable::kLetters & 1;
-  if (!is_wide || bulk.decided < TokenTable::kCountedCharacters || bulk.may_end) return nullptr;
+  if (!is_wide || bulk.taken < kShortBulk || bulk.decided < TokenTable::kCountedCharacters || bulk.may_end)
+    return nullptr;
   Remainder wanted{bulk.groups, bulk.next_bytes, bulk.decided != kNever};
   wanted.next_bytes |= ByteSet::range(128, 255);  // more bytes are harmless, and more bulks share the list
   const uint64_t key =

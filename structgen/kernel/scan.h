@@ -29,7 +29,7 @@ class Scanner {
   // The tokens below trie node `at` that keep `state` live and pass the filter, if there is one.
   Scan scan(Id state, uint32_t at, bool wants_ends, const Filter& filter = {});
 
-  size_t bytes() const { return bytes_ + remainders_.bytes() + bytes_of(steps_); }
+  size_t bytes() const { return bytes_ + remainders_.bytes() + after_group_.bytes() + bytes_of(steps_); }
 
  private:
   // Of the tokens made only of `groups`: all of up to `taken` characters are taken, and no other of
@@ -70,13 +70,15 @@ class Scanner {
   Step step(Id from, uint8_t byte);
   Groups try_groups(Id state, const Filter& filter, Bulk& bulk);
   Groups character_moves(Id state, Groups groups, std::vector<Move>& moves);
-  bool follow_character(Id state, Id character, Groups group, std::vector<Move>& moves);
+  bool follow_character(Id state, Id character, std::vector<Id>& targets);
+  bool follow_group(Id state, int group, std::vector<Move>& moves);
   uint64_t weight(Groups groups) const;
 
   Arena& arena_;
   const TokenTable& table_;
   Map<Bits> classes_;  // the tokens made of some groups
   Map<Remainder> remainders_;
+  Map<Id> after_group_;  // by a state and a multi-byte group
   size_t bytes_ = 0;
   std::vector<Step> steps_;  // recent ones, which are quicker to find here than in the arena
   Id characters_[TokenTable::kFirstAscii] = {};  // any one character of a multi-byte group

@@ -87,6 +87,9 @@ void Arena::summarize(Node& node) {
       const Node& other = nodes_[node.b];
       inherit(nodes_[node.a]);
       node.recursive |= other.recursive, node.remembers = node.kind == Kind::Unseen;
+      // A shortest text that is shorter than all that are taken away is still there.
+      const bool keeps_shortest =
+          node.kind != Kind::And && node.exact && !node.recursive && node.distance < other.distance;
       if (node.kind == Kind::And) {
         node.nullable &= other.nullable;
         node.first = intern_set(sets_[node.first] & sets_[other.first]);
@@ -97,7 +100,7 @@ void Arena::summarize(Node& node) {
       }
       if (!node.nullable) node.distance = std::max(node.distance, 1u);
       if (node.distance > node.longest) node.distance = kNever;
-      node.exact = node.nullable || node.distance == kNever;
+      node.exact = node.nullable || node.distance == kNever || keeps_shortest;
       break;
     }
     case Kind::Residue:

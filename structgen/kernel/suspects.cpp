@@ -23,31 +23,32 @@ void Suspects::follow(Id state, Id remembered, uint32_t at) {
   });
 }
 
-const std::vector<TokenId>& Suspects::holding(uint8_t byte) {
-  if (const auto* known = holding_.find(byte)) return *known;
+bool Suspects::reaches_end(Id expression, TokenId token) {
+  for (const char byte : table_.text(token)) {
+    if (!arena_.first(expression).has(byte)) return false;
+    if (arena_.nullable(expression = arena_.step(expression, uint8_t(byte)))) return true;
+  }
+  return false;
+}
+
+// Finds the tokens that could finish a member of any such list. For objects, those are very few.
+const std::vector<TokenId>& Suspects::candidates(const Recall& recall) {
+  if (const auto* known = candidates_.find(recall.outline)) return *known;
+  const auto is_separator = [&](char byte) { return recall.separators.has(byte); };
   std::vector<TokenId> tokens;
   for (TokenId token = 0; token < table_.size; ++token)
-    if (table_.text(token).find(char(byte)) != std::string_view::npos) tokens.push_back(token);
+    if (std::ranges::any_of(table_.text(token), is_separator) && reaches_end(recall.outline, token))
+      tokens.push_back(token);
   bytes_ += 2 * bytes_of(tokens);
-  return holding_.insert(byte, std::move(tokens));
+  return candidates_.insert(recall.outline, std::move(tokens));
 }
 
 // Finds the tokens that finish this key and go on towards the next, which must differ from it.
 const std::vector<TokenId>& Suspects::crossing(const Recall& recall) {
   if (const auto* known = crossing_.find(recall.to_next_key)) return *known;
-  const auto reaches_end = [&](std::string_view text) {
-    Id rest = recall.to_next_key;
-    for (const char byte : text) {
-      if (!arena_.first(rest).has(byte)) return false;
-      if (arena_.nullable(rest = arena_.step(rest, uint8_t(byte)))) return true;
-    }
-    return false;
-  };
   std::vector<TokenId> tokens;
-  recall.separators.each([&](uint8_t separator) {
-    for (const TokenId token : holding(separator))
-      if (reaches_end(table_.text(token))) tokens.push_back(token);
-  });
+  for (const TokenId token : candidates(recall))
+    if (reaches_end(recall.to_next_key, token)) tokens.push_back(token);
   bytes_ += 2 * bytes_of(tokens);
   return crossing_.insert(recall.to_next_key, std::move(tokens));
 }

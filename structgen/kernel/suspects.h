@@ -13,18 +13,19 @@ class Suspects {
 
   // Leaves out those that plainly lead to a completion of at most `allowance` bytes.
   std::vector<TokenId> find(const Recall& recall, uint32_t allowance);
-  size_t bytes() const { return bytes_ + holding_.bytes() + crossing_.bytes(); }
+  size_t bytes() const { return bytes_ + candidates_.bytes() + crossing_.bytes(); }
 
  private:
   void follow(Id state, Id remembered, uint32_t at);
   bool has_way_out(Id state, Id remembered);
-  const std::vector<TokenId>& holding(uint8_t byte);
+  bool reaches_end(Id expression, TokenId token);
+  const std::vector<TokenId>& candidates(const Recall& recall);
   const std::vector<TokenId>& crossing(const Recall& recall);
 
   Arena& arena_;
   const TokenTable& table_;
-  Map<std::vector<TokenId>> holding_;   // by a byte that they hold
-  Map<std::vector<TokenId>> crossing_;  // by an expression whose end they reach
+  Map<std::vector<TokenId>> candidates_;  // by the outline whose end they reach
+  Map<std::vector<TokenId>> crossing_;    // by an expression whose end they reach
   size_t bytes_ = 0;
 
   // These belong to one call of `find`.

@@ -163,7 +163,8 @@ Id Arena::spellings_of_number(std::string_view text) {
   const double value = read_double(text);
   if (value == 0) {
     const Id exponent = concat(byte_in(ByteSet::of("eE")), any_run_of("+-0123456789"));
-    return concat(repeat(minus_sign, 0, 1), concat(any_run_of("0."), repeat(exponent, 0, 1)));
+    const Id zeros = concat(literal("0"), any_run_of("0."));
+    return concat(repeat(minus_sign, 0, 1), concat(zeros, repeat(exponent, 0, 1)));
   }
   const std::string whole = whole_digits(value);
   if (text.find_first_of(".eE") == text.npos && text != whole) return concat(sign, literal(text));

@@ -73,6 +73,7 @@ def test_every_spelling_with_an_exponent_equals_jsonschema():
             end * Decimal(factor) for end in (low, high) for factor in ("1", "1.001", "0.999", "10", "-1")
         ]
         for value in [*near, *(random_double(rng) for _ in range(10))]:
+            value = value or Decimal(0)  # A minus sign that could lead only to -0.0 is not written.
             if "multipleOf" in schema and abs(value) > 2**53:  # A double may round it to another number.
                 continue
             for text in (any_spelling(value, rng), any_spelling(value, rng), repr(float(value))):
@@ -112,7 +113,7 @@ def test_a_positive_float_may_have_an_exponent():
         ({}, ["1e-07", "1.5e+300", "5e-324", "-0.0", "10E2"], ["1e999", "1e309", "01", "1.", "+1", "NaN"]),
         ({"minimum": -90, "maximum": 90}, ["37.774929999999998", "-90.0", "90"], ["90.0000000001"]),
         ({"multipleOf": 5}, ["10", "10.0", "-5"], ["10.5", "11"]),
-        ({"multipleOf": 0.01}, ["0.07", "19.90", "3.140"], ["0.071"]),
+        ({"multipleOf": 0.01}, ["0.07", "19.90", "3.140", "1234567890123456.78"], ["0.071"]),
         ({"maximum": 2**63 - 1}, [str(2**63 - 1)], [str(2**63)]),
         ({"minimum": 1e100}, [str(int(1e100))], [str(int(1e100) - 1)]),
         ({"minimum": 1e-30, "maximum": 2e-30}, ["0." + "0" * 29 + "15"], ["0"]),

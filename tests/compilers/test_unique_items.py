@@ -1,9 +1,12 @@
 """uniqueItems compares values, however they are spelled, and a map never repeats a key."""
 
+import itertools
 import json
 import random
 from decimal import Decimal
+from typing import Any
 
+import pydantic
 import pytest
 from generators import random_schema, random_value, seeds
 from support import judge, tokens_needed, validator, walk, wordy_vocabulary
@@ -15,7 +18,7 @@ INTEGER = {"type": "integer"}
 ROW = {"type": "object", "properties": {"id": INTEGER}, "required": ["id"], "additionalProperties": False}
 FLAGS = {
     "type": "object",
-    "properties": dict.fromkeys("ab", {"type": "boolean"}),
+    "properties": {key: {"type": "boolean"} for key in "ab"},
     "additionalProperties": False,
 }
 
@@ -48,6 +51,15 @@ def test_verdicts_equal_jsonschema_in_every_spelling():
     assert 0.2 < sum(verdicts) / len(verdicts) < 0.8
 
 
+def test_every_pair_of_small_values_equals_jsonschema():
+    scalars = [None, True, False, 0, 1, -1, 10, 0.1, 1e22, "", "0", "a", "é", '"']
+    values = [*scalars, [], {}, [[]], [{}], [0, 0], [0, 1], [1, 0], {"a": 0, "b": 1}, {"a": 1, "b": 0}]
+    values += [wrapped for value in scalars for wrapped in ([value], {"": value}, {"a": [value]})]
+    accepts, rng = judge(unique()), random.Random(0)
+    for (i, first), (j, second) in itertools.product(enumerate(values), repeat=2):
+        assert accepts(text := respelled([first, second], rng)) == (i != j), text
+
+
 @pytest.mark.parametrize(
     ("schema", "valid", "invalid"),
     [
@@ -76,6 +88,20 @@ def test_verdicts_equal_jsonschema_in_every_spelling():
 def test_cases(schema, valid, invalid):
     accepts = judge(schema)
     assert [text for text in valid + invalid if accepts(text)] == valid
+
+
+class Open(pydantic.BaseModel, extra="allow"):
+    named: int = 0
+
+
+@pytest.mark.parametrize(
+    "output", [dict, dict[str, int], dict[str, Any], Any, pydantic.JsonValue, Open], ids=str
+)
+def test_no_python_type_repeats_a_key(output):
+    texts = ['{"a": 1, "b": 2}', '{"a": 1, "a": 2}']
+    assert list(filter(judge(output), texts)) == texts[:1]
+    nested = [f'{{"x": [{text}]}}' for text in texts]
+    assert list(filter(judge(dict[str, list[output]]), nested)) == nested[:1]
 
 
 @pytest.mark.parametrize("key_order", ["declared", "any"])

@@ -44,7 +44,7 @@ def test_every_token_of_a_mask_can_be_taken():
 
 
 @pytest.mark.parametrize("spare", [0, 10, 90])
-@pytest.mark.parametrize("pattern", [r"\d.{15}", r"[a-z].{25}t", r"\d{2}.{10,20}[aeiou]"])
+@pytest.mark.parametrize("pattern", [r"\d.{15}", r"[a-z].{25}[a-z]", r"\d{2}.{10,20}[aeiou]"])
 def test_an_unanchored_pattern_with_a_length(pattern, spare):
     assert_finishes(
         {**STRING, "pattern": pattern, "maxLength": 100}, "Order 1234 has not been delivered yet", spare

@@ -23,6 +23,7 @@ from structgen.compilers.python_types import (
 )
 from structgen.compilers.python_types.described import Describer
 from structgen.compilers.python_types.keywords import Schema, all_of, any_of, text, unenforceable
+from structgen.compilers.schema.drafts import DISTINCT_KEYS
 
 # Pydantic validates these types in Python, and its own schema lets them be any string.
 _VALIDATED_IN_PYTHON: dict[str, Callable[[Any], Schema]] = {
@@ -54,12 +55,6 @@ _KEYS: dict[str, Callable[[Any], Schema]] = {"int": keys.integer, "float": keys.
 def _by(function: Callable[[Any], Schema]) -> Any:
     """A method for a type whose schema needs none of the generator's state."""
     return lambda self, schema: function(schema)
-
-
-def _closed(result: Schema) -> Schema:
-    if "properties" in result:
-        result.setdefault("additionalProperties", False)
-    return result
 
 
 def _late_constraint(schema: Any) -> dict[str, Any]:
@@ -95,6 +90,8 @@ class Generator(Describer):
 
     # This is true while the schema of a dict's keys is being generated.
     _is_in_key = False
+    # Whether the type has a place for keys that it says nothing about, as `Any` and `extra="allow"` do.
+    _has_free_keys = False
 
     int_schema = _by(numbers.integer)
     float_schema = _by(numbers.floating)
@@ -102,6 +99,19 @@ class Generator(Describer):
     date_schema = _by(times.date)
     time_schema = _by(times.time)
     uuid_schema = _by(strings.uuid)
+
+    def generate(self, schema: Any, mode: Any = "validation") -> Schema:
+        result = super().generate(schema, mode)
+        return result | {DISTINCT_KEYS: True} if self._has_free_keys else result
+
+    def any_schema(self, schema: Any) -> Schema:
+        self._has_free_keys = True
+        return super().any_schema(schema)
+
+    def _closed(self, result: Schema) -> Schema:
+        if "properties" in result and result.setdefault("additionalProperties", False) is True:
+            self._has_free_keys = True
+        return result
 
     def generate_inner(self, schema: Any) -> Schema:
         if self._is_in_key:
@@ -199,13 +209,13 @@ class Generator(Describer):
     multi_host_url_schema = url_schema
 
     def model_schema(self, schema: Any) -> Schema:
-        return _closed(super().model_schema(schema))
+        return self._closed(super().model_schema(schema))
 
     def dataclass_schema(self, schema: Any) -> Schema:
-        return _closed(super().dataclass_schema(schema))
+        return self._closed(super().dataclass_schema(schema))
 
     def typed_dict_schema(self, schema: Any) -> Schema:
-        return _closed(super().typed_dict_schema(schema))
+        return self._closed(super().typed_dict_schema(schema))
 
     def _offered(self, paths: list[core.Path]) -> list[core.Path]:
         return paths

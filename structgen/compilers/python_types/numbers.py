@@ -16,7 +16,6 @@ import pydantic
 from structgen.compilers.python_types import patterns
 from structgen.compilers.python_types.keywords import Schema, all_of, any_of, text, unenforceable
 from structgen.compilers.python_types.patterns import either, optional
-from structgen.compilers.schema.numbers import EXACT_DIGITS
 
 Bounds = dict[str, Fraction]
 
@@ -179,8 +178,6 @@ def decimal(schema: Any) -> Schema:
     multiples = _multiples_in_text(step) if step else {}
     if multiples is None:
         return number
-    if (schema.get("decimal_places") or 0) > EXACT_DIGITS:  # A bare number would be cut off at that many.
-        return all_of(string, multiples)
     return any_of(number, all_of(string, multiples))
 
 

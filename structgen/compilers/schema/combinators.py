@@ -85,19 +85,12 @@ class Combiner:
         if isinstance(node, AnyOf):
             return self._any_of(node.terms, annotating=False)
         keywords = node.keywords()
-        shapes = self._read_keywords(node, keywords, annotating)
-        if "nullable" not in keywords:
-            return shapes
-        if not isinstance(node.schema["nullable"], bool):
-            raise node.malformed("nullable", "true or false")
-        if openapi.allows_null(node.schema):
-            return [*(shape for shape in shapes if not isinstance(shape, Null)), Null()]
-        return shapes
+        shapes: Union = self.reader.shapes(node, keywords)
+        if not keywords.isdisjoint(drafts.COMBINATORS):
+            shapes = self._with_combinators(node, keywords, shapes, annotating)
+        return _with_nullable(node, shapes) if "nullable" in keywords else shapes
 
-    def _read_keywords(self, node: Node, keywords: set[str], annotating: bool) -> Union:
-        own = self.reader.shapes(node, keywords)
-        if keywords.isdisjoint(drafts.COMBINATORS):
-            return own
+    def _with_combinators(self, node: Node, keywords: set[str], own: Union, annotating: bool) -> Union:
         if node in self._open:
             raise ConstraintError(
                 f"the schema at {node.path} refers to itself with nothing in between.\n"
@@ -212,6 +205,14 @@ class Combiner:
             then = self.of_term(self.reader.term(node, value, keyword, key), annotating)
         present = self.product([Object(required={key: None})], then)
         return [*other_kinds("object"), member(key, NEVER, required=False), *present]
+
+
+def _with_nullable(node: Node, shapes: Union) -> Union:
+    if not isinstance(node.schema["nullable"], bool):
+        raise node.malformed("nullable", "true or false")
+    if not openapi.allows_null(node.schema):
+        return shapes
+    return [*(shape for shape in shapes if not isinstance(shape, Null)), Null()]
 
 
 def _excluding(shapes: Union, nodes: tuple[Node, ...]) -> Union:

@@ -2,32 +2,17 @@
 
 from __future__ import annotations
 
-from functools import cache
-
 from structgen import _kernel
-from structgen.compilers import expr
-from structgen.compilers.expr import Expr
+from structgen.compilers.schema import drafts
 from structgen.compilers.schema.context import Context, Keyword
 from structgen.compilers.schema.documents import Documents, Node
-from structgen.compilers.schema.emitter import Emitter
-from structgen.compilers.schema.keywords import PLAIN_TERMS
+from structgen.compilers.schema.emitter import Emitter, Style
 from structgen.compilers.schema.normal_form import NormalForm
-from structgen.compilers.schema.shapes import ANYTHING, NEVER, NOWHERE, Array, Object, Term
-from structgen.compilers.schema.syntax import STYLES
+from structgen.compilers.schema.shapes import NOWHERE, Array, Object, Term
 from structgen.errors import LimitError
 
 # Each level of the search for a contradiction loads what is below it again.
 _SEARCHED_LEVELS = 20
-
-
-@cache
-def _common(whitespace: str, any_order: bool) -> dict[Term, Expr]:
-    """Any value, and any value of one type, which most of a schema's subschemas are."""
-    form = NormalForm(Documents("{}", "{}"), Context(relax=False))
-    known: dict[Term, Expr] = {NEVER: expr.NOTHING}
-    for term in (ANYTHING, *PLAIN_TERMS.values()):
-        known[term] = expr.shared(Emitter(form, STYLES[whitespace], any_order, known).emit(term))
-    return known
 
 
 class SchemaCompiler:
@@ -35,7 +20,9 @@ class SchemaCompiler:
         self._root = documents.root
         self._context = Context(relax)
         self._form = NormalForm(documents, self._context)
-        self._emitter = Emitter(self._form, STYLES[whitespace], any_order, _common(whitespace, any_order))
+        schema = self._root.schema
+        distinct_keys = isinstance(schema, dict) and schema.get(drafts.DISTINCT_KEYS) is True
+        self._emitter = Emitter(self._form, Style(whitespace, any_order, distinct_keys))
 
     def program(self) -> tuple[_kernel.Program, tuple[Keyword, ...]]:
         """The program, and the keywords that it goes without."""

@@ -20,6 +20,8 @@ DEPENDENCIES = frozenset({"dependencies", "dependentRequired", "dependentSchemas
 UNEVALUATED = frozenset({"unevaluatedItems", "unevaluatedProperties"})
 # Our own: a Python type's constraint that no standard keyword can state. Its value says which.
 UNENFORCEABLE = "x-structgen-unenforceable"
+# Our own, at the root: no object repeats a key, even where the schema says nothing about its members.
+DISTINCT_KEYS = "x-structgen-distinct-keys"
 COMBINATORS = (
     frozenset({"allOf", "anyOf", "oneOf", "not", "if", "enum", "const", UNENFORCEABLE})
     | REFERENCES

@@ -7,25 +7,56 @@ term that is met again, recursively or not, costs nothing.
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import reduce
+from functools import cache, reduce
+from typing import NamedTuple
 
 from structgen.compilers import expr
 from structgen.compilers.expr import Expr
 from structgen.compilers.schema import arrays, numbers, objects, strings
+from structgen.compilers.schema.context import Context
+from structgen.compilers.schema.documents import Documents
 from structgen.compilers.schema.intersection import common_multiple
+from structgen.compilers.schema.keywords import PLAIN_TERMS
 from structgen.compilers.schema.normal_form import NormalForm
-from structgen.compilers.schema.shapes import Array, Boolean, Number, Object, Shape, String, Term
-from structgen.compilers.schema.syntax import Syntax
+from structgen.compilers.schema.shapes import (
+    ANYTHING,
+    NEVER,
+    Array,
+    Boolean,
+    Number,
+    Object,
+    Shape,
+    String,
+    Term,
+)
+from structgen.compilers.schema.syntax import STYLES
+
+
+class Style(NamedTuple):
+    """What the texts of a schema look like, apart from what its keywords say."""
+
+    whitespace: str
+    any_order: bool
+    # Without this, only maps and objects whose keywords need it are kept from repeating an unnamed key.
+    distinct_keys: bool
+
+
+@cache
+def _common_rules(style: Style) -> dict[Term, Expr]:
+    """Any value, and any value of one type, which most of a schema's subschemas are."""
+    form = NormalForm(Documents("{}", "{}"), Context(relax=False))
+    known: dict[Term, Expr] = {NEVER: expr.NOTHING}
+    for term in (ANYTHING, *PLAIN_TERMS.values()):
+        known[term] = expr.shared(Emitter(form, style, known).emit(term))
+    return known
 
 
 class Emitter:
-    """Makes one rule for each term. `known` has rules that are made already, in which no key repeats."""
+    """Makes one rule for each term. `known` has the rules that are made already."""
 
-    def __init__(self, form: NormalForm, syntax: Syntax, any_order: bool, known: dict[Term, Expr]) -> None:
-        self.form, self.syntax, self.any_order = form, syntax, any_order
-        # Inside the items of an array without repeats, a repeated key could disguise an equal object.
-        self.compares_values = False
-        self._known, self._rules = known, known.copy()
+    def __init__(self, form: NormalForm, style: Style, known: dict[Term, Expr] | None = None) -> None:
+        self.form, self.style, self.syntax = form, style, STYLES[style.whitespace]
+        self._rules = (known or _common_rules(style)).copy()
         self._unfilled: list[tuple[Emitter, Term, list[Expr]]] = []
         self._for_items: Emitter | None = None
         self._solved_items: dict[Term, Expr | None] = {}  # None while it is being made
@@ -46,7 +77,7 @@ class Emitter:
 
     def unique_item(self, term: Term) -> Expr:
         """Like `value`, for an item that is compared with the others in its array."""
-        if self.compares_values:
+        if self.style.distinct_keys:
             return self.value(term)
         if self._for_items is None:
             self._for_items = self._comparing()
@@ -64,8 +95,9 @@ class Emitter:
         return self._solved_items[term]
 
     def _comparing(self) -> Emitter:
-        emitter = Emitter(self.form, self.syntax, self.any_order, self._known)
-        emitter.compares_values, emitter._solved_items = True, self._solved_items
+        """An emitter for items that are compared, in which a repeated key could disguise an equal object."""
+        emitter = Emitter(self.form, self.style._replace(distinct_keys=True))
+        emitter._solved_items = self._solved_items
         return emitter
 
     def _shape(self, shape: Shape) -> Expr:

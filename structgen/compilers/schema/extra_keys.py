@@ -35,8 +35,20 @@ if TYPE_CHECKING:
 MAX_DEMANDS = 6
 
 
-class ExtraKeys:
-    """The extra keys of one object. `names` is what its "propertyNames" ask of every key."""
+def of_object(emitter: Emitter, shape: Object, names: Term, has_named_keys: bool) -> tuple[list[Extra], int]:
+    """The extra keys, and the number of demands. `names` is what "propertyNames" asks of every key."""
+    # Nearly all objects are closed, or open to any key.
+    if not shape.witnesses and shape.is_closed:
+        return [], 0
+    if not (shape.witnesses or shape.rules or names):
+        key = strings.closed(ANY_STRING, strings.usual if has_named_keys else None)
+        return [Extra(key, emitter.value(ANYTHING))], 0
+    keys = _ExtraKeys(emitter, shape, names, has_named_keys)
+    return list(keys.extras()), len(keys.demands)
+
+
+class _ExtraKeys:
+    """Splits one object's extra keys into classes."""
 
     def __init__(self, emitter: Emitter, shape: Object, names: Term, has_named_keys: bool) -> None:
         self._emitter, self._form, self._shape, self._names = emitter, emitter.form, shape, names

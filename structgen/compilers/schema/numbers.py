@@ -2,7 +2,8 @@
 
 A number is judged after `json.loads`. That keeps plain digits exact, and rounds any other spelling to a
 double. Rounding keeps order, so a bound can be compared digit by digit. It keeps the value only up to 15
-digits, so a double that must be, or must not be, a multiple of something has no more.
+digits, so a double that must be, or must not be, a multiple of something has no more, unless the step
+only counts decimal places.
 """
 
 from __future__ import annotations
@@ -94,13 +95,16 @@ def _least_double(bound: Bound | None) -> float:
 
 
 def _sizes(low: float, high: float, shape: Number) -> Expr:
-    """The shape's numbers with a point or an exponent, without their sign, and from `low` to `high` in size."""
+    """The shape's numbers from `low` to `high` in size that have a point or an exponent, less their sign."""
     low = max(low, _SMALLEST)
     steps = [step for step in (shape.step, *shape.off_steps) if step]
     if not steps:
         return expr.numerals(low, high, _ANY_DIGITS) if low <= high else expr.NOTHING
-    # Only a step such as 0.01 divides a large number however it is rounded.
+    # Only a step such as 0.25 divides a large number however it is rounded.
     divides_all = not shape.off_steps and steps[0].numerator == 1
+    modulus, scale = _modulus_and_scale(steps[0])
+    if divides_all and modulus == 1:  # Rounding adds no decimal place, so it keeps a multiple of 0.01 one.
+        return expr.numerals(low, high, _ANY_DIGITS, modulus, scale) if low <= high else expr.NOTHING
     zeros = EXACT_DIGITS + max(0, *[-_modulus_and_scale(step)[1] for step in steps])
     options = []
     for size, precision in ((_LARGEST, EXACT_DIGITS),) if divides_all else _EXACT_SIZES:

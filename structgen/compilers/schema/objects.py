@@ -5,9 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from structgen.compilers import expr
-from structgen.compilers.expr import Expr
-from structgen.compilers.schema import strings
-from structgen.compilers.schema.extra_keys import ExtraKeys
+from structgen.compilers.expr import Expr, Extra
+from structgen.compilers.schema import extra_keys, strings
 from structgen.compilers.schema.shapes import ANYTHING, NEVER, Object, conjoin
 
 if TYPE_CHECKING:
@@ -33,23 +32,23 @@ def emit(emitter: Emitter, shape: Object) -> Expr:
             key: term if emitter.form.admits_string(names, key) else NEVER for key, term in terms.items()
         }
     aliases = strings.ascii_spellings(terms)
-    words = expr.words([*[strings.quoted(key)[1:] for key in terms], *aliases.values()])
+    words = expr.words([*strings.closed_texts(terms), *aliases.values()])
     values, needed = [*map(emitter.value, terms.values())], [*map(required.__contains__, terms)]
 
-    extra_keys = ExtraKeys(emitter, shape, names, has_named_keys=bool(terms))
+    unnamed, demands = extra_keys.of_object(emitter, shape, names, has_named_keys=bool(terms))
     extras = [
-        extra._replace(key=expr.lexeme(strings.without(extra.key, terms, words)))
-        for extra in extra_keys.extras()
+        Extra(expr.lexeme(strings.without(extra.key, terms, words)), extra.value, extra.meets)
+        for extra in unnamed
     ]
     # A repeated key replaces the first one's value. That would lose an entry of a map, hide the member that
     # meets a demand, or fake the count.
-    is_map = not terms or bool(shape.rules)
-    distinct = emitter.compares_values or is_map or bool(extra_keys.demands) or shape.low > len(required) + 1
-    if emitter.any_order:
+    is_map = bool(shape.rules or names)
+    distinct = emitter.style.distinct_keys or is_map or bool(demands) or shape.low > len(required) + 1
+    if emitter.style.any_order:
         declared = late = 0
     members = expr.keyed_list(
         emitter.syntax.members, words, values, needed, extras,
         ordered=declared, late=late, low=shape.low, high=shape.high,
-        distinct=distinct, demands=len(extra_keys.demands), aliases=list(aliases),
+        distinct=distinct and bool(extras), demands=demands, aliases=list(aliases),
     )  # fmt: skip
     return expr.concat(emitter.syntax.open_object, members)

@@ -10,6 +10,7 @@ from structgen.compilers.schema.documents import Documents, Node, subschemas
 from structgen.errors import ConstraintError
 
 _STRUCTURE = drafts.DEFINITIONS | {"$schema", "$id", "$anchor", "$dynamicAnchor", "$recursiveAnchor"}
+_STRUCTURE |= {drafts.DISTINCT_KEYS}
 _DESCRIPTIVE = frozenset(
     {"title", "description", "default", "examples", "$comment", "deprecated", "readOnly", "writeOnly"}
     | {"contentEncoding", "contentMediaType", "contentSchema"}

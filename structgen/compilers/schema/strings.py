@@ -31,6 +31,15 @@ def quoted(text: str) -> bytes:
     return encode_basestring(text).encode(errors="backslashreplace")
 
 
+def closed_texts(texts: Collection[str]) -> list[bytes]:
+    """Each text as `quoted`, less the opening quote. One pass over all of them is twice as quick."""
+    if not texts:
+        return []
+    # No quoted text holds a line break, so one can keep them apart.
+    joined = "\n".join(map(encode_basestring, texts)).encode(errors="backslashreplace")
+    return joined[1:].split(b'\n"')
+
+
 def ascii_spellings(texts: Collection[str]) -> dict[int, bytes]:
     """By its index, each text beyond ASCII as `json.dumps` writes it by default, less the opening quote."""
     if "".join(texts).isascii():
@@ -82,8 +91,8 @@ ANY_CHARACTER = _character(charsets.ANY, charsets.ANY)
 
 
 def without(content: Expr, texts: Collection[str], words: Expr | None = None) -> Expr:
-    """Takes texts from a closed string in `usual` spellings. `words` has them as `quoted`, if it is at hand."""
-    removed = words or expr.words(quoted(text)[1:] for text in texts)
+    """Takes texts from a closed string in `usual` spellings. `words` may already hold them as `quoted`."""
+    removed = words or expr.words(closed_texts(texts))
     if _MAY_BE_ESCAPED.search("".join(texts)):
         removed = expr.union(removed, expr.spellings(filter(_MAY_BE_ESCAPED.search, texts)))
     return expr.minus(content, removed)
@@ -101,7 +110,7 @@ def is_empty(shape: String) -> bool:
 def closed(shape: String, spell: Spelling | None = None) -> Expr:
     """A string's content and its closing quote. Without `spell`, in as many spellings as are safe."""
     if shape.values is not None:
-        texts = [*(quoted(text)[1:] for text in shape.values), *ascii_spellings(shape.values).values()]
+        texts = [*closed_texts(shape.values), *ascii_spellings(shape.values).values()]
         # Equal literals are one node, so the branches of a union can share a tag.
         return texts[0] if len(texts) == 1 else expr.words(texts)
     if shape is ANY_STRING:

@@ -52,9 +52,11 @@ def test_a_decimal_in_a_string_meets_its_bounds_to_the_last_digit():
     assert not allows('"0.000000000000000000001"')
 
 
-def test_a_decimal_with_more_places_than_a_double_is_quoted_rather_than_cut_off():
-    allows = judge(Annotated[Decimal, Field(max_digits=36, decimal_places=18)])
-    assert allows('"1.123456789012345678"') and not allows("1.12345678901234")
+def test_a_decimal_with_more_places_than_a_double_keeps_them_all():
+    amount, digits = Annotated[Decimal, Field(max_digits=36, decimal_places=18)], "98765.123456789012345678"
+    for text in (digits, f'"{digits}"'):
+        assert str(structgen.parse(amount, text)) == digits
+    assert not structgen.check(amount, digits + "9")
 
 
 class Cash(BaseModel):
