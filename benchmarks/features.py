@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import re
 import statistics
 import time
 
@@ -47,6 +48,48 @@ def options(cases):
     means = {name: np.mean(times) for name, times in steps.items()}
     rows = [[name, f"{mean:.1f}", f"{mean / means['no options']:.2f}"] for name, mean in means.items()]
     print_table(["cold step", "mean, µs", "ratio"], rows)
+
+
+def slowest_step(examples, budget=None, **options):
+    """In ms. Each step counts with its least time in three runs with new caches, which removes noise."""
+    runs = []
+    for _ in range(3):
+        compile_schema, steps = peers.for_structgen(budget, **options), []
+        for schema, tokens in examples:
+            with contextlib.suppress(structgen.StructgenError):
+                steps += replay(*compile_schema(schema)(len(tokens)), tokens) or []
+        runs.append(steps)
+    return np.min(runs, axis=0).max() / 1000
+
+
+def near_the_budget(cases):
+    usual = [(case.schema, tokens) for case in cases for tokens in case.valid[:1]]
+    words = [text.decode().strip() for text in token_texts()[2000:] if re.fullmatch(rb" [a-z]{4,}", text)][
+        :250
+    ]
+    unique = {"type": "array", "uniqueItems": True}
+    keys = {"type": "object", "properties": {word: {"type": "string"} for word in words[:200]}}
+    hard = {
+        "200 required keys in any order": (
+            keys | {"required": words[:200]},
+            dict.fromkeys(words[199::-1], "a"),
+        ),
+        "40 unique strings": (unique | {"items": {"type": "string"}, "minItems": 40}, words[:40]),
+        "10 unique choices of 250": (unique | {"items": {"enum": words}, "minItems": 10}, words[:10]),
+    }
+    trials = [
+        (f"the schemas, {order} order, in 1.1 times the text", usual, lambda n: n * 11 // 10 + 1, order)
+        for order in ("declared", "any")
+    ]
+    for name, (schema, value) in hard.items():
+        trials.append(
+            (f"{name}, with 10 tokens to spare", [(schema, tokens_of(value))], lambda n: n + 10, "any")
+        )
+    rows = []
+    for name, examples, budget, order in trials:
+        tight, free = (slowest_step(examples, limit, key_order=order) for limit in (budget, None))
+        rows.append([name, f"{tight:.1f}", f"{free:.1f}", f"{tight / free:.1f}"])
+    print_table(["slowest step", "with the budget, ms", "without, ms", "ratio"], rows)
 
 
 def readiness():
@@ -153,6 +196,7 @@ if __name__ == "__main__":
     cases = read_cases(parser.parse_args().maskbench, 1500)
     torch.set_num_threads(1)
     options(cases)
+    near_the_budget(cases)
     readiness()
     threads(cases)
     applying()

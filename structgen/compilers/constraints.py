@@ -14,7 +14,7 @@ from structgen import _kernel
 from structgen.compilers import charsets, expr
 from structgen.compilers.base import Compiled, Constraint, TokenBytes, one_of
 from structgen.compilers.fsm import Fsm, is_interegular
-from structgen.compilers.regex import lowering, parser
+from structgen.compilers.regex import lowering, parser, rehearsal
 from structgen.compilers.schema import diagnosis, drafts, openapi, report
 from structgen.compilers.schema.compiler import SchemaCompiler
 from structgen.compilers.schema.context import Keyword
@@ -72,7 +72,10 @@ class Regex(Constraint):
             ) from None
         except (ConstraintError, LimitError) as error:
             raise type(error)(f"can't read the regex\n{error}") from None
-        return Compiled(_kernel.Program(expr.lexeme(lowering.whole_match(tree, charsets.utf8))))
+        texts = lowering.whole_match(tree, charsets.utf8)
+        if rehearsal.has_lookaround(tree):
+            rehearsal.rehearse(texts, [self._pattern])
+        return Compiled(_kernel.Program(expr.lexeme(texts)))
 
     def _check_with_re(self) -> None:
         """Our parser takes a little more than Python's, whose meaning this class promises."""

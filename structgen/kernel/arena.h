@@ -261,6 +261,7 @@ class Arena {
 
   // search.cpp
   uint32_t search(Id start);
+  uint32_t shortest_of(std::vector<Id>& parts, uint32_t bound);
   bool tighten(Id id);
   std::vector<Id> split(Id id);
   Id with_owed_key_first(Id id);

@@ -128,6 +128,7 @@ NB_MODULE(_kernel, module) {
       .def("__init__",
            [](Recognizer* self, const ProgramHandle& code) { new (self) Recognizer(code.program); })
       .def("is_empty", &Recognizer::is_empty)
+      .def("rehearse", &Recognizer::rehearse)
       .def("matches", [](Recognizer& self, nb::bytes text) { return self.matches(view_of(text)); })
       .def("read", [](Recognizer& self, nb::bytes text) {
         const Recognizer::Stop stop = self.read(view_of(text));

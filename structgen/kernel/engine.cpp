@@ -17,7 +17,8 @@ void Engine::trim_other_lanes(const Lane& own) {
   }
 }
 
-Engine::Session::Session(Engine& engine, unsigned number) : lock_(engine.lanes_[number].mutex) {
+Engine::Session::Session(Engine& engine, unsigned number, int64_t steps)
+    : lock_(engine.lanes_[number].mutex) {
   Lane& lane = engine.lanes_[number];
   if (!lane.generation) {
     ++engine.lanes_used_;
@@ -31,7 +32,7 @@ Engine::Session::Session(Engine& engine, unsigned number) : lock_(engine.lanes_[
     lane.workspace = std::make_unique<Workspace>(engine.table, std::min(engine.share(), kMostReserved));
   }
   workspace_ = lane.workspace.get(), generation = lane.generation;
-  workspace_->arena.fuel.refill();
+  workspace_->arena.fuel.refill(steps);
 }
 
 size_t Engine::bytes() {

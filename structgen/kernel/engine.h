@@ -19,10 +19,10 @@ class Engine {
 
   Engine(TokenTable tokens, size_t cache_bytes) : table(std::move(tokens)), cache_bytes_(cache_bytes) {}
 
-  // A lane's workspace, locked and with a full allowance of work.
+  // A lane's workspace, locked and with an allowance of so many steps.
   class Session {
    public:
-    Session(Engine& engine, unsigned lane);
+    Session(Engine& engine, unsigned lane, int64_t steps);
     Workspace* operator->() const { return workspace_; }
     uint32_t generation;  // unique to the workspace
 

@@ -46,6 +46,9 @@ class Recognizer {
     return stop;
   }
 
+  // rehearsal.cpp. Throws LimitError if following the program's texts could exceed the limit on work.
+  void rehearse();
+
  private:
   static constexpr size_t kEndingBytes = 60;
   // Recognizers of patterns are kept for reuse, so each must stay small.

@@ -7,6 +7,10 @@
 
 namespace structgen {
 
+// Alternatives make few sets while they are no more than this many, and all but one no longer than this.
+// Following those apart would only multiply the states of an intersection.
+constexpr uint32_t kFollowedTogether = 3;
+
 // Raises a product's lower bound to the true lengths of its operands, which have fewer states than it
 // and are shared with its neighbours. Any other node is simply measured. Returns whether that changed it.
 bool Arena::tighten(Id id) {
@@ -36,7 +40,10 @@ std::vector<Id> Arena::split(Id id) {
       bool overlap = false;
       for (uint32_t i = 0; i < node.b && !overlap; starts |= first(operand(node, i++)))
         overlap = !(starts & first(operand(node, i))).empty();
-      if (overlap) parts.assign(&operands_[node.a], &operands_[node.a] + node.b);
+      const std::span options(&operands_[node.a], node.b);
+      const auto is_long = [&](Id option) { return nodes_[option].distance > kFollowedTogether; };
+      if (overlap && (node.b > kFollowedTogether || std::ranges::count_if(options, is_long) > 1))
+        parts.assign(options.begin(), options.end());
       break;
     }
     case Kind::Concat:
@@ -101,6 +108,15 @@ uint64_t Arena::search_key(Id id) {
   return uint64_t(node.b) << 32 | recall(node.a).forgetful;
 }
 
+// The least of the parts' lengths, which is known to be `bound` or more.
+uint32_t Arena::shortest_of(std::vector<Id>& parts, uint32_t bound) {
+  std::sort(parts.begin(), parts.end(), [&](Id x, Id y) { return nodes_[x].distance < nodes_[y].distance; });
+  uint32_t best = kNever;
+  for (const Id part : parts)
+    if (best > bound && nodes_[part].distance < best) best = std::min(best, shortest(part));
+  return best;
+}
+
 // A*, guided by the nodes' lower bounds. It ends at the first state whose length is known.
 uint32_t Arena::search(Id start) {
   // Most searches need one step, and then no tables.
@@ -108,6 +124,8 @@ uint32_t Arena::search(Id start) {
   tighten(start);
   const uint32_t bound = nodes_[start].distance;
   if (bound == kNever) return kNever;
+  // Alternatives are few and are met again, while their sets are many. So no set is ever stepped here.
+  if (std::vector<Id> parts = split(start); !parts.empty()) return shortest_of(parts, bound);
   each_move(start, ByteSet::all(), [&](const ByteSet&, Id next) {
     settled = nodes_[next].exact && add_lengths(nodes_[next].distance, 1) == bound;
     return !settled;

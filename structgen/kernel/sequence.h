@@ -59,7 +59,9 @@ class Sequence {
     ~Step();
   };
 
-  Engine::Session open() const { return {*machine_->engine, lane_}; }
+  Engine::Session open() const {
+    return {*machine_->engine, lane_, last_ ? Fuel::kStepsInOutput : Fuel::kSteps};
+  }
   Id state(const Engine::Session& session) const;
   bool fill(const Engine::Session& session, uint32_t tokens_left, uint32_t* out) const;
   bool has_token(const Engine::Session& session, uint32_t tokens_left) const;

@@ -44,11 +44,23 @@ def test_every_token_of_a_mask_can_be_taken():
 
 
 @pytest.mark.parametrize("spare", [0, 10, 90])
-@pytest.mark.parametrize("pattern", [r"\d.{15}", r"[a-z].{25}[a-z]", r"\d{2}.{10,20}[aeiou]"])
+@pytest.mark.parametrize("pattern", [r"\d.{15}", r"[a-z].{25}[a-z]", r"\d{2}.{10,20}[aeiou]", r"[a-m].{29}$"])
 def test_an_unanchored_pattern_with_a_length(pattern, spare):
     assert_finishes(
-        {**STRING, "pattern": pattern, "maxLength": 100}, "Order 1234 has not been delivered yet", spare
+        {**STRING, "pattern": pattern, "maxLength": 100}, "Order 1234a has not been delivered yet, no", spare
     )
+
+
+@pytest.mark.parametrize(
+    "hard",
+    [
+        {"pattern": r"\b[^,]{2,8}@{24}$", "maxLength": 50},
+        {"pattern": "[a-m].{30}$", "maxLength": 60, "not": {"pattern": "[a-f].{12}$"}},
+    ],
+)
+def test_what_could_exceed_the_limit_in_mid_output_is_refused_by_the_compile(hard):
+    with pytest.raises(structgen.LimitError, match=re.escape(hard["pattern"])):
+        structgen.compile({"properties": {"late": {**STRING, **hard}}}, llama3()[1])
 
 
 def test_unique_strings_near_the_budget():

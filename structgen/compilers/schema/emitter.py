@@ -104,6 +104,8 @@ class Emitter:
         if isinstance(shape, Object):
             return objects.emit(self, shape)
         if isinstance(shape, String):
+            if shape.patterns or shape.off_patterns:
+                strings.check_cost(shape)
             content = strings.closed(shape)
             return expr.concat(strings.QUOTE, expr.lexeme(content) if shape.values is None else content)
         if isinstance(shape, Array):

@@ -130,10 +130,11 @@ class _ExtraKeys:
         return [shape for shape in self._form.shapes(term) if isinstance(shape, String)]
 
     def _spelled(self, keys: String, name: Term) -> Expr:
-        if not name:
-            return strings.closed(keys, self._spell)
-        allowed = [intersect(keys, shape) for shape in self._strings(name)]
-        return expr.union(*[strings.closed(s, self._spell) for s in allowed if isinstance(s, String)])
+        shared = [intersect(keys, shape) for shape in self._strings(name)] if name else [keys]
+        allowed = [shape for shape in shared if isinstance(shape, String)]
+        for shape in allowed:
+            strings.check_cost(shape)
+        return expr.union(*[strings.closed(shape, self._spell) for shape in allowed])
 
 
 def _covers(rule: KeyRule, keys: String) -> bool:

@@ -135,4 +135,6 @@ NAMES = frozenset(_FORMATS)
 @cache
 def format_pattern(name: str) -> Pattern:
     narrow, wide = _FORMATS[name]
-    return Pattern(f"^(?:{narrow})$", f"^(?:{wide or narrow})$")
+    pattern = Pattern(f"^(?:{narrow})$", f"^(?:{wide or narrow})$")
+    pattern.may_have_many_states = False  # Each format is known to be cheap beside a length.
+    return pattern

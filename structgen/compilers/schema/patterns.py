@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from structgen import _kernel
 from structgen.compilers import charsets, expr
 from structgen.compilers.charsets import Spelling
 from structgen.compilers.expr import Expr
-from structgen.compilers.regex import lowering, parser
+from structgen.compilers.regex import lowering, parser, rehearsal
 from structgen.compilers.regex.tree import Tree
 
 # Longer patterns are not kept between compiles, so that the cache stays a few megabytes.
@@ -30,6 +30,10 @@ class Pattern:
 
     def __hash__(self) -> int:
         return hash(self.source)
+
+    @cached_property
+    def may_have_many_states(self) -> bool:
+        return rehearsal.may_have_many_states(self.tree)
 
     def expression(self, spell: Spelling, wide: bool = False) -> Expr:
         if (spell, wide) not in self._expressions:

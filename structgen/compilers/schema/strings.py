@@ -11,10 +11,12 @@ from structgen import _kernel
 from structgen.compilers import charsets, expr
 from structgen.compilers.charsets import CharSet, Spelling
 from structgen.compilers.expr import Expr
-from structgen.compilers.regex import lowering
+from structgen.compilers.regex import lowering, rehearsal
+from structgen.compilers.schema.patterns import Pattern
 from structgen.compilers.schema.shapes import ANY_STRING, String
 
 QUOTE = b'"'
+_REHEARSED_LENGTH = 100
 _SHORT_ESCAPES = {ord(c): e for c, e in zip('"\\/\b\f\n\r\t', b'"\\/bfnrt', strict=True)}
 _CONTROLS: CharSet = ((0, 0x1F),)
 _MUST_ESCAPE = charsets.merge(_CONTROLS + charsets.of('"\\'))
@@ -120,6 +122,12 @@ def closed(shape: String, spell: Spelling | None = None) -> Expr:
     if spell is None:
         return expr.concat(expr.repeat(ANY_CHARACTER, shape.low, shape.high), QUOTE)
 
+    content = expr.concat(_matching(shape, spell), QUOTE)
+    return without(content, shape.banned) if shape.banned else content
+
+
+def _matching(shape: String, spell: Spelling) -> Expr:
+    """The contents that meet a string's patterns and lengths."""
     parts = [pattern.expression(spell) for pattern in shape.patterns]
     if not parts or shape.low or shape.high is not None:
         sized = lowering.with_length(shape.patterns[0].tree, shape.low, shape.high) if parts else None
@@ -132,5 +140,24 @@ def closed(shape: String, spell: Spelling | None = None) -> Expr:
         content = expr.both(content, part)
     for pattern in shape.off_patterns:
         content = expr.minus(content, pattern.expression(spell, wide=True))
-    content = expr.concat(content, QUOTE)
-    return without(content, shape.banned) if shape.banned else content
+    return content
+
+
+def check_cost(shape: String) -> None:
+    """Refuses a string whose patterns and lengths could together exceed the work limit in mid-output."""
+    patterns = (*shape.patterns, *shape.off_patterns)
+    if shape.values is not None or not any(pattern.may_have_many_states for pattern in patterns):
+        return
+    is_alone = len(patterns) == 1 and shape.patterns and not shape.low and shape.high is None
+    if not is_alone or rehearsal.has_lookaround(patterns[0].tree):
+        # The costliest states lie just before a limit on length, so the limits are brought within reach.
+        high = None if shape.high is None else min(shape.high, _REHEARSED_LENGTH)
+        _rehearse(shape.patterns, shape.off_patterns, min(shape.low, _REHEARSED_LENGTH // 2), high)
+
+
+@lru_cache(maxsize=64)
+def _rehearse(
+    patterns: tuple[Pattern, ...], off_patterns: tuple[Pattern, ...], low: int, high: int | None
+) -> None:
+    texts = _matching(String(low, high, patterns=patterns, off_patterns=off_patterns), usual)
+    rehearsal.rehearse(texts, [pattern.source for pattern in (*patterns, *off_patterns)])
