@@ -32,6 +32,12 @@ def tiny():
     return tiny_model()
 
 
+def test_a_token_that_the_matcher_refuses_stops_the_output(tiny, monkeypatch):
+    monkeypatch.setattr(structgen.Matcher, "advance", lambda self, token: False)
+    with pytest.raises(structgen.StructgenError, match="refused token .* which its own mask allowed"):
+        tiny.generate([1], SHORT, max_tokens=5)
+
+
 def by_transformers(model, prompt, output, max_tokens):
     weights = model._runner.forward.model
     processor = structgen.TransformersLogitsProcessor(structgen.compile(output, model.vocabulary))

@@ -41,9 +41,8 @@ class Weather(pydantic.BaseModel):
 
 @pytest.fixture(scope="module")
 def url():
-    with running_server(
-        [*SERVE, "--model", SMALL_MODEL, "--api-key", KEY, "--batch-size", "4", "--max-queue", "2"]
-    ) as (url, _):
+    flags = ["--api-key", KEY, "--batch-size", "4", "--max-queue", "2", "--dialect", "openapi-3.0"]
+    with running_server([*SERVE, "--model", SMALL_MODEL, *flags]) as (url, _):
         yield url
 
 
@@ -242,6 +241,20 @@ def test_a_schema_too_long_to_show_is_enforced_all_the_same(url):
 
 
 @contextlib.contextmanager
+def test_the_dialect_applies_to_formats_and_tools(client):
+    only_null = {"type": "integer", "minimum": 1, "maximum": 0, "nullable": True}
+    schema = {
+        "type": "object",
+        "properties": {"a": only_null},
+        "required": ["a"],
+        "additionalProperties": False,
+    }
+    answer = chat(client, extra_body={"structured_outputs": {"json": schema}}).choices[0].message.content
+    tools = [{"type": "function", "function": {"name": "f", "parameters": schema}}]
+    reply = chat(client, tools=tools, tool_choice="required", parallel_tool_calls=False).choices[0].message
+    assert json.loads(answer) == json.loads(reply.tool_calls[0].function.arguments) == {"a": None}
+
+
 def open_request(url, data, length=None):
     with socket.create_connection(("127.0.0.1", int(url.rpartition(":")[2]))) as connection:
         head = f"POST /v1/chat/completions HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {KEY}\r\n"
