@@ -64,6 +64,7 @@ const Arena::Key* Arena::nth_key(const ListSpec& spec, Id key, size_t n) {
     if (add_lengths(uint32_t(text.size()), shortest(prefix.rest)) > prefix.length) {
       keep(prefix.ranks, prefix.rest);
     } else {
+      fuel.spend(64);
       for (unsigned rank = 0; rank < 256; ++rank)
         if (const Id rest = step(prefix.rest, uint8_t(kPreferredBytes[rank])); rest != kNothing)
           keep(prefix.ranks + char(rank), rest);
