@@ -139,9 +139,13 @@ def _between(
     return expr.shared(expr.union(_plain_digits(shape), _doubles(shape)))
 
 
+def _fits_a_double(value: Exact) -> bool:
+    return -_LARGEST < value < _LARGEST
+
+
 def has_many_spellings(value: Exact, integer: bool) -> bool:
     """Whether people also write a listed value with an exponent, or with more zeros."""
-    is_round = value % 1000 == 0 and 0 < abs(value) < _LARGEST and float(value) == value
+    is_round = value % 1000 == 0 and value != 0 and _fits_a_double(value) and float(value) == value
     return not integer and bool(value % 1 or is_round)
 
 
@@ -151,7 +155,7 @@ def plain_spelling(value: Exact) -> bytes:
 
 def _listed(values: tuple[Exact, ...], integer: bool) -> Expr:
     texts = dict.fromkeys(map(plain_spelling, values))
-    doubles = [] if integer else [v for v in values if abs(v) < _LARGEST and (v % 1 or float(v) == v)]
+    doubles = [] if integer else [v for v in values if _fits_a_double(v) and (v % 1 or float(v) == v)]
     texts |= dict.fromkeys(repr(float(value)).encode() for value in doubles)
     varied = [float(value) for value in doubles if has_many_spellings(value, integer)]
     if not 0 < len(varied) <= _FREELY_SPELLED_VALUES:
