@@ -1,6 +1,9 @@
-"""Every error that structgen raises."""
+"""Every error that structgen raises, and its warnings."""
 
 from __future__ import annotations
+
+import inspect
+import warnings
 
 
 class StructgenError(Exception):
@@ -76,3 +79,11 @@ class OutputError(StructgenError):
 
 class BudgetWarning(UserWarning):
     """`max_tokens` decided how an output ended. It is valid, but its content may be cut short."""
+
+
+def warn(warning: Warning) -> None:
+    """Reports a warning at the caller's own line, however deep inside structgen it arose."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "structgen":
+        frame, level = frame.f_back, level + 1
+    warnings.warn(warning, stacklevel=level)

@@ -26,6 +26,7 @@ from structgen.errors import (
     StructgenError,
     UnsupportedError,
     UsageError,
+    warn,
 )
 
 MAX_SCHEMA_CHARACTERS = 16_000_000
@@ -169,7 +170,7 @@ class JsonSchema(Constraint):
     def _warn_of_ignored_nullable(self) -> None:
         with contextlib.suppress(StructgenError):  # The compile reports a malformed schema.
             if message := report.ignored_nullable(self._open()):
-                warnings.warn(message, stacklevel=3)
+                warn(UserWarning(message))
 
     def _fields(self, typed: bool) -> dict[str, Any]:
         return {

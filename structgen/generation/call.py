@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -15,7 +14,7 @@ from structgen.compilers.constraints import as_constraint
 from structgen.compilers.reasoning import Reasoning, answer_of
 from structgen.compilers.tools.constraint import Tools
 from structgen.compilers.tools.formats import format_for
-from structgen.errors import BudgetWarning, UsageError
+from structgen.errors import BudgetWarning, UsageError, warn
 from structgen.generation.options import Options, budget_for, check_names, request_from
 from structgen.generation.prompts import Prompt, PromptWriter
 from structgen.generation.response import Response
@@ -115,14 +114,14 @@ class Call:
             self._guide._verify(answer)
         return self.answer._parse(answer) if self.answer else answer
 
-    def value(self, job: Job, stacklevel: int = 3) -> Any:
+    def value(self, job: Job) -> Any:
         """Of a job that is done. With no finish reason to show, an early end is a warning."""
         completion = job.future.result()[0]
         if completion.finish_reason != "stop":
             message = (
                 f"max_tokens={job.request.max_tokens} ended an output early, so its content may be cut short."
             )
-            warnings.warn(BudgetWarning(message), stacklevel=stacklevel)
+            warn(BudgetWarning(message))
         return self.parse(self.split(job.request, completion.text)[1])
 
     def response(self, request: Request, completion: Completion) -> Response[Any]:

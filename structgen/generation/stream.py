@@ -45,5 +45,5 @@ class Stream:
         return [] if value is NOTHING_YET else [value]
 
     def final_items(self) -> list[Any]:
-        value = self._call.value(self._job, stacklevel=4)
+        value = self._call.value(self._job)
         return [value] if self._has_values else []

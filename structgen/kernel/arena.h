@@ -87,6 +87,8 @@ struct Recall {
 
 // Bytes in the order in which a completion prefers them: long runs of the first make few tokens.
 extern const std::string kPreferredBytes;
+// Replaces each byte by its place in that order, so that the preferred text sorts first.
+std::string to_ranks(std::string text);
 
 class Arena {
  public:
@@ -172,6 +174,13 @@ class Arena {
 
   // captures.cpp
   Recall recall(Id state);
+  // A way to finish the key that a ListCapture has open.
+  struct KeyEnding {
+    std::string text;
+    Id after = kNothing;
+    uint32_t length = kNever;  // of the text, and then of the shortest completion
+  };
+  KeyEnding best_ending(const Node& capture, bool preferred);
 
   // values.cpp. Every spelling of the content and closing quote of a JSON string, for subtracting.
   Id string_rest(std::string_view decoded);
@@ -291,6 +300,7 @@ class Arena {
   Id after_forgotten_key(const Node& capture);
   Id derive_capture(const Node& node, uint8_t byte, ByteSet& same);
   uint32_t measure_capture(const Node& capture);
+  void add_recall(Recall& found, Id before, const Recall& other);
   Recall recall_capture(const Node& capture);
 
   // values.cpp. Each `take_` reads a value from the front of a JSON text, and returns its spellings.

@@ -65,21 +65,40 @@ Id Arena::derive_capture(const Node& node, uint8_t byte, ByteSet& same) {
 }
 
 // The shortest key is the best one, unless the rest of the list wants it too. Then longer keys are tried,
-// for as long as they could make up for their length.
-uint32_t Arena::measure_capture(const Node& capture) {
+// for as long as they could make up for their length. Only if `preferred` are equally short ways compared.
+Arena::KeyEnding Arena::best_ending(const Node& capture, bool preferred) {
   const uint32_t least_after = shortest(after_forgotten_key(capture));
-  if (operands_[capture.c + kWanted] == kNothing) return add_lengths(shortest(capture.b), least_after);
   const std::string so_far = captured(capture.c);
-  uint32_t best = kNever;
-  for (Id rest = capture.b; add_lengths(shortest(rest), least_after) < best;) {
-    const std::string ending = preferred_text(rest);
-    const Id key = spellings_of_key(specs_[nodes_[capture.a].a], so_far + ending);
-    const uint32_t after = shortest(after_extra_key(capture.a, operands_[capture.c + kExtra], key));
-    best = std::min(best, add_lengths(uint32_t(ending.size()), after));
-    if (after == least_after) break;
+  const auto ranks = [&](const KeyEnding& way) {
+    return to_ranks(way.text + char(preferred_byte(way.after)));
+  };
+  KeyEnding best;
+  for (Id rest = capture.b; live(rest);) {
+    const uint32_t least = add_lengths(shortest(rest), least_after);
+    if (least > best.length || (least == best.length && !preferred)) break;
+    KeyEnding way{.text = preferred_text(rest)};
+    const Id key = spellings_of_key(specs_[nodes_[capture.a].a], so_far + way.text);
+    way.after = after_extra_key(capture.a, operands_[capture.c + kExtra], key);
+    way.length = add_lengths(uint32_t(way.text.size()), shortest(way.after));
+    const bool ties = preferred && way.length == best.length && way.length != kNever;
+    if (way.length < best.length || (ties && ranks(way) < ranks(best))) best = way;
+    if (way.length == least) break;
     rest = unseen(rest, step(key, so_far));
   }
   return best;
+}
+
+uint32_t Arena::measure_capture(const Node& capture) {
+  if (operands_[capture.c + kWanted] != kNothing) return best_ending(capture, false).length;
+  return add_lengths(shortest(capture.b), shortest(after_forgotten_key(capture)));
+}
+
+// Adds what another part of the same state remembers, which comes after the texts of `before`.
+void Arena::add_recall(Recall& found, Id before, const Recall& other) {
+  found.remembered = either(found.remembered, concat(before, other.remembered));
+  found.to_next_key = either(found.to_next_key, concat(before, other.to_next_key));
+  found.outline = either(found.outline, other.outline);
+  found.separators |= other.separators;
 }
 
 Recall Arena::recall(Id id) {
@@ -90,10 +109,7 @@ Recall Arena::recall(Id id) {
     case Kind::Concat: {
       Recall found = recall(node.a);
       const Recall later = is_brief(nodes_[node.a]) ? recall(node.b) : Recall{node.b};
-      found.remembered = either(found.remembered, concat(found.forgetful, later.remembered));
-      found.to_next_key = either(found.to_next_key, concat(found.forgetful, later.to_next_key));
-      found.outline = either(found.outline, later.outline);
-      found.separators |= later.separators;
+      add_recall(found, found.forgetful, later);
       found.forgetful = concat(found.forgetful, later.forgetful);
       return found;
     }
@@ -103,10 +119,7 @@ Recall Arena::recall(Id id) {
       for (uint32_t i = 0; i < node.b; ++i) {
         const Recall option = recall(operand(node, i));
         options.push_back(option.forgetful);
-        found.remembered = either(found.remembered, option.remembered);
-        found.to_next_key = either(found.to_next_key, option.to_next_key);
-        found.outline = either(found.outline, option.outline);
-        found.separators |= option.separators;
+        add_recall(found, kEpsilon, option);
       }
       found.forgetful = any_of(options);
       return found;

@@ -48,7 +48,7 @@ class Fuel {
 
  private:
   [[noreturn]] static void exceeded(const std::string& limit) {
-    throw LimitError("the constraint passes the " + limit +
+    throw LimitError("the constraint exceeds the " + limit +
                      ".\nSimplify it: lower its counts, or combine fewer patterns and alternatives.");
   }
 

@@ -2,7 +2,6 @@
 //
 // Texts are held here as ranks, with each byte replaced by its place in kPreferredBytes, so that the
 // preferred one sorts first.
-#include <array>
 #include <tuple>
 
 #include "arena.h"
@@ -11,18 +10,8 @@ namespace structgen {
 
 namespace {
 
-// With fewer members to come, following the list's states is quick, and later completions share them.
+// With fewer members to come, following the list's states is quick, unless it remembers keys.
 constexpr uint64_t kManyMembers = 4;
-
-std::string to_ranks(std::string text) {
-  static const auto ranks = [] {
-    std::array<char, 256> table;
-    for (unsigned rank = 0; rank < 256; ++rank) table[uint8_t(kPreferredBytes[rank])] = char(rank);
-    return table;
-  }();
-  for (char& byte : text) byte = ranks[uint8_t(byte)];
-  return text;
-}
 
 std::string from_ranks(std::string ranks) {
   for (char& rank : ranks) rank = kPreferredBytes[uint8_t(rank)];
@@ -124,7 +113,8 @@ std::optional<std::string> Arena::preferred_ending(Id list) {
   const Progress progress = progress_of(list);
   const uint64_t certain = uint64_t(progress.count) + progress.owed;
   const size_t missing = certain < spec.min ? spec.min - certain : 0;
-  if (progress.demands || progress.count < spec.placed || progress.owed + missing < kManyMembers) return {};
+  const bool is_costly = progress.owed + missing >= kManyMembers || (missing && spec.distinct);
+  if (progress.demands || progress.count < spec.placed || !is_costly) return {};
   rank_entries(spec);
 
   std::vector<std::string_view> members;

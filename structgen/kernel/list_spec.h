@@ -33,8 +33,8 @@ struct ListSpec {
     uint32_t word = kNever;    // its shortest spelling, in the arena's word table
     uint32_t length = kNever;  // of the shortest member, with its separator
   };
-  // No extra matches an entry's key. Among the extras for one place, those that meet no demand share no
-  // key, and the members of each other one are among those of one of them.
+  // No extra matches an entry's key. The extras that meet no demand are the plain ones: for one place, no
+  // two of those share a key. An extra that meets a demand allows only members that a plain one allows too.
   struct Extra {
     Id key, value;
     uint32_t meets;  // it has a bit for each demand that such a member meets

@@ -163,7 +163,8 @@ Id Arena::after_extra_key(Id list, uint32_t extra, Id key) {
   return concat(spec.joiner, concat(spec.extras[extra].value, rest));
 }
 
-// A count of exactly one keeps the key's own links out of the chain.
+// The key is wrapped in a repeat of exactly one, since `concat` would otherwise splice its parts into the
+// chain.
 Id Arena::with_key(Id seen, Id key) { return concat(intern(Kind::Repeat, key, 1, 1), seen); }
 
 std::vector<Id> Arena::seen_keys(Id seen) {

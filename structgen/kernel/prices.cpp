@@ -4,6 +4,11 @@
 
 namespace structgen {
 
+// Each text of a key that must not repeat is a state of its own, so a search through those has no end. A
+// detour tries only so many texts for each place in a key, and so many in all. A way that it misses is
+// masked.
+constexpr uint32_t kTextsForEachPlace = 2, kMostTexts = 200;
+
 // Fills `path_` with the preferred completion, up to where it joins one that is priced. Returns that price.
 uint32_t Prices::follow_completion(Id at) {
   path_.clear();
@@ -14,11 +19,18 @@ uint32_t Prices::follow_completion(Id at) {
     while (arena_.nullable(arena_.head(rest))) rest = arena_.tail(rest);
     if (const uint32_t price = arena_[rest].price) return arena_[at].price = price;
 
-    // Each choice of a key leads to a list of its own, so making the states of a long one would not pay.
+    // Each choice of a key leads to states of its own, so making those of a long ending would not pay.
     const Id head = arena_.head(rest);
-    if (const auto ending = arena_[head].kind == Kind::List ? arena_.preferred_ending(head) : std::nullopt) {
-      for (const char byte : *ending) path_.push_back({std::exchange(at, kNothing), uint8_t(byte)});
-      at = arena_.tail(rest);
+    const auto skip = [&](std::string_view text, Id after) {
+      for (const char byte : text) path_.push_back({std::exchange(at, kNothing), uint8_t(byte)});
+      at = arena_.concat(after, arena_.tail(rest));
+    };
+    const Node node = arena_[head];
+    if (node.kind == Kind::ListCapture) {
+      const Arena::KeyEnding ending = arena_.best_ending(node, true);
+      skip(ending.text, ending.after);
+    } else if (const auto ending = node.kind == Kind::List ? arena_.preferred_ending(head) : std::nullopt) {
+      skip(*ending, kEpsilon);
     } else {
       path_.push_back({at, arena_.preferred_byte(rest)});
       at = arena_.step(at, path_.back().byte);
@@ -54,39 +66,70 @@ uint32_t Prices::spell_shortest(Id state) {
   return path_[0].tokens;
 }
 
+// Calls visit(next) for the live state after each token.
+template <class Visit>
+void Prices::each_successor(Id state, Visit visit) {
+  for (std::vector<std::pair<uint32_t, Id>> pending = {{TokenTable::kRoot, state}}; !pending.empty();) {
+    const auto [node, at] = pending.back();
+    pending.pop_back();
+    arena_.fuel.spend();
+    table_.each_child(node, arena_.first(at), [&, at = at](uint32_t child, uint8_t byte) {
+      const Id next = arena_.step(at, byte);
+      if (!arena_.live(next)) return;
+      if (table_.trie[child].child_count) pending.emplace_back(child, next);
+      if (table_.trie[child].token != kNoToken) visit(next);
+    });
+  }
+}
+
 // Only for a vocabulary that can't spell every text: the cheapest way to a state whose shortest
 // completion it can spell, by a breadth-first search over tokens.
 uint32_t Prices::find_detour(Id state) {
+  ++detours_asked;
   if (const uint32_t* known = detours_.find(state)) return *known;
-  Map<uint32_t> depths;
-  depths.insert(state, 0);
-  uint32_t best = kNever;
-  for (size_t i = 0; i < depths.entries().size() && depths.entries()[i].value + 1 < best; ++i) {
-    const Id from = Id(depths.entries()[i].key);
-    const uint32_t depth = depths.entries()[i].value;
-    uint32_t rest = spell_shortest(from);
+  struct Visit {
+    uint32_t depth, parent;
+  };
+  Map<Visit> visits;
+  visits.insert(state, {0, kNever});
+  Map<uint32_t> texts_by_place;
+  uint32_t best = kNever, last = 0, texts = 0;
+  bool is_cut_short = false;
+  const auto may_try = [&](Id from) {
+    if (!arena_[from].remembers) return true;
+    const Id place = arena_.recall(from).forgetful;
+    uint32_t* tried = texts_by_place.find(place);
+    if (!tried) tried = &texts_by_place.insert(place, 0);
+    if (++*tried <= kTextsForEachPlace && ++texts <= kMostTexts) return true;
+    is_cut_short = true;
+    return false;
+  };
+  for (uint32_t i = 0; i < visits.entries().size() && visits.entries()[i].value.depth < best; ++i) {
+    const Id from = Id(visits.entries()[i].key);
+    const uint32_t depth = visits.entries()[i].value.depth;
+    if (depth + 1 == best && !arena_.nullable(from)) continue;
+    const uint32_t rest = spell_shortest(from);
     if (const uint32_t* known = detours_.find(from); known || rest != kNever) {
-      best = std::min(best, add_lengths(known ? *known : rest, depth));
-      continue;
-    }
-    for (std::vector<std::pair<uint32_t, Id>> pending = {{TokenTable::kRoot, from}}; !pending.empty();) {
-      const auto [node, at] = pending.back();
-      pending.pop_back();
-      arena_.fuel.spend();
-      table_.each_child(node, arena_.first(at), [&, at = at](uint32_t child, uint8_t byte) {
-        const Id next = arena_.step(at, byte);
-        if (!arena_.live(next)) return;
-        if (table_.trie[child].child_count) pending.emplace_back(child, next);
-        if (table_.trie[child].token == kNoToken || depths.find(next)) return;
-        depths.insert(next, depth + 1);
-        if (arena_.nullable(next)) best = std::min(best, depth + 1);
+      const uint32_t total = add_lengths(known ? *known : rest, depth);
+      if (total < best) best = total, last = i;
+    } else if (may_try(from)) {
+      each_successor(from, [&](Id next) {
+        if (!visits.find(next)) visits.insert(next, {depth + 1, i});
       });
     }
   }
-  if (best != kNever) return detours_.insert(state, best);
-  for (const auto& visited : depths.entries())
-    if (!detours_.find(visited.key)) detours_.insert(visited.key, kNever);
-  return kNever;
+  const auto keep = [&](uint32_t i, uint32_t tokens) {
+    if (!detours_.find(visits.entries()[i].key)) detours_.insert(visits.entries()[i].key, tokens);
+  };
+  if (best != kNever) {
+    // A later search that is cut short might not find this way again, and would lead to a dead end.
+    for (uint32_t i = last; (i = visits.entries()[i].value.parent) != kNever;)
+      keep(i, best - visits.entries()[i].value.depth);
+  } else {
+    const size_t proved = is_cut_short ? 1 : visits.entries().size();
+    for (uint32_t i = 0; i < proved; ++i) keep(i, kNever);
+  }
+  return best;
 }
 
 uint32_t Prices::cost(Id state) {

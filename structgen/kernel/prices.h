@@ -20,6 +20,9 @@ class Prices {
   bool fits(Id state, uint32_t tokens);
   size_t bytes() const { return bytes_of(prices_) + detours_.bytes(); }
 
+  // It grows whenever a cost is not that of the state's shortest completion.
+  uint64_t detours_asked = 0;
+
  private:
   // One byte of a completion, and what the completion costs from there on.
   struct Price {
@@ -35,6 +38,8 @@ class Prices {
 
   uint32_t follow_completion(Id state);
   uint32_t spell_shortest(Id state);
+  template <class Visit>
+  void each_successor(Id state, Visit visit);
   uint32_t find_detour(Id state);
 
   Arena& arena_;

@@ -1,5 +1,7 @@
 // The length of an expression's shortest text. It is exact, because two promises rest on it: a state
 // is live if it has one, and the budget plans with it.
+#include <array>
+
 #include "arena.h"
 
 namespace structgen {
@@ -10,6 +12,16 @@ const std::string kPreferredBytes = [] {
     if (const char byte = char(i + ' '); order.find(byte) == order.npos) order += byte;
   return order;
 }();
+
+std::string to_ranks(std::string text) {
+  static const auto ranks = [] {
+    std::array<char, 256> table;
+    for (unsigned rank = 0; rank < 256; ++rank) table[uint8_t(kPreferredBytes[rank])] = char(rank);
+    return table;
+  }();
+  for (char& byte : text) byte = ranks[uint8_t(byte)];
+  return text;
+}
 
 uint32_t Arena::measure(Id id) {
   const Fuel::Level level(fuel);

@@ -11,7 +11,8 @@ class Suspects {
  public:
   Suspects(Arena& arena, const TokenTable& table) : arena_(arena), table_(table) {}
 
-  // Leaves out those that plainly lead to a completion of at most `allowance` bytes.
+  // A token is left out if one more byte avoids every remembered key, and the output can then be finished
+  // within `allowance` bytes. The forgetful mask is right about such a token.
   std::vector<TokenId> find(const Recall& recall, uint32_t allowance);
   size_t bytes() const { return bytes_ + candidates_.bytes() + crossing_.bytes(); }
 

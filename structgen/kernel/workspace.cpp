@@ -62,8 +62,10 @@ uint32_t Workspace::mask_of(Id state) {
     mask.bitmaps = uint32_t(bitmaps.size()), mask.cleared = uint32_t(walk_.cleared.size());
     mask.tokens = uint32_t(walk_.tokens.size()), mask.dearest = walk_.dearest;
   } else {  // a live state may be one that no tokens finish
+    const uint64_t detours = prices.detours_asked;
     Scan scan =
         splits_.scanner.scan(state, TokenTable::kRoot, false, [&](Id next) { return fits(next, kNever); });
+    mask.has_detours = prices.detours_asked != detours;
     pool_.push_back(splits_.keep_bitmap(scan));
   }
   // Most states differ in their stack, not in their tokens.
@@ -115,17 +117,18 @@ std::optional<Bits> Workspace::fitting_tokens(Id state, uint32_t allowance) {
 }
 
 bool Workspace::fill(Id state, uint32_t allowance, uint32_t* out) {
-  // A vocabulary that can't spell every text may need any key for a detour, so it can forget none.
-  const Recall recall = table_.complete ? arena.recall(state) : Recall{state};
-  const uint32_t number = mask_of(recall.forgetful);
+  Recall recall = arena.recall(state);
+  uint32_t number = mask_of(recall.forgetful);
+  // A detour may need any key, so then none can be forgotten.
+  if (masks_[number].has_detours) recall = {state}, number = mask_of(state);
   write(masks_[number], out);
   std::optional<Bits> fitting = fitting_tokens(recall.forgetful, allowance);
 
   uint32_t lost = 0;
-  for (const TokenId token : suspects_.find(recall, allowance)) {
+  for (const TokenId token : suspects_.find(recall, table_.complete ? allowance : 0)) {
     if (!has_bit(out, token)) continue;
     const Id next = arena.step(state, table_.text(token));
-    if (!fits(next, allowance)) clear_bit(out, token), lost |= arena.live(next);
+    if (!fits(next, allowance)) clear_bit(out, token), lost |= allowance != kNever && fits(next, kNever);
     else if (fitting) set_bit(fitting->data(), token);
   }
   if (!fitting) return lost;

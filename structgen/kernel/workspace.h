@@ -28,6 +28,7 @@ class Workspace {
   struct Mask {
     uint32_t begin, bitmaps, cleared, tokens;  // runs in `pool_`
     uint32_t dearest;                          // in tokens; lowered as budgets get tight
+    bool has_detours;  // the vocabulary can't spell the shortest completion after some token
   };
 
   Id allow_dropped_space(Id root);

@@ -32,6 +32,7 @@ COMPONENTS = {"components": {"schemas": {"Pet": {"type": "object", "required": [
         ({"oneOf": [{"type": "string"}, {"type": "integer"}], "nullable": True}, [None, 1], [True]),
         ({"oneOf": [NUMBER, {"type": "string", "nullable": True}]}, [1, "a"], [None]),
         ({"allOf": [NUMBER, {"type": "integer"}]}, [1], [None]),
+        ({**NUMBER, "exclusiveMaximum": 3, "not": {"const": 1}}, [None, 2], [1, 3]),
         ({"not": NUMBER}, ["a"], [None, 1]),
         ({"type": "object", "properties": {"nullable": True}}, [{"nullable": 1}], [None]),
         ({"$schema": "http://json-schema.org/draft-04/schema#", **NUMBER}, [None], ["a"]),
@@ -60,6 +61,7 @@ def test_without_the_dialect_a_warning_names_the_place_and_the_option():
 def test_data_that_only_looks_like_the_keyword_gets_no_warning():
     assert structgen.check({"const": {"nullable": True}}, '{"nullable": true}')
     assert structgen.check({"properties": {"nullable": True}, **COMPONENTS}, "{}")
+    assert structgen.check({"type": ["string", "null"], "nullable": True}, "null")
 
 
 def test_an_enum_without_null_overrules_it_with_a_warning():
@@ -72,8 +74,9 @@ def test_tools_take_the_dialect():
     definitions, call = [{"name": "f", "parameters": RECORD}], '{"name": "f", "arguments": {"low": null}}'
     tools = Tools(definitions, "required", dialect=DIALECT)
     assert structgen.parse(tools, call).calls[0].arguments == {"low": None}
-    with pytest.warns(UserWarning, match="dialect="):
+    with pytest.warns(UserWarning, match="dialect=") as caught:
         plain = Tools(definitions, "required")
+    assert caught[0].filename == __file__
     assert plain != tools and not structgen.check(plain, call)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import pydantic
 import pytest
 from generators import random_schema, random_value, seeds
-from support import judge, tokens_needed, validator, walk, wordy_vocabulary
+from support import allowed, allowed_one_by_one, judge, tokens_needed, validator, walk, wordy_vocabulary
 
 import structgen
 from structgen import JsonSchema
@@ -88,6 +88,34 @@ def test_every_pair_of_small_values_equals_jsonschema():
 def test_cases(schema, valid, invalid):
     accepts = judge(schema)
     assert [text for text in valid + invalid if accepts(text)] == valid
+
+
+def test_a_repeated_key_is_named():
+    assert "the key 'a' is repeated" in str(
+        structgen.check({"additionalProperties": INTEGER}, '{"a": 1, "a": 2}')
+    )
+
+
+@pytest.mark.parametrize("missing", ["~", "0", "0eE", "a", "}", ",0"])
+def test_a_vocabulary_that_lacks_single_bytes_never_leads_to_a_dead_end(missing):
+    pieces = ["10", "00", "e-", '":0', ",0", "[0", "~a", '"a', '"}', "1}", '",', "1,"]
+    singles = [None if chr(byte) in missing else bytes([byte]) for byte in b'{}[]":,0123.eEab~']
+    vocabulary = structgen.Vocabulary([*singles, *map(str.encode, pieces), None], len(singles) + len(pieces))
+    large = {"type": "number", "minimum": 1000, "maximum": 1e21}
+    for schema in (
+        {"type": "object", "additionalProperties": large, "properties": {"b": INTEGER}, "required": ["b"]},
+        {"type": "object", "additionalProperties": INTEGER, "minProperties": 2},
+        unique({"type": ["string", "integer"]}, minItems=3),
+    ):
+        guide = structgen.compile(JsonSchema(schema, whitespace="compact"), vocabulary)
+        for seed in seeds(6):
+            rng, matcher, tokens = random.Random(seed), guide.matcher(tokens_needed(guide) + 2 * seed), []
+            while not matcher.is_finished:
+                options = allowed(matcher)
+                assert options == allowed_one_by_one(matcher)
+                tokens.append(rng.choice(options))
+                assert matcher.advance(tokens[-1])
+            assert validator(schema).is_valid(json.loads(vocabulary.decode(tokens)))
 
 
 class Open(pydantic.BaseModel, extra="allow"):

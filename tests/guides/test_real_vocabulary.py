@@ -74,6 +74,17 @@ def test_unique_choices_near_the_budget():
     )
 
 
+def test_long_unique_items_that_need_fewer_tokens_than_bytes():
+    encoding, vocabulary = llama3()
+    item = {"type": "object", "properties": {"body": {**STRING, "minLength": 1500}}, "required": ["body"]}
+    guide = structgen.compile(
+        {"type": "array", "items": item, "uniqueItems": True, "minItems": 3}, vocabulary
+    )
+    matcher = guide.matcher(4096)
+    for token in encoding.encode('[{"body": "Hello there'):
+        assert token in allowed(matcher) and matcher.advance(token)
+
+
 def test_many_required_keys_in_any_order_near_the_budget():
     keys = words(200)
     schema = {"type": "object", "properties": dict.fromkeys(keys, STRING), "required": keys}

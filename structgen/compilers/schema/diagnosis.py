@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -28,8 +29,14 @@ class Diagnosis(NamedTuple):
 def diagnose(text: str, position: int, errors_in: Callable[[Any], list[Any] | None]) -> Diagnosis:
     """Explains why a text is rejected at a position. `errors_in` gives the `violations` of a value."""
     path = _path_at(text[:position])
+    repeated: list[str] = []
+
+    def members(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        repeated.extend(key for key, count in Counter(key for key, _ in pairs).items() if count > 1)
+        return dict(pairs)
+
     try:
-        value = json.loads(text)
+        value = json.loads(text, object_pairs_hook=members)
     except (ValueError, RecursionError):
         cut_off = position == len(text)
         return Diagnosis(_show(path), None, "the text ends too soon" if cut_off else "the text is not JSON")
@@ -37,7 +44,7 @@ def diagnose(text: str, position: int, errors_in: Callable[[Any], list[Any] | No
     if errors is None:
         return Diagnosis(_show(path), None, "the value is not allowed here")
     if not errors:
-        return Diagnosis(_show(path), None, _NARROWED)
+        return Diagnosis(_show(path), None, f"the key {repeated[0]!r} is repeated" if repeated else _NARROWED)
 
     def nearness(error: Any) -> tuple[bool, int]:
         where = list(error.absolute_path)
@@ -78,6 +85,17 @@ def _show(path: Path) -> str:
         f".{step}" if isinstance(step, str) and step.isidentifier() else f"[{json.dumps(step)}]"
         for step in path
     )
+
+
+def _also_as_a_flag(check: Callable[..., Any], inclusive: str) -> Callable[..., Any]:
+    """An exclusive bound's check, which also takes draft 4's `true` beside the inclusive keyword."""
+
+    def checked(validator: Any, rule: Any, value: Any, schema: Any) -> Any:
+        if not isinstance(rule, bool):
+            return check(validator, rule, value, schema)
+        return check(validator, schema[inclusive], value, schema) if rule and inclusive in schema else ()
+
+    return checked
 
 
 def _unless_nullable(check: Callable[..., Any]) -> Callable[..., Any]:
@@ -132,14 +150,16 @@ def violations(schema: Any, documents: dict[str, Any], value: Any, is_openapi: b
     newest = jsonschema.Draft202012Validator
     specification = referencing.jsonschema.DRAFT202012
     # A schema with no "$schema" may use older spellings, on which the newest validator stumbles.
-    # OpenAPI 3.0 writes exclusive bounds as draft 4 does.
-    for default in (jsonschema.Draft4Validator,) if is_openapi else (newest, jsonschema.Draft7Validator):
+    for default in (newest, jsonschema.Draft7Validator):
         try:
             resources = [
                 (uri, referencing.Resource.from_contents(d, specification)) for uri, d in documents.items()
             ]
-            stock = jsonschema.validators.validator_for(schema, default)
+            stock = default if is_openapi else jsonschema.validators.validator_for(schema, default)
             checks = {**stock.VALIDATORS, **own}
+            for exclusive, inclusive in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
+                if exclusive in checks:
+                    checks[exclusive] = _also_as_a_flag(checks[exclusive], inclusive)
             if is_openapi:
                 checks = {keyword: _unless_nullable(check) for keyword, check in checks.items()}
             kind = jsonschema.validators.extend(stock, checks)  # type: ignore[no-untyped-call]

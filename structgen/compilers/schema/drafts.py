@@ -64,7 +64,7 @@ class Draft:
 
 # 2020-12, with the older spellings.
 DEFAULT = Draft(_ALL, contains_evaluates=True)
-# OpenAPI 3.0 has a part of draft 4, and one keyword of its own. So it has every keyword that we know.
+# OpenAPI 3.0 adds "nullable". Real documents also use keywords that it lacks, so those are all enforced too.
 OPENAPI = Draft(_ALL | {"nullable"}, contains_evaluates=True)
 
 _BY_NAME = {

@@ -24,7 +24,9 @@ def warning_for(schema: dict[str, Any], path: str, is_openapi: bool) -> str | No
     """What to tell the user about a subschema in which the keyword has no effect."""
     if schema.get("nullable") is not True or (is_openapi and allows_null(schema)):
         return None
+    if not is_openapi and isinstance(schema.get("type"), list) and "null" in schema["type"]:
+        return None
     start = f'"nullable": true at {path} does not allow null, so a model must write some other value there.'
     if is_openapi:
-        return f'{start} OpenAPI 3.0 needs null to be among the values of "enum". Add it.'
+        return f'{start} OpenAPI 3.0 needs null to be among the values of "enum" or "const". Add it.'
     return f'{start} Pass dialect="openapi-3.0", or --dialect openapi-3.0, to read it as OpenAPI does.'

@@ -21,7 +21,8 @@ def emit(emitter: Emitter, shape: Array) -> Expr | None:
     if not shape.prefix and not shape.contains and (listed := _listed_items(emitter, shape)):
         return listed
     if reason := _why_unsupported(shape):
-        return _refuse(emitter, shape, reason)
+        _refuse(emitter, shape, reason)
+        return None
     # To see whether enough items exist, the kernel lists the shortest ones.
     item = emitter.solved_unique_item if shape.low > 1 or shape.contains else emitter.unique_item
     kinds: list[tuple[Term, int, int]] = [(term, 0, n) for n, term in enumerate((*shape.prefix, shape.rest))]
@@ -29,7 +30,8 @@ def emit(emitter: Emitter, shape: Array) -> Expr | None:
     extras = []
     for term, meets, place in kinds:
         if (key := item(term)) is None:
-            return _refuse(emitter, shape, 'the array can hold itself, and has "contains" or needs two items')
+            _refuse(emitter, shape, 'the array can hold itself, and has "contains" or needs two items')
+            return None
         extras.append(Extra(key, expr.EMPTY, meets, place))
     return expr.keyed_list(
         emitter.syntax.items, expr.NOTHING, [], [], extras,
@@ -48,10 +50,9 @@ def _why_unsupported(shape: Array) -> str | None:
     return 'beside it, only one plain "contains" is enforced, with no counts and no prefix'
 
 
-def _refuse(emitter: Emitter, shape: Array, reason: str) -> Expr | None:
+def _refuse(emitter: Emitter, shape: Array, reason: str) -> None:
     assert shape.unique
     emitter.form.context.unsupported(shape.unique, "uniqueItems", reason, "Remove it")
-    return None
 
 
 def _listed_items(emitter: Emitter, shape: Array) -> Expr | None:
