@@ -19,7 +19,7 @@ from structgen.backends.transformers.packed import PackedForward
 SHORT = Regex("[abc]{1,3}")
 PERSON = {
     "type": "object",
-    "properties": {"full_name": {"type": "string"}, "year_of_birth": {"type": "integer"}},
+    "properties": {"full_name": {"type": "string"}, "year_of_birth": {"type": "integer", "maximum": 9999}},
     "required": ["full_name", "year_of_birth"],
     "additionalProperties": False,
 }
