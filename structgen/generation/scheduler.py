@@ -24,15 +24,18 @@ class Scheduler(Runner):
 
     def _work(self) -> None:
         running: list[_Running] = []
+        had_successors = False
         while True:
-            # Those that have just ended stay a step longer, so that their successors can share their
-            # prefix. Nothing outlasts the work, since the weights may change between calls.
-            ended, running = running, [item for item in running if not item.job.future.done()]
+            # Those that have just ended stay a step longer, so that jobs that were already waiting can share
+            # their prefix. A later job must not: its caller may have seen the result and changed the weights.
+            ended = running if had_successors else []
+            running = [item for item in running if not item.job.future.done()]
             self._admit(running)
             if not running:
                 ended.clear()
             if not self._goes_on(bool(running)):
                 return
+            had_successors = bool(self.waiting)
             self._step(running)
 
     def _admit(self, running: list[_Running]) -> None:

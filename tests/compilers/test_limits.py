@@ -1,6 +1,7 @@
 """Hostile sizes end in a result or a StructgenError. benchmarks/limits.py times the same inputs."""
 
 import random
+import sys
 
 import pytest
 from extremes import PAST_A_LIMIT, WITHIN_LIMITS
@@ -9,8 +10,17 @@ from support import allowed, byte_vocabulary, walk, wordy_vocabulary
 import structgen
 
 
+@pytest.fixture
+def default_recursion_limit():
+    """Some packages that other tests import raise it."""
+    found = sys.getrecursionlimit()
+    sys.setrecursionlimit(1000)
+    yield
+    sys.setrecursionlimit(found)
+
+
 @pytest.mark.parametrize("name", PAST_A_LIMIT)
-def test_past_a_limit_the_error_names_it(name):
+def test_past_a_limit_the_error_names_it(name, default_recursion_limit):
     make, message = PAST_A_LIMIT[name]
     with pytest.raises(structgen.StructgenError, match=message):
         structgen.compile(make(), wordy_vocabulary())

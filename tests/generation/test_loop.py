@@ -4,6 +4,7 @@ import collections
 import itertools
 import math
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -12,6 +13,7 @@ from tiny import CONFIGS, PIECES, tiny_model, tiny_parts
 
 import structgen
 from structgen import Regex
+from structgen.backends.base import Job
 from structgen.backends.samplers import sampled_distribution
 from structgen.backends.transformers.forward import Feed, SeparateForward
 from structgen.backends.transformers.packed import PackedForward
@@ -114,7 +116,10 @@ def test_a_shared_prefix_is_computed_once_and_its_slots_are_freed(monkeypatch):
     assert texts == [model.generate(prompt, SHORT) for prompt in prompts]
 
 
-def test_new_weights_meet_no_stale_cache():
+def test_new_weights_meet_no_stale_cache(monkeypatch):
+    # The model's thread lingers after each result, so that the next call arrives before it has cleared up.
+    settle = Job.settle
+    monkeypatch.setattr(Job, "settle", lambda job, completions: (settle(job, completions), time.sleep(0.2)))
     weights, tokenizer = tiny_parts()
     model = structgen.from_transformers(weights, tokenizer)
     before = model.score([1, 2, 3], "ab").logprobs

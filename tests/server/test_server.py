@@ -240,7 +240,6 @@ def test_a_schema_too_long_to_show_is_enforced_all_the_same(url):
     jsonschema.validate(json.loads(reply["choices"][0]["message"]["content"]), schema)
 
 
-@contextlib.contextmanager
 def test_the_dialect_applies_to_formats_and_tools(client):
     only_null = {"type": "integer", "minimum": 1, "maximum": 0, "nullable": True}
     schema = {
@@ -255,6 +254,7 @@ def test_the_dialect_applies_to_formats_and_tools(client):
     assert json.loads(answer) == json.loads(reply.tool_calls[0].function.arguments) == {"a": None}
 
 
+@contextlib.contextmanager
 def open_request(url, data, length=None):
     with socket.create_connection(("127.0.0.1", int(url.rpartition(":")[2]))) as connection:
         head = f"POST /v1/chat/completions HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {KEY}\r\n"
