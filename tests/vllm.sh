@@ -10,5 +10,11 @@ if [ "$(cat "$cache/recipe" 2>/dev/null)" != "$recipe" ]; then
   bash "$rig/setup.sh" "$cache"
   echo "$recipe" >"$cache/recipe"
 fi
+# The rig builds only the AVX2 kernels. On a CPU with AVX-512, vLLM looks for them under other names.
+for kernels in "$cache"/venv/lib/python*/site-packages/vllm/_C_AVX2.abi3.so; do
+  for name in _C _C_AVX512; do
+    [ -e "${kernels%/*}/$name.abi3.so" ] || ln -s _C_AVX2.abi3.so "${kernels%/*}/$name.abi3.so"
+  done
+done
 source "$rig/env.sh"
 make test-vllm PYTHON="$cache/venv/bin/python"
