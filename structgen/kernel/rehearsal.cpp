@@ -12,8 +12,8 @@ namespace {
 
 // These are roughly the bytes of a vocabulary, which has mostly letters.
 constexpr std::string_view kUsualBytes = "eeeettaaooiinnsshrdlcumwfgypbvkjxqz    ETAOINS0123456789.,-_:/@";
-// If so many bytes fit the allowance of a compile, a mask that visits every token fits the larger one of an
-// output.
+// If so many bytes fit the allowance of a compile, a mask that visits every token should fit the larger one
+// of an output. This is an estimate from a sample, not a bound.
 constexpr int64_t kRehearsedBytes = 49'152;
 // A trial ends early, after a round of bytes that took this small a share of the work that they may take.
 constexpr int64_t kRoundBytes = 256, kSafeShare = 4;

@@ -37,6 +37,8 @@ def classify(documents: Documents) -> tuple[list[Keyword], list[Keyword]]:
 def ignored_nullable(documents: Documents) -> str | None:
     """A warning about the first `"nullable": true` that has no effect, if there is one."""
     for node in _reachable(documents):
+        if "nullable" not in node.schema:  # A node's path takes a walk to the root.
+            continue
         if warning := openapi.warning_for(node.schema, node.path, node.resource.draft is drafts.OPENAPI):
             return warning
     return None

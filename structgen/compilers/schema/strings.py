@@ -16,6 +16,7 @@ from structgen.compilers.schema.patterns import Pattern
 from structgen.compilers.schema.shapes import ANY_STRING, String
 
 QUOTE = b'"'
+# The random texts of kernel/rehearsal.cpp are a little longer than this, so they reach such a limit.
 _REHEARSED_LENGTH = 100
 _SHORT_ESCAPES = {ord(c): e for c, e in zip('"\\/\b\f\n\r\t', b'"\\/bfnrt', strict=True)}
 _CONTROLS: CharSet = ((0, 0x1F),)
