@@ -18,5 +18,5 @@ run() {
     $venv/bin/python $venv/bin/pytest -q --capture=sys "$@"
 }
 
-run address,undefined libasan.so tests/compilers tests/guides
-run thread libtsan.so tests/guides/test_cache.py tests/guides/test_matcher.py -k "not forked"  # which it can't follow
+run address,undefined libasan.so tests/kernel tests/compilers tests/guides/test_{check,logits,matcher}.py
+run thread libtsan.so tests/kernel/runtime/test_cache.py tests/guides/test_matcher.py -k "not forked"  # which it can't follow
