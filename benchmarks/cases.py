@@ -14,8 +14,9 @@ import tiktoken
 
 import structgen
 
+# These are the size of the Llama 3 vocabulary and the id of its end token.
 SIZE, END = 128_256, 128_009
-# How Llama 3 splits text before merging, as its tokenizer publishes it.
+# Llama 3 splits a text by these patterns before it merges bytes. They are from its published tokenizer.
 _PIECES = [
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)",
     r"[^\r\n\p{L}\p{N}]?\p{L}+",
@@ -28,6 +29,8 @@ _PIECES = [
 
 
 class Case(NamedTuple):
+    """A schema with its valid and invalid instances, each as a list of token ids."""
+
     schema: dict
     valid: list[list[int]]
     invalid: list[list[int]]
@@ -35,6 +38,7 @@ class Case(NamedTuple):
 
 @functools.cache
 def llama3() -> tiktoken.Encoding:
+    """Builds the Llama 3 tokenizer from the file that the llama-models package ships."""
     package = Path(importlib.util.find_spec("llama_models").submodule_search_locations[0])
     lines = (package / "llama3" / "tokenizer.model").read_text().splitlines()
     ranks = {base64.b64decode(line.split()[0]): rank for rank, line in enumerate(lines)}
@@ -46,25 +50,30 @@ def llama3() -> tiktoken.Encoding:
 
 @functools.cache
 def token_texts() -> list[bytes]:
-    """Of the tokens that are not special, which come first."""
+    """Returns the bytes of each ordinary token, by id. The special tokens' ids come after these."""
     return [llama3().decode_single_token_bytes(token) for token in range(128_000)]
 
 
 def new_vocabulary() -> structgen.Vocabulary:
+    """Makes a Llama 3 vocabulary whose cache is empty."""
     return structgen.Vocabulary([*token_texts(), *[None] * (SIZE - len(token_texts()))], END)
 
 
 def tokens_of(value) -> list[int]:
+    """Returns the tokens of a value's JSON text, followed by the end token."""
     return [*llama3().encode_ordinary(json.dumps(value, ensure_ascii=False)), END]
 
 
 def read_cases(source: str | None, limit: int | None) -> list[Case]:
-    """From MaskBench's folder of JSON files, or the same records as JSON Lines. Without one, our own."""
+    """Reads cases from MaskBench's folder of JSON files, or from the same records as JSON Lines.
+
+    Without a source, the cases come from `made_up`.
+    """
     if source is None:
         records = map(made_up, range(200))
     elif Path(source).is_dir():
         paths = sorted(Path(source).rglob("*.json"))
-        random.Random(0).shuffle(paths)  # so that a limit takes a fair sample
+        random.Random(0).shuffle(paths)  # The shuffle makes the first `limit` files a fair sample.
         records = (json.loads(path.read_bytes()) for path in paths)
     else:
         with (lzma.open if source.endswith(".xz") else open)(source, "rb") as lines:
@@ -94,6 +103,7 @@ _FIELDS = [
 
 
 def made_up(seed: int, depth: int = 2) -> dict:
+    """Generates a MaskBench record: a random object schema, with one valid and one invalid instance."""
     rng = random.Random(seed)
     properties, value = {}, {}
     for _ in range(rng.randint(3, 9)):

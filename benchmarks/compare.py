@@ -1,4 +1,7 @@
-"""Verdicts and times of several engines on the same schemas. docs/speed.md explains the figures."""
+"""Compares the correctness and speed of several mask engines on the same schemas.
+
+docs/speed.md explains the figures.
+"""
 
 import argparse
 import collections
@@ -11,11 +14,12 @@ import numpy as np
 from cases import END, read_cases
 from peers import ENGINES, MASK
 
+# Each measure is reported with these statistics. A number is a percentile.
 FIGURES = {"first mask": (50, 99), "cold step": (50, "mean", 99, 99.9)}
 
 
 def replay(fill, advance, tokens):
-    """Microseconds for each step, or None if a mask forbids a token."""
+    """Feeds tokens to an engine. Returns each step's microseconds, or None if a mask bans its token."""
     times = []
     for token in tokens:
         start = time.perf_counter_ns()
@@ -32,6 +36,7 @@ def replay(fill, advance, tokens):
 
 
 def measure(compile_schema, case):
+    """Runs one case on one engine. Returns the outcome, and the times if the engine was correct."""
     start = time.perf_counter_ns()
     try:
         begin = compile_schema(case.schema)
@@ -48,7 +53,8 @@ def measure(compile_schema, case):
 
 
 def serve(name, pipe):
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # some engines log every schema that they dislike
+    """Runs in an engine's own process, and measures each case that arrives through the pipe."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # Some engines log every schema that they dislike.
     compile_schema = ENGINES[name]()
     pipe.send("ready")
     while True:
@@ -56,7 +62,7 @@ def serve(name, pipe):
 
 
 class Isolated:
-    """An engine in a process of its own, which is replaced if it hangs or dies."""
+    """Runs an engine in a process of its own, and replaces the process if it hangs or dies."""
 
     def __init__(self, name):
         self.name, self.process = name, None
@@ -86,6 +92,7 @@ class Isolated:
 
 
 def summarize(results):
+    """Computes the statistics that `FIGURES` lists, over the times of all cases."""
     figures = {}
     for name, statistics in FIGURES.items():
         samples = [sample for times in results for sample in times[name]] or [np.nan]
@@ -97,12 +104,14 @@ def summarize(results):
 
 
 def print_table(header, rows):
+    """Prints a Markdown table."""
     for row in [header, ["---"] * len(header), *rows]:
         print("| " + " | ".join(map(str, row)) + " |")
     print()
 
 
 def draw(pairs, path):
+    """Saves a chart of each other engine's times divided by structgen's."""
     import matplotlib.pyplot as plt
 
     plt.rcParams["svg.fonttype"] = "none"
@@ -132,7 +141,7 @@ def main():
     engines = [Isolated(name) for name in ("structgen", *arguments.peers)]
     results = {engine.name: [] for engine in engines}
     for case in read_cases(arguments.maskbench, arguments.limit):
-        for engine in engines:  # in turn, so that noise falls on all alike
+        for engine in engines:  # The engines take turns, so that noise affects them all alike.
             results[engine.name].append(engine.measure(case, arguments.seconds))
 
     outcomes = ["pass", "error", "rejects valid", "accepts invalid", "too slow"]

@@ -1,4 +1,7 @@
-"""What options, threads, growth and applying a mask cost, each as a ratio within one run."""
+"""Measures what options, threads, larger schemas and applying a mask cost.
+
+Each figure is a ratio of times from the same run, because a machine's speed varies between runs.
+"""
 
 import argparse
 import contextlib
@@ -23,12 +26,13 @@ def seconds(action, repeats=1):
 
 
 def medians(actions, rounds, repeats=1):
-    """Takes the actions in turn, so that noise falls on all alike."""
+    """Returns each action's median time. The actions take turns, so that noise affects them all alike."""
     times = [[seconds(action, repeats) for action in actions] for _ in range(rounds)]
     return [statistics.median(column) for column in zip(*times, strict=True)]
 
 
 def options(cases):
+    """Prints the mean cold step with `max_tokens` and with any key order, beside the step with neither."""
     engines = {
         "no options": peers.for_structgen(),
         "max_tokens, generous": peers.for_structgen(lambda length: length + 1000),
@@ -51,7 +55,10 @@ def options(cases):
 
 
 def slowest_step(examples, budget=None, **options):
-    """In ms. Each step counts with its least time in three runs with new caches, which removes noise."""
+    """Returns the time of the slowest step over all examples, in ms.
+
+    To remove noise, a step's time is its least in three runs, each with new caches.
+    """
     runs = []
     for _ in range(3):
         compile_schema, steps = peers.for_structgen(budget, **options), []
@@ -63,6 +70,7 @@ def slowest_step(examples, budget=None, **options):
 
 
 def near_the_budget(cases):
+    """Prints the slowest step with a tight `max_tokens` and with none, for usual and for hard schemas."""
     usual = [(case.schema, tokens) for case in cases for tokens in case.valid[:1]]
     words = [text.decode().strip() for text in token_texts()[2000:] if re.fullmatch(rb" [a-z]{4,}", text)][
         :250
@@ -93,6 +101,7 @@ def near_the_budget(cases):
 
 
 def readiness():
+    """Prints how long structgen and llguidance take to prepare a vocabulary."""
     token_texts()
     ours, theirs = medians([new_vocabulary, peers.for_llguidance], 5)
     print_table(
@@ -101,7 +110,10 @@ def readiness():
 
 
 def threads(cases, rows=256, steps=40):
-    """Each row has a schema of its own, so most masks are new."""
+    """Prints how much a second thread speeds up a batch of masks.
+
+    Each row has a schema of its own, so most masks are not in the cache.
+    """
     vocabularies, batches, texts = {count: new_vocabulary() for count in (1, 2)}, {1: [], 2: []}, []
     for case in cases * rows:
         if len(texts) < rows and case.valid and len(case.valid[0]) > steps:
@@ -124,6 +136,7 @@ def threads(cases, rows=256, steps=40):
 
 
 def applying():
+    """Prints the time to apply masks of three densities, beside XGrammar and a plain `fill_`."""
     import xgrammar
 
     logits, rows = torch.randn(1, SIZE), []
@@ -148,6 +161,7 @@ def applying():
 
 
 def _properties(count):
+    """Returns a schema with `count` optional properties, and a value that has them all."""
     keys = [f"field_{n}" for n in range(count)]
     return {"type": "object", "properties": {key: {"type": "string"} for key in keys}}, dict.fromkeys(
         keys, "text"
@@ -155,11 +169,13 @@ def _properties(count):
 
 
 def _enum(count):
+    """Returns a schema for an array of `count` enum values, and an array with a sample of them."""
     values = [f"value {n * 7919}" for n in range(count)]
     return {"type": "array", "items": {"enum": values}}, values[:: count // 50]
 
 
 def _tools(count):
+    """Returns a schema for an array of calls to `count` tools, and calls to a sample of them."""
     def tool(n):
         arguments = {"type": "object", "properties": {f"argument_{n}": {"type": "integer"}}}
         members = {"name": {"const": f"tool_{n}"}, "arguments": arguments}
@@ -170,10 +186,12 @@ def _tools(count):
 
 
 def _output(count):
+    """Returns a schema whose size is fixed, and a value with `count` items."""
     return {"type": "array", "items": _properties(5)[0]}, [_properties(5)[1]] * count
 
 
 def growth():
+    """Prints how the first mask and the mean step change when one part of a case grows tenfold."""
     rows = []
     kinds = [("optional properties", _properties, 100), ("enum values", _enum, 1000), ("tools", _tools, 50)]
     for name, make, size in [*kinds, ("items of output", _output, 50)]:

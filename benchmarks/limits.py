@@ -1,4 +1,7 @@
-"""Time and peak memory of the extreme constraints in tests/extremes.py, each in a fresh process."""
+"""Measures the time and peak memory of each extreme constraint in tests/extremes.py.
+
+Each constraint runs in a fresh process, so that the peak is its own.
+"""
 
 import multiprocessing
 import resource
@@ -17,6 +20,7 @@ EXTREMES = PAST_A_LIMIT | WITHIN_LIMITS
 
 
 def measure(name):
+    """Compiles one constraint and fills its first mask. Returns its line of the report."""
     vocabulary = new_vocabulary()
     start, outcome = time.perf_counter(), "works"
     try:

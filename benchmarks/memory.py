@@ -1,4 +1,8 @@
-"""Resident memory while one process runs every schema again and again, with new keys. Linux only."""
+"""Measures resident memory while one process runs every schema again and again. It needs Linux.
+
+Each round renames the schemas' keys, so that the schemas are new to the cache. At the end, the script checks
+that matchers which it kept along the way still give the same masks.
+"""
 
 import argparse
 import contextlib
@@ -13,11 +17,15 @@ import structgen
 
 
 def megabytes(field):
+    """Reads one of this process's memory figures, such as VmRSS."""
     return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) // 1024
 
 
 def renamed(value, suffix, names=False):
-    """A schema whose declared keys end in `suffix`."""
+    """Returns a copy of a schema with `suffix` added to each declared key.
+
+    `names` says that `value` is itself a "properties" dict or a "required" list.
+    """
     if isinstance(value, list):
         return [item + suffix if names and isinstance(item, str) else renamed(item, suffix) for item in value]
     if not isinstance(value, dict):
@@ -36,7 +44,7 @@ def main():
     cases, vocabulary = read_cases(arguments.maskbench, None), new_vocabulary()
     gc.freeze()
     mask, early, runs = vocabulary.new_mask(), [], 0
-    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
+    Path("/proc/self/clear_refs").write_text("5")  # This resets the peak, VmHWM.
     baseline = megabytes("VmRSS")
     for number in range(arguments.rounds):
         for index, case in enumerate(cases):

@@ -1,6 +1,10 @@
-"""Each engine as a function that prepares the vocabulary and returns `compile(schema) -> begin`.
+"""Gives structgen and each other mask engine (a "peer") the same interface, for the benchmarks.
 
-`begin()` starts a sequence and returns `(fill, advance)`. `fill()` writes the next mask to `MASK`.
+Each `for_...` function prepares the vocabulary, and returns a function `compile_schema`:
+
+- `compile_schema(schema)` compiles a schema, and returns a function `begin`.
+- `begin()` starts a sequence, and returns the functions `(fill, advance)`.
+- `fill()` writes the next mask to `MASK`, and `advance(token)` takes a token.
 """
 
 import json
@@ -14,6 +18,7 @@ MASK = np.zeros(SIZE // 32, np.int32)
 
 
 def for_structgen(budget=None, **options):
+    """Prepares structgen. `budget` maps the text length that `begin` is given to a `max_tokens`."""
     vocabulary = new_vocabulary()
 
     def compile_schema(schema):
@@ -125,7 +130,7 @@ def for_lm_format_enforcer():
         enforcer = TokenEnforcer(data, JsonSchemaParser(schema))
 
         def begin():
-            tokens = [0]  # it takes the first sequence that it sees for the prompt
+            tokens = [0]  # The enforcer treats the first sequence that it sees as the prompt.
             return lambda: np.copyto(MASK, enforcer.get_allowed_tokens(tokens).allowed_tokens), tokens.append
 
         return begin

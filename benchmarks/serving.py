@@ -1,6 +1,7 @@
-"""A bounded load run on loopback: many clients beside one, with bad requests and disconnects among them.
+"""Load-tests `structgen serve` on loopback, with a fixed number of requests.
 
-It starts its own server, and exits non-zero on a 5xx or an invalid reply.
+The script starts its own server, and runs one client and then many. Some requests are bad, and some clients
+disconnect. The exit status is non-zero if there is a 5xx or an invalid reply.
 """
 
 import argparse
@@ -22,7 +23,7 @@ from support import SMALL_MODEL, running_server
 
 
 def send(url, number):
-    """The outcome, and the tokens that were generated. Every request has a schema of its own."""
+    """Sends one request, with a schema of its own. Returns the outcome and the count of generated tokens."""
     kind = {7: "bad schema", 13: "oversized", 19: "disconnect"}.get(number % 20)
     schema = {"type": "text"} if kind == "bad schema" else made_up(number, depth=0)["schema"]
     body = {
@@ -52,11 +53,13 @@ def send(url, number):
 
 
 def metric(url, name):
+    """Reads one value from the server's /metrics."""
     with urllib.request.urlopen(f"{url}/metrics") as reply:
         return float(re.search(rf"^{name} (\S+)", reply.read().decode(), re.M)[1])
 
 
 def load(url, clients, numbers):
+    """Sends the numbered requests from `clients` threads. Returns tokens per second and the outcomes."""
     start, outcomes, tokens, memory = time.perf_counter(), collections.Counter(), 0, []
     with concurrent.futures.ThreadPoolExecutor(clients) as pool:
         for done, (outcome, count) in enumerate(pool.map(lambda number: send(url, number), numbers), 1):

@@ -1,4 +1,7 @@
-"""Turns support tickets into records. Usage: python examples/extraction.py [MODEL]"""
+"""Reads support tickets from a CSV file, and extracts a typed record from each.
+
+Usage: python examples/extraction.py [MODEL]
+"""
 
 import sys
 from pathlib import Path

@@ -1,4 +1,7 @@
-"""Constrains transformers' own `generate`. Usage: python examples/logits_processor.py [MODEL]"""
+"""Constrains transformers' own `generate` to a regex, with a logits processor.
+
+Usage: python examples/logits_processor.py [MODEL]
+"""
 
 import sys
 

@@ -1,4 +1,7 @@
-"""One call through three engines. Usage: python examples/other_engines.py [MODEL]"""
+"""Runs one constrained call with each of three mask engines, to compare their answers.
+
+Usage: python examples/other_engines.py [MODEL]
+"""
 
 import sys
 

@@ -1,4 +1,7 @@
-"""A TorchRL collector gathers constrained rollouts. Usage: python examples/rl_rollouts.py [MODEL]"""
+"""Gathers constrained rollouts for reinforcement learning, with a TorchRL collector.
+
+Usage: python examples/rl_rollouts.py [MODEL]
+"""
 
 import itertools
 import sys
@@ -18,7 +21,7 @@ policy = structgen.TorchRLPolicy(model, structgen.Regex("[0-9]{1,2}"), max_token
 questions = itertools.cycle(["2+2=", "3+4=", "5+1="])
 loader = (TensorDict(query=[question], batch_size=[1]) for question in questions)
 env = ChatEnv.from_dataloader(loader, tokenizer=tokenizer, input_mode="text", batch_size=[1])
-env.append_transform(StepCounter(max_steps=1))  # one answer for each question
+env.append_transform(StepCounter(max_steps=1))  # An episode ends after one answer.
 
 collector = LLMCollector(env, policy=policy, dialog_turns_per_batch=1, total_dialog_turns=3)
 for rollout in collector:

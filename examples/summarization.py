@@ -1,4 +1,7 @@
-"""Structured summaries. Usage: python examples/summarization.py [MODEL]"""
+"""Summarizes abstracts as JSON, with an instruction that is a template over each row's fields.
+
+Usage: python examples/summarization.py [MODEL]
+"""
 
 import json
 import sys

@@ -1,4 +1,4 @@
-"""Narrows the SQL grammar to a database, and runs what the model writes.
+"""Narrows the built-in SQL grammar to one database's names, and runs the query that the model writes.
 
 Usage: python examples/text_to_sql.py [MODEL]
 """
@@ -30,7 +30,8 @@ model = structgen.load(sys.argv[1] if len(sys.argv) > 1 else "HuggingFaceTB/Smol
 prompt = "\n".join(
     [*tables.values(), "Write an SQL query for the title of all books with a year before 1900."]
 )
-# The grammar knows the names, but not which table has which column. So take the best query that runs.
+# The grammar knows the names, but not which table has which column, so a query can still fail.
+# The loop takes the best beam that runs.
 for response in model.respond(prompt, sql, max_tokens=30, beams=4, n=4):
     try:
         print(response.value, database.execute(response.value).fetchall(), sep="\n")

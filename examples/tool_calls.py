@@ -1,4 +1,7 @@
-"""A model calls a function, and answers with its result. Usage: python examples/tool_calls.py [MODEL]"""
+"""Lets a model call a Python function, and then answer with the function's result.
+
+Usage: python examples/tool_calls.py [MODEL]
+"""
 
 import sys
 

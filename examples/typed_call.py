@@ -1,4 +1,7 @@
-"""Extracts a typed value from a sentence. Usage: python examples/typed_call.py [MODEL]"""
+"""Extracts a typed value from a sentence.
+
+Usage: python examples/typed_call.py [MODEL]
+"""
 
 import sys
 

@@ -1,4 +1,7 @@
-"""Typed calls on vLLM. Usage: python examples/vllm_engine.py [MODEL]"""
+"""Generates a batch of typed values with vLLM running the model.
+
+Usage: python examples/vllm_engine.py [MODEL]
+"""
 
 import sys
 from typing import Literal
@@ -13,7 +16,7 @@ class Review(BaseModel):
     would_return: bool
 
 
-if __name__ == "__main__":  # vLLM's workers import this file
+if __name__ == "__main__":  # The guard is needed because vLLM's workers import this file.
     name = sys.argv[1] if len(sys.argv) > 1 else "HuggingFaceTB/SmolLM2-135M-Instruct"
     model = structgen.load(name, backend="vllm", max_model_len=512)
     print(model.batch(["The soup was superb.", "We waited for two hours."], Review, max_tokens=40))
