@@ -111,7 +111,7 @@ def print_table(header, rows):
 
 
 def draw(pairs, path):
-    """Saves a chart of each other engine's times divided by structgen's."""
+    """Saves a chart of the other engines' times divided by structgen's."""
     import matplotlib.pyplot as plt
 
     plt.rcParams["svg.fonttype"] = "none"

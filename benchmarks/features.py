@@ -176,6 +176,7 @@ def _enum(count):
 
 def _tools(count):
     """Returns a schema for an array of calls to `count` tools, and calls to a sample of them."""
+
     def tool(n):
         arguments = {"type": "object", "properties": {f"argument_{n}": {"type": "integer"}}}
         members = {"name": {"const": f"tool_{n}"}, "arguments": arguments}

@@ -1,4 +1,4 @@
-"""Gives structgen and each other mask engine (a "peer") the same interface, for the benchmarks.
+"""Gives structgen and the other mask engines (its "peers") the same interface, for the benchmarks.
 
 Each `for_...` function prepares the vocabulary, and returns a function `compile_schema`:
 
