@@ -1,45 +1,57 @@
-"""An array's shape as an expression."""
+"""Writes an array's shape as an expression.
+
+An array whose items all have one schema is a counted repeat. One with "prefixItems" or "contains" needs a
+small automaton that counts whole items. One with "uniqueItems" goes to `unique_items`.
+"""
 
 from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from structgen.compilers import expr
 from structgen.compilers.expr import Expr
 from structgen.compilers.schema import unique_items
-from structgen.compilers.schema.shapes import NEVER, Array, Term, conjoin, negate
+from structgen.compilers.schema.shapes import ANYTHING, NEVER, Array, Term, conjoin, negate
+from structgen.compilers.schema.value_emitter import ValueEmitter
 
-if TYPE_CHECKING:
-    from structgen.compilers.schema.emitter import Emitter
-
-# The index of the next item, and how many have matched each "contains".
+# A state of `_Counter` is the index of the next item, and the number of items that have matched each
+# "contains".
 _State = tuple[int, tuple[int, ...]]
 
 
-def emit(emitter: Emitter, shape: Array) -> Expr:
+def emit(emitter: ValueEmitter, shape: Array) -> Expr:
+    """The texts of the arrays that have a shape."""
     context = emitter.form.context
     if shape.high is not None and shape.low > shape.high:
         return expr.NOTHING
     if shape.repeats:
         context.unsupported(shape.repeats, "uniqueItems", "it is negated")
-    items = unique_items.emit(emitter, shape) if shape.unique and shape.high not in (0, 1) else None
+    items = None
+    if shape.unique and shape.high not in (0, 1):
+        items = unique_items.emit(emitter, shape)
     if items is None:
-        items = _Counter(emitter, shape).items() if shape.prefix or shape.contains else _alike(emitter, shape)
+        items = (
+            _Counter(emitter, shape).items()
+            if shape.prefix or shape.contains
+            else _uniform_items(emitter, shape)
+        )
     return expr.concat(emitter.syntax.open_array, items)
 
 
-def _later_items(emitter: Emitter, shape: Array, index: int) -> Expr:
-    """The rest of an array from a place, after its first item, where only the count is left to check."""
+def _later_items(emitter: ValueEmitter, shape: Array, index: int) -> Expr:
+    """The items from `index` on and the closing bracket, where only their number is left to check.
+
+    The index is at least 1, so each of these items follows a comma.
+    """
     marks = emitter.syntax.items
     item = expr.concat(marks.separator, emitter.value(shape.rest), marks.trail)
-    return expr.concat(
-        expr.repeat(item, max(shape.low - index, 0), shape.high and shape.high - index), marks.close
-    )
+    most = shape.high - index if shape.high else shape.high
+    return expr.concat(expr.repeat(item, max(shape.low - index, 0), most), marks.close)
 
 
-def _alike(emitter: Emitter, shape: Array) -> Expr:
+def _uniform_items(emitter: ValueEmitter, shape: Array) -> Expr:
+    """The items and the closing bracket of an array whose items all have the same schema."""
     marks = emitter.syntax.items
     if shape.high == 0:
         return marks.close
@@ -48,15 +60,21 @@ def _alike(emitter: Emitter, shape: Array) -> Expr:
 
 
 class _Counter:
-    """An automaton over whole items, which becomes a counted repeat once nothing else is left to count."""
+    """An automaton that reads whole items, for an array with a prefix or a "contains" keyword.
 
-    def __init__(self, emitter: Emitter, shape: Array) -> None:
+    Each state is a rule. Once the prefix is over and no "contains" needs counting, a counted repeat takes
+    over.
+    """
+
+    def __init__(self, emitter: ValueEmitter, shape: Array) -> None:
         self.emitter, self.shape, self.marks = emitter, shape, emitter.syntax.items
-        # From here on all items are alike, and from `horizon` on so are all indexes.
+        # From index `uniform` on, the same conditions apply to every item. From `horizon` on, the index makes
+        # no difference to the array's length limits either, so states stop counting there.
         self.uniform = max(1, len(shape.prefix), *[wanted.start for wanted in shape.contains])
         self.horizon = max(self.uniform, shape.low, shape.high or 0)
 
     def items(self) -> Expr:
+        """The items and the closing bracket."""
         start: _State = (0, (0,) * len(self.shape.contains))
         rules: dict[_State, list[Expr]] = {start: []}
         pending = [start]
@@ -68,7 +86,9 @@ class _Counter:
                 continue
             if met and index >= self.shape.low:
                 rules[state].append(self.marks.close)
-            for term, after in self._moves(index, counts) if index != self.shape.high else ():
+            if index == self.shape.high:
+                continue
+            for term, after in self._moves(index, counts):
                 target = (min(index + 1, self.horizon), after)
                 if target not in rules:
                     rules[target] = []
@@ -82,14 +102,22 @@ class _Counter:
         )
 
     def _moves(self, index: int, counts: tuple[int, ...]) -> Iterator[tuple[Term, tuple[int, ...]]]:
-        """The kinds of item that may come next, each with the counts after it."""
+        """Each kind of item that may come next, with the counts after it.
+
+        For each "contains", an item is either counted or not, and every combination of those is one kind.
+        """
         choices: list[list[tuple[Term, int]]] = []
         for count, wanted in zip(counts, self.shape.contains, strict=True):
-            # Without an upper count it does no harm to overlook a match, so nothing is negated.
-            bounded = wanted.high is not None and index >= wanted.start
-            missed = (negate(wanted.term[0]) if wanted.term else NEVER) if bounded else ()
-            counted = index >= wanted.start and count < (wanted.low if wanted.high is None else wanted.high)
-            choices.append([(missed, count), *([(wanted.term, count + 1)] if counted else [])])
+            applies = index >= wanted.start
+            # Only an upper count makes it harmful to overlook a match, so only then must an item that is
+            # not counted fail the term.
+            uncounted = ANYTHING
+            if applies and wanted.high is not None:
+                uncounted = negate(wanted.term[0]) if wanted.term else NEVER
+            options = [(uncounted, count)]
+            if applies and count < (wanted.low if wanted.high is None else wanted.high):
+                options.append((wanted.term, count + 1))
+            choices.append(options)
         for choice in itertools.product(*choices):
             self.emitter.form.context.spend(4)
             term = self.shape.item(index)

@@ -1,4 +1,4 @@
-"""The passes of a schema's compile, in order."""
+"""The entry point that compiles a JSON Schema, and that locates the fault in one that allows no value."""
 
 from __future__ import annotations
 
@@ -6,16 +6,22 @@ from structgen import _kernel
 from structgen.compilers.schema import drafts
 from structgen.compilers.schema.context import Context, Keyword
 from structgen.compilers.schema.documents import Documents, Node
-from structgen.compilers.schema.emitter import Emitter, Style
+from structgen.compilers.schema.emitter import Emitter
 from structgen.compilers.schema.normal_form import NormalForm
 from structgen.compilers.schema.shapes import NOWHERE, Array, Object, Term
+from structgen.compilers.schema.syntax import Style
 from structgen.errors import LimitError
 
-# Each level of the search for a contradiction loads what is below it again.
+# The search for a contradiction goes only this deep, because each level makes the kernel load everything
+# below it again.
 _SEARCHED_LEVELS = 20
+# At each level, the search tries at most this many required keys or items.
+_SEARCHED_PARTS = 100
 
 
 class SchemaCompiler:
+    """Joins the stages of one compile of one schema."""
+
     def __init__(self, documents: Documents, whitespace: str, any_order: bool, relax: bool) -> None:
         self._root = documents.root
         self._context = Context(relax)
@@ -25,7 +31,7 @@ class SchemaCompiler:
         self._emitter = Emitter(self._form, Style(whitespace, any_order, distinct_keys))
 
     def program(self) -> tuple[_kernel.Program, tuple[Keyword, ...]]:
-        """The program, and the keywords that it goes without."""
+        """The schema's program, and the keywords that were relaxed to make it."""
         try:
             expression = self._emitter.emit((self._root,))
         except RecursionError:
@@ -35,11 +41,14 @@ class SchemaCompiler:
         return _kernel.Program(expression), tuple(self._context.relaxed)
 
     def contradiction(self) -> str:
-        """The innermost place that makes an unsatisfiable schema so."""
+        """For a schema that allows no value, names the innermost place that is the cause.
+
+        The search descends from the root, each time into the first required key or item that allows no value.
+        """
         term: Term = (self._root,)
         place, key = self._root, None
         for _ in range(_SEARCHED_LEVELS):
-            found = next((pair for pair in self._needed(term) if self._is_empty(pair[1])), None)
+            found = next((pair for pair in self._required_parts(term) if self._is_empty(pair[1])), None)
             if found is None or found[1] == term:
                 break
             key, term = found
@@ -48,14 +57,14 @@ class SchemaCompiler:
                 place, key = nodes[0], None
         return place.path if key is None else f"{place.path}, in its required {key}"
 
-    def _needed(self, term: Term) -> list[tuple[str, Term]]:
+    def _required_parts(self, term: Term) -> list[tuple[str, Term]]:
+        """The label and the term of each key or item that a value must have, if the term has one shape."""
         match self._form.shapes(term):
             case [Object() as shape]:
-                return [(f"key {key!r}", shape.value(key)) for key in list(shape.required)[:100]]
+                return [(f"key {key!r}", shape.value(key)) for key in list(shape.required)[:_SEARCHED_PARTS]]
             case [Array() as shape]:
-                return [
-                    (f"item {i}", shape.item(i)) for i in range(min(shape.low, len(shape.prefix) + 1, 100))
-                ]
+                count = min(shape.low, len(shape.prefix) + 1, _SEARCHED_PARTS)
+                return [(f"item {index}", shape.item(index)) for index in range(count)]
         return []
 
     def _is_empty(self, term: Term) -> bool:

@@ -1,14 +1,15 @@
 """Writes a schema's normal form as an expression.
 
-Each term becomes a rule that is filled in from a queue, so nesting costs no Python stack, and a
-term that is met again, recursively or not, costs nothing.
+Each term becomes one rule: a list that stands for the union of its items. A rule starts empty and is filled
+in from a queue, so a deeply nested schema needs no deep Python stack. A term that is met again, through
+recursion or not, gets the rule that it already has.
 """
 
 from __future__ import annotations
 
 from dataclasses import replace
 from functools import cache, reduce
-from typing import NamedTuple
+from typing import TypeAlias
 
 from structgen.compilers import expr
 from structgen.compilers.expr import Expr
@@ -29,21 +30,20 @@ from structgen.compilers.schema.shapes import (
     String,
     Term,
 )
-from structgen.compilers.schema.syntax import STYLES
+from structgen.compilers.schema.syntax import STYLES, Style
 
-
-class Style(NamedTuple):
-    """What the texts of a schema look like, apart from what its keywords say."""
-
-    whitespace: str
-    any_order: bool
-    # Without this, only maps and objects whose keywords need it are kept from repeating an unnamed key.
-    distinct_keys: bool
+# The rules that are still empty. Each comes with its term, and with the emitter whose style it is to have.
+RuleQueue: TypeAlias = list[tuple["Emitter", Term, list[Expr]]]
+# The program for each term of a unique item. An entry is None while its program is being made.
+ItemPrograms: TypeAlias = dict[Term, Expr | None]
 
 
 @cache
 def _common_rules(style: Style) -> dict[Term, Expr]:
-    """Any value, and any value of one type, which most of a schema's subschemas are."""
+    """The rules for any value, and for any value of one type.
+
+    Most subschemas say no more than that, so all compiles share these rules.
+    """
     form = NormalForm(Documents("{}", "{}"), Context(relax=False))
     known: dict[Term, Expr] = {NEVER: expr.NOTHING}
     for term in (ANYTHING, *PLAIN_TERMS.values()):
@@ -52,55 +52,71 @@ def _common_rules(style: Style) -> dict[Term, Expr]:
 
 
 class Emitter:
-    """Makes one rule for each term. `known` has the rules that are made already."""
+    """Makes one rule for each term, in one style. It implements `value_emitter.ValueEmitter`.
 
-    def __init__(self, form: NormalForm, style: Style, known: dict[Term, Expr] | None = None) -> None:
+    The items of a "uniqueItems" array need a style with distinct keys, so further emitters write those. All
+    the emitters of a compile share one table of item programs. Emitters that write parts of the same program
+    also share one queue, so that a single call of `emit` fills the rules of them all.
+    """
+
+    def __init__(
+        self,
+        form: NormalForm,
+        style: Style,
+        known: dict[Term, Expr] | None = None,
+        *,
+        queue: RuleQueue | None = None,
+        item_programs: ItemPrograms | None = None,
+    ) -> None:
+        """`known` has the rules that are made already, and defaults to the common ones.
+
+        `queue` and `item_programs` are those of another emitter, if this one is to share them.
+        """
         self.form, self.style, self.syntax = form, style, STYLES[style.whitespace]
         self._rules = (known or _common_rules(style)).copy()
-        self._unfilled: list[tuple[Emitter, Term, list[Expr]]] = []
-        self._for_items: Emitter | None = None
-        self._solved_items: dict[Term, Expr | None] = {}  # None while it is being made
+        self._queue = [] if queue is None else queue
+        self._item_programs = {} if item_programs is None else item_programs
+        self._item_emitter: Emitter | None = None
 
     def emit(self, term: Term) -> Expr:
+        """The finished expression for a term, in which every rule is filled in."""
         root = self.value(term)
-        while self._unfilled:
-            emitter, term, rule = self._unfilled.pop()
-            rule += map(emitter._shape, self.form.shapes(term))
+        while self._queue:
+            emitter, term, rule = self._queue.pop()
+            rule += map(emitter.expression_for, self.form.shapes(term))
         return root
 
     def value(self, term: Term) -> Expr:
+        """The rule for a term. A rule that this call creates stays empty until `emit` reaches it."""
         rule = self._rules.get(term)
         if rule is None:
             rule = self._rules[term] = []
-            self._unfilled.append((self, term, rule))
+            self._queue.append((self, term, rule))
         return rule
 
     def unique_item(self, term: Term) -> Expr:
         """Like `value`, for an item that is compared with the others in its array."""
         if self.style.distinct_keys:
             return self.value(term)
-        if self._for_items is None:
-            self._for_items = self._comparing()
-            self._for_items._unfilled = self._unfilled
-        return self._for_items.value(term)
+        if self._item_emitter is None:
+            self._item_emitter = self._with_distinct_keys(self._queue)
+        return self._item_emitter.value(term)
 
-    def solved_unique_item(self, term: Term) -> Expr | None:
-        """The same as a program of its own, whose values the kernel can list while it loads the array.
+    def unique_item_program(self, term: Term) -> Expr | None:
+        """Like `unique_item`, but as a finished program. Returns None while that program is being made."""
+        if term not in self._item_programs:
+            self._item_programs[term] = None
+            # A separate program must be finished here, so its emitter gets a queue of its own.
+            self._item_programs[term] = expr.shared(self._with_distinct_keys(queue=[]).emit(term))
+        return self._item_programs[term]
 
-        Returns None inside that very item, where no such program can be had.
-        """
-        if term not in self._solved_items:
-            self._solved_items[term] = None
-            self._solved_items[term] = expr.shared(self._comparing().emit(term))
-        return self._solved_items[term]
-
-    def _comparing(self) -> Emitter:
+    def _with_distinct_keys(self, queue: RuleQueue) -> Emitter:
         """An emitter for items that are compared, in which a repeated key could disguise an equal object."""
-        emitter = Emitter(self.form, self.style._replace(distinct_keys=True))
-        emitter._solved_items = self._solved_items
-        return emitter
+        style = self.style._replace(distinct_keys=True)
+        return Emitter(self.form, style, queue=queue, item_programs=self._item_programs)
 
-    def _shape(self, shape: Shape) -> Expr:
+    def expression_for(self, shape: Shape) -> Expr:
+        """The texts of the values that have one shape."""
         if isinstance(shape, Object):
             return objects.emit(self, shape)
         if isinstance(shape, String):
@@ -111,13 +127,16 @@ class Emitter:
         if isinstance(shape, Array):
             return arrays.emit(self, shape)
         if isinstance(shape, Number):
-            return numbers.number(self.enforceable(shape))
+            return numbers.number(self._enforceable(shape))
         if isinstance(shape, Boolean):
             return expr.union(*[b"true" if value else b"false" for value in shape.values])
         return b"null"
 
-    def enforceable(self, shape: Number) -> Number:
-        """Refuses, or relaxes, the longest steps until the others fit the kernel's arithmetic."""
+    def _enforceable(self, shape: Number) -> Number:
+        """The shape without any "multipleOf" that has too many digits for the kernel's arithmetic.
+
+        Steps are refused or relaxed one at a time, the longest first, until the remaining ones fit.
+        """
         places = sorted(shape.places, key=lambda place: max(place[0].numerator, place[0].denominator))
         while places:
             try:
@@ -125,7 +144,7 @@ class Emitter:
                 break
             except numbers.ModulusError:
                 longest, node = places.pop()
-                reason = "its digits, read as a whole number, pass 4 billion"
+                reason = "its digits, read as a whole number, exceed 4 billion"
                 self.form.context.unsupported(node, "multipleOf", reason, "Use a simpler step")
                 steps = [step for step, _ in places if step not in shape.off_steps]
                 off_steps = tuple(step for step in shape.off_steps if step != longest)

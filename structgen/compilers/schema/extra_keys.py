@@ -1,7 +1,10 @@
-"""The keys that an object does not name, in classes that its rules treat alike.
+"""Describes an object's extra keys: those that its schema does not name.
 
-A negated rule is a demand: some extra key must break it. One key may meet several demands, so each class
-has a kind of member for each set of demands that it can meet.
+"patternProperties", "additionalProperties" and "propertyNames" are rules about such keys. The keys are split
+into classes, so that the same rules apply to all the keys of a class.
+
+Negating a rule makes a demand: the object must have some extra key that breaks the rule. One member may meet
+several demands, so a class gets one `Extra` for each set of demands that its members can meet.
 """
 
 from __future__ import annotations
@@ -9,7 +12,6 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator
 from functools import reduce
-from typing import TYPE_CHECKING
 
 from structgen import _kernel
 from structgen.compilers import expr
@@ -27,17 +29,21 @@ from structgen.compilers.schema.shapes import (
     Witness,
     conjoin,
 )
+from structgen.compilers.schema.value_emitter import ValueEmitter
 
-if TYPE_CHECKING:
-    from structgen.compilers.schema.emitter import Emitter
-
-# The kinds of member, and the ways to share the demands among them, double with each demand.
+# Demands are limited, because each one doubles both the kinds of member and the ways to share the demands
+# among the members.
 MAX_DEMANDS = 6
 
 
-def of_object(emitter: Emitter, shape: Object, names: Term, has_named_keys: bool) -> tuple[list[Extra], int]:
-    """The extra keys, and the number of demands. `names` is what "propertyNames" asks of every key."""
-    # Nearly all objects are closed, or open to any key.
+def of_object(
+    emitter: ValueEmitter, shape: Object, names: Term, has_named_keys: bool
+) -> tuple[list[Extra], int]:
+    """The kinds of extra member that an object may have, and the number of demands on them.
+
+    `names` is what "propertyNames" asks of every key. Each key's expression includes its closing quote.
+    """
+    # Nearly all objects allow either no extra key or any extra key, so those two cases skip the classes.
     if not shape.witnesses and shape.is_closed:
         return [], 0
     if not (shape.witnesses or shape.rules or names):
@@ -50,7 +56,7 @@ def of_object(emitter: Emitter, shape: Object, names: Term, has_named_keys: bool
 class _ExtraKeys:
     """Splits one object's extra keys into classes."""
 
-    def __init__(self, emitter: Emitter, shape: Object, names: Term, has_named_keys: bool) -> None:
+    def __init__(self, emitter: ValueEmitter, shape: Object, names: Term, has_named_keys: bool) -> None:
         self._emitter, self._form, self._shape, self._names = emitter, emitter.form, shape, names
         self.demands = self._demands() if shape.witnesses else []
         self._rules = (*shape.rules, *(demand.rule for demand in self.demands))
@@ -59,6 +65,7 @@ class _ExtraKeys:
         self._spell = strings.usual if has_named_keys or has_patterns or names or self.demands else None
 
     def _demands(self) -> list[Witness]:
+        """The object's witnesses without duplicates. Any beyond `MAX_DEMANDS` are refused or relaxed."""
         unique = {(w.rule.pattern, w.rule.unless, w.rule.term, w.name): w for w in self._shape.witnesses}
         demands = list(unique.values())
         for demand in demands[MAX_DEMANDS:]:
@@ -71,6 +78,7 @@ class _ExtraKeys:
         return demands[:MAX_DEMANDS]
 
     def extras(self) -> Iterator[Extra]:
+        """For each class, a plain member that meets no demand, and then the members that meet some."""
         if self._shape.is_closed:
             return
         for keys in self._classes_by_pattern():
@@ -80,9 +88,9 @@ class _ExtraKeys:
                     term = conjoin(term, rule.term)
             if FALSE in term:
                 continue
-            for key, within_reach in self._classes_by_name(keys):
+            for key, demand_indexes in self._classes_by_name(keys):
                 yield Extra(key, self._emitter.value(term))
-                yield from self._meeting_demands(key, term, within_reach)
+                yield from self._meeting_demands(key, term, demand_indexes)
 
     def _classes_by_pattern(self) -> list[String]:
         """Splits the keys so that each rule's patterns cover all of a class or none of it."""
@@ -98,38 +106,46 @@ class _ExtraKeys:
         return classes
 
     def _classes_by_name(self, keys: String) -> list[tuple[Expr, list[int]]]:
-        """Splits a class by what the demands ask of a key's text. Each part comes with those it can meet."""
+        """Splits a class by what the demands ask of a key's text.
+
+        Each part is an expression for its keys, with the indexes of the demands that those keys can meet.
+        """
         classes: list[tuple[Expr, list[int]]] = [(self._spelled(keys, self._names), [])]
-        for number, demand in enumerate(self.demands):
+        for index, demand in enumerate(self.demands):
             if not _covers(demand.rule, keys):
                 continue
             if not demand.name:
-                classes = [(key, [*numbers, number]) for key, numbers in classes]
+                classes = [(key, [*indexes, index]) for key, indexes in classes]
                 continue
             named = self._spelled(ANY_STRING, demand.name)
             listed = [text for shape in self._strings(demand.name) for text in shape.values or ()]
-            inside = [(expr.both(key, named), [*numbers, number]) for key, numbers in classes]
-            outside = [(strings.without(key, listed, named), numbers) for key, numbers in classes]
+            inside = [(expr.both(key, named), [*indexes, index]) for key, indexes in classes]
+            outside = [(strings.without(key, listed, named), indexes) for key, indexes in classes]
             self._form.context.spend(len(classes) * 50)
             classes = [part for part in inside + outside if not _is_empty(part[0])]
         return classes
 
-    def _meeting_demands(self, key: Expr, term: Term, numbers: list[int]) -> Iterator[Extra]:
+    def _meeting_demands(self, key: Expr, term: Term, indexes: list[int]) -> Iterator[Extra]:
+        """A member for each set of the demands in `indexes` that one value can meet while it satisfies
+        `term`.
+        """
         # A demand that asks nothing of the value is met by any member of the class.
-        free = [number for number in numbers if not self.demands[number].rule.term]
-        costly = [number for number in numbers if number not in free]
+        free = [index for index in indexes if not self.demands[index].rule.term]
+        costly = [index for index in indexes if index not in free]
         for count in range(0 if free else 1, len(costly) + 1):
             for chosen in itertools.combinations(costly, count):
                 self._form.context.spend(4)
-                value = reduce(conjoin, [self.demands[number].rule.term for number in chosen], term)
+                value = reduce(conjoin, [self.demands[index].rule.term for index in chosen], term)
                 if not self._form.is_empty(value):
-                    meets = sum(1 << number for number in (*free, *chosen))
+                    meets = sum(1 << index for index in (*free, *chosen))
                     yield Extra(key, self._emitter.value(value), meets)
 
     def _strings(self, term: Term) -> list[String]:
+        """The shapes of the strings that a term allows."""
         return [shape for shape in self._form.shapes(term) if isinstance(shape, String)]
 
     def _spelled(self, keys: String, name: Term) -> Expr:
+        """The texts of the keys in a class that also satisfy `name`, each with its closing quote."""
         shared = [intersect(keys, shape) for shape in self._strings(name)] if name else [keys]
         allowed = [shape for shape in shared if isinstance(shape, String)]
         for shape in allowed:
@@ -138,6 +154,7 @@ class _ExtraKeys:
 
 
 def _covers(rule: KeyRule, keys: String) -> bool:
+    """Whether a rule applies to a class of keys that `_classes_by_pattern` made."""
     matched = keys.patterns
     return (not rule.pattern or rule.pattern in matched) and not any(p in matched for p in rule.unless)
 

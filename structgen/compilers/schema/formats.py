@@ -135,6 +135,5 @@ NAMES = frozenset(_FORMATS)
 @cache
 def format_pattern(name: str) -> Pattern:
     narrow, wide = _FORMATS[name]
-    pattern = Pattern(f"^(?:{narrow})$", f"^(?:{wide or narrow})$")
-    pattern.may_have_many_states = False  # Each format is known to be cheap beside a length.
-    return pattern
+    # Each format is known to be cheap to intersect with a length.
+    return Pattern(f"^(?:{narrow})$", f"^(?:{wide or narrow})$", is_cheap=True)

@@ -1,4 +1,4 @@
-"""JSON's punctuation, in each style of whitespace."""
+"""JSON's punctuation in each style of whitespace, and the options that choose how a value is written."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ from typing import NamedTuple
 from structgen.compilers import expr
 from structgen.compilers.expr import Expr, Punctuation
 
-# Enough for `json.dumps(indent=4)` at 20 levels. Without a bound, a model can write blanks for ever.
+# Whitespace is bounded, because a model could otherwise write blanks for ever. This indent is enough for
+# `json.dumps(indent=4)` at 20 levels.
 MAX_INDENT = 80
 MAX_BLANKS = 4
 
@@ -21,7 +22,21 @@ _FLEXIBLE = expr.lexeme(
 )
 
 
+class Style(NamedTuple):
+    """What the texts of a schema look like, apart from what its keywords say."""
+
+    # A key of `STYLES`.
+    whitespace: str
+    # Whether an object's keys may come in any order, and not only in the declared one.
+    any_order: bool
+    # Whether every object is kept from repeating an unnamed key. If not, that holds only for maps and for
+    # objects whose keywords need it.
+    distinct_keys: bool
+
+
 class Syntax(NamedTuple):
+    """The punctuation of objects and arrays, with the whitespace that may stand around it."""
+
     open_object: Expr
     members: Punctuation
     open_array: Expr
@@ -29,7 +44,9 @@ class Syntax(NamedTuple):
 
 
 def _syntax(gap: Expr, after_mark: Expr) -> Syntax:
-    comma, colon = expr.shared(expr.concat(b",", after_mark)), expr.shared(expr.concat(gap, b":", after_mark))
+    """The punctuation with `after_mark` after each comma and colon, and `gap` between any other two parts."""
+    comma = expr.shared(expr.concat(b",", after_mark))
+    colon = expr.shared(expr.concat(gap, b":", after_mark))
     gap = expr.shared(gap)
     return Syntax(
         expr.shared(expr.concat(b"{", gap)),

@@ -1,35 +1,38 @@
-"""An array without repeats, as a keyed list whose keys are the items and whose values are empty."""
+"""Writes an array with "uniqueItems" as an expression.
+
+The kernel's keyed list (see `expr.keyed_list`) can already keep an object's keys from repeating. So an array
+without repeats is written as a keyed list whose keys are the items, and whose values are empty.
+"""
 
 from __future__ import annotations
-
-from typing import TYPE_CHECKING
 
 from structgen.compilers import expr
 from structgen.compilers.expr import Expr, Extra
 from structgen.compilers.schema import numbers, strings
-from structgen.compilers.schema.shapes import Array, Boolean, Null, Number, Shape, String, Term, conjoin
+from structgen.compilers.schema.shapes import Array, Boolean, Contains, Null, Number, Shape, String, conjoin
+from structgen.compilers.schema.value_emitter import ValueEmitter
 
-if TYPE_CHECKING:
-    from structgen.compilers.schema.emitter import Emitter
-
-# Required items with schemas of their own may compete for values, and each one doubles the work to settle it.
+# Required items that have schemas of their own may compete for the same values. Each such item doubles the
+# work of finding out whether they can all differ, so their number is limited.
 MAX_REQUIRED_PREFIX = 6
 
 
-def emit(emitter: Emitter, shape: Array) -> Expr | None:
+def emit(emitter: ValueEmitter, shape: Array) -> Expr | None:
     """The items and the closing bracket, or None if "uniqueItems" is relaxed."""
     if not shape.prefix and not shape.contains and (listed := _listed_items(emitter, shape)):
         return listed
     if reason := _why_unsupported(shape):
         _refuse(emitter, shape, reason)
         return None
-    # To see whether enough items exist, the kernel lists the shortest ones.
-    item = emitter.solved_unique_item if shape.low > 1 or shape.contains else emitter.unique_item
-    kinds: list[tuple[Term, int, int]] = [(term, 0, n) for n, term in enumerate((*shape.prefix, shape.rest))]
+    # To see whether enough different items exist, the kernel lists the shortest ones. It can do that only
+    # for an item that is a finished program.
+    emit_item = emitter.unique_item_program if shape.low > 1 or shape.contains else emitter.unique_item
+    # Each kind of item has a term, and the `meets` and `place` of its `Extra`. A "contains" is a demand.
+    kinds = [(term, 0, place) for place, term in enumerate((*shape.prefix, shape.rest))]
     kinds += [(conjoin(shape.rest, wanted.term), 1, 0) for wanted in shape.contains]
     extras = []
     for term, meets, place in kinds:
-        if (key := item(term)) is None:
+        if (key := emit_item(term)) is None:
             _refuse(emitter, shape, 'the array can hold itself, and has "contains" or needs two items')
             return None
         extras.append(Extra(key, expr.EMPTY, meets, place))
@@ -40,23 +43,27 @@ def emit(emitter: Emitter, shape: Array) -> Expr | None:
 
 
 def _why_unsupported(shape: Array) -> str | None:
+    """The reason that "uniqueItems" can't be enforced beside the array's other keywords, if there is one."""
     if min(len(shape.prefix), shape.low) > MAX_REQUIRED_PREFIX:
         return f"more than {MAX_REQUIRED_PREFIX} required items have schemas of their own"
     match shape.contains:
         case []:
             return None
-        case [(_, 1, None, 0)] if not shape.prefix:
+        case [Contains(low=1, high=None, start=0)] if not shape.prefix:
             return None
     return 'beside it, only one plain "contains" is enforced, with no counts and no prefix'
 
 
-def _refuse(emitter: Emitter, shape: Array, reason: str) -> None:
+def _refuse(emitter: ValueEmitter, shape: Array, reason: str) -> None:
     assert shape.unique
     emitter.form.context.unsupported(shape.unique, "uniqueItems", reason, "Remove it")
 
 
-def _listed_items(emitter: Emitter, shape: Array) -> Expr | None:
-    """Items from a list of words take a bit each to remember, however many there are."""
+def _listed_items(emitter: ValueEmitter, shape: Array) -> Expr | None:
+    """The items and the closing bracket if the item's values can be listed as fixed words, or else None.
+
+    The kernel then needs only one bit to remember that a value was used, however many values there are.
+    """
     texts: dict[bytes, bytes | None] = {}
     for item in emitter.form.shapes(shape.rest):
         if (spellings := _spellings(item)) is None:
@@ -71,15 +78,18 @@ def _listed_items(emitter: Emitter, shape: Array) -> Expr | None:
 
 
 def _spellings(shape: Shape) -> dict[bytes, bytes | None] | None:
-    """Each value's text, with its second spelling if it has one. None if words can't hold the values."""
+    """Maps the text of each of a shape's values to its second spelling, or to None if it has only one.
+
+    Returns None if the shape does not list its values, or if some value has many spellings.
+    """
     match shape:
         case Null():
             return {b"null": None}
         case Boolean(values):
             return {b"true" if value else b"false": None for value in values}
-        case Number(values=[*values]) if not any(
-            numbers.has_many_spellings(v, shape.integer) for v in values
-        ):
+        case Number(values=[*values]):
+            if any(numbers.has_many_spellings(value, shape.integer) for value in values):
+                return None
             return dict.fromkeys(map(numbers.plain_spelling, values))
         case String(values=texts) if texts is not None:
             escaped = {index: strings.QUOTE + text for index, text in strings.ascii_spellings(texts).items()}
