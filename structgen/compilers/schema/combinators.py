@@ -1,6 +1,10 @@
-"""A subschema as a union of shapes: its own keywords, intersected with each of its applicators.
+"""Reads a subschema as a union of shapes, by combining its plain keywords with its combinators.
 
-Negation is only recorded here, in each shape's `excluded`. `normal_form` carries it out.
+A combinator is a keyword that adds a further schema for the same value, such as "allOf", "oneOf", "if",
+"$ref" or "enum". Each one becomes a union of shapes, and the subschema is the intersection of those unions
+with the shapes that `keywords` reads.
+
+Negation is costly, so this module only records it, in each shape's `excluded`. `normal_form` carries it out.
 """
 
 from __future__ import annotations
@@ -31,25 +35,34 @@ from structgen.compilers.schema.shapes import (
 from structgen.compilers.schema.tags import find_rivals, tags_clash
 from structgen.errors import ConstraintError, LimitError
 
+# This many references and combinators may nest with no property or item between them.
 MAX_NESTING = 100
 
 Union: TypeAlias = Sequence[Shape]
 
 
 def _complement(term: Term) -> Term:
-    """Of a term that is one subschema."""
+    """The negation of a term that has at most one condition."""
     return negate(term[0]) if term else NEVER
 
 
 class Combiner:
+    """Turns terms and subschemas into unions of shapes, and remembers the union of each subschema.
+
+    Many methods take the flag `annotating`, which is set below a schema that has "unevaluatedProperties" or
+    "unevaluatedItems". Cases that evaluate different keys or items are then kept as separate shapes, even
+    where one case allows all the values of another.
+    """
+
     def __init__(self, documents: Documents, context: Context) -> None:
         self.documents, self.context = documents, context
         self.reader = KeywordReader(documents, context)
         self._unions: dict[tuple[Node, bool], Union] = {}
+        # These are the subschemas that are being combined, the outermost first.
         self._open: list[Node] = []
 
     def of_term(self, term: Term, annotating: bool = False) -> Union:
-        """`annotating` keeps apart the cases that evaluate different keys or items."""
+        """The shapes of the values that satisfy every condition of a term."""
         shapes: Union = ANY_SHAPES
         for condition in term:
             if isinstance(condition, Not):
@@ -59,6 +72,7 @@ class Combiner:
         return shapes
 
     def product(self, left: Union, right: Union) -> Union:
+        """The intersection of two unions, made by intersecting each pair of shapes of the same kind."""
         if left is ANY_SHAPES or right is ANY_SHAPES:
             return right if left is ANY_SHAPES else left
         self.context.spend(len(left) * len(right) // 32)
@@ -67,6 +81,7 @@ class Combiner:
         return shapes if len(left) == 1 or len(right) == 1 else [s for s in shapes if not tags_clash(s)]
 
     def intersect(self, left: Shape, right: Shape) -> Shape | None:
+        """Intersects two shapes, and counts the work in proportion to their size."""
         size = len(left.excluded) + len(right.excluded)
         for side in (left, right):
             size += len(getattr(side, "properties", None) or getattr(side, "values", None) or ())
@@ -74,6 +89,7 @@ class Combiner:
         return intersect(left, right)
 
     def of_node(self, node: Node, annotating: bool = False) -> Union:
+        """The shapes of the values that satisfy one subschema."""
         shapes = self._unions.get((node, annotating))
         if shapes is None:
             shapes = self._unions[node, annotating] = self._read(node, annotating)
@@ -91,6 +107,7 @@ class Combiner:
         return _with_nullable(node, shapes) if "nullable" in keywords else shapes
 
     def _with_combinators(self, node: Node, keywords: set[str], own: Union, annotating: bool) -> Union:
+        """Calls `_combine`, after it has checked for a cycle of references and for too deep a nesting."""
         if node in self._open:
             raise ConstraintError(
                 f"the schema at {node.path} refers to itself with nothing in between.\n"
@@ -98,7 +115,7 @@ class Combiner:
             )
         if len(self._open) == MAX_NESTING:
             raise LimitError(
-                f"references and combinators pass the limit of {MAX_NESTING} levels at {node.path[:200]}.\n"
+                f"references and combinators exceed the limit of {MAX_NESTING} levels at {node.path[:200]}.\n"
                 "Flatten the schema."
             )
         self._open.append(node)
@@ -107,8 +124,10 @@ class Combiner:
         return shapes
 
     def _combine(self, node: Node, keywords: set[str], own: Union, annotating: bool) -> Union:
+        """Intersects `own`, the shapes of a subschema's plain keywords, with each of its combinators."""
         annotating = annotating or not keywords.isdisjoint(drafts.UNEVALUATED)
-        # In the schema's order, since that is the order of the keys.
+        # Keywords are combined in the order in which the schema lists them, since that decides the order of
+        # an object's keys. So `own` joins in at the position of "properties".
         shapes = ANY_SHAPES if "properties" in keywords else own
         for keyword in filter(keywords.__contains__, node.schema):
             if keyword == "properties":
@@ -117,6 +136,7 @@ class Combiner:
                 for factor in self._factors(node, keyword, annotating):
                     self.context.place = node
                     shapes = self.product(shapes, factor)
+        # The "unevaluated" keywords come last, because they depend on what all the others have evaluated.
         for keyword in keywords & drafts.UNEVALUATED:
             term, kind = self.reader.inside(node, keyword), unevaluated.KINDS[keyword]
             results = [
@@ -127,7 +147,7 @@ class Combiner:
         return shapes
 
     def _factors(self, node: Node, keyword: str, annotating: bool) -> list[Union]:
-        """What one keyword asks, as unions that must all hold."""
+        """What one combinator asks of a value, as unions that must all hold."""
         reader, value = self.reader, node.schema[keyword]
         match keyword:
             case "const":
@@ -159,13 +179,15 @@ class Combiner:
         shapes: list[Shape] = []
         for term in terms:
             branch = self.of_term(term, annotating)
-            if annotating:  # every branch that holds evaluates its keys
+            if annotating:
+                # Every branch that holds evaluates its keys, so an overlap of branches is a case of its own.
                 shapes += self.product([shape for shape in shapes if shape.evaluated], branch)
             shapes += branch
             self.context.spend(len(branch) // 4)
         return ANY_SHAPES if ANYTHING in terms and not annotating else shapes
 
     def _one_of(self, terms: list[Term], annotating: bool) -> Union:
+        """The shapes of every branch, each of which excludes the other branches that it might overlap."""
         branches = [self.of_term(term, annotating) for term in terms]
         nodes = [AnyOf([term], self._open[-1]) for term in terms]
         shapes: list[Shape] = []
@@ -175,6 +197,7 @@ class Combiner:
         return shapes
 
     def _conditional(self, node: Node, annotating: bool) -> Union:
+        """The values that satisfy "if" and "then", and those that fail "if" and satisfy "else"."""
         test = self.reader.inside(node, "if")
         then, otherwise = (
             self.reader.inside(node, keyword) if keyword in node.schema else ANYTHING
@@ -182,21 +205,26 @@ class Combiner:
         )
         if not then and not otherwise and not annotating:
             return ANY_SHAPES
-        passed = self.of_term(test + then, annotating)
-        return [*passed, *self.product(self.of_term(otherwise, annotating), self._failing(test))]
+        satisfied = self.of_term(test + then, annotating)
+        return [*satisfied, *self.product(self.of_term(otherwise, annotating), self._failing(test))]
 
     def _failing(self, test: Term) -> Union:
-        """Negates at once a test that can fail in one way only, so that a chain of them sees its tags."""
+        """The shapes of the values that fail the test of an "if".
+
+        A test that can fail in only one way is negated here, and not left to `normal_form`. In a chain of
+        such tests, `product` can then see the tags, and drop the combinations that clash.
+        """
         shapes = self.of_term(test)
         kinds = {shape.kind for shape in shapes}
         if len(kinds) == len(shapes) and not any(shape.excluded for shape in shapes):
             ways = [way for shape in shapes for way in violations(shape)]
-            # Other ways to fail have conditions that `violations` could not negate in turn.
+            # The result may be negated again, so it must have no condition that `violations` can't negate.
             if len(ways) <= 1 and all(isinstance(way, Object) and not way.witnesses for way in ways):
                 return [*(shape for shape in ANY_SHAPES if shape.kind not in kinds), *ways]
         return self.of_term(_complement(test))
 
     def _dependency(self, node: Node, keyword: str, key: str, annotating: bool) -> Union:
+        """The values that are no object, that lack `key`, or that have `key` and all that depends on it."""
         value = node.schema[keyword][key]
         then: Union
         if isinstance(value, list) or keyword == "dependentRequired":
@@ -208,6 +236,7 @@ class Combiner:
 
 
 def _with_nullable(node: Node, shapes: Union) -> Union:
+    """The shapes with null added, where OpenAPI's "nullable" allows it."""
     if not isinstance(node.schema["nullable"], bool):
         raise node.malformed("nullable", "true or false")
     if not openapi.allows_null(node.schema):
@@ -216,4 +245,5 @@ def _with_nullable(node: Node, shapes: Union) -> Union:
 
 
 def _excluding(shapes: Union, nodes: tuple[Node, ...]) -> Union:
+    """The shapes with the further condition that a value fails each of `nodes`."""
     return [replace(shape, excluded=shape.excluded + nodes) for shape in shapes] if nodes else shapes

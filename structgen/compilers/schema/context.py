@@ -1,4 +1,4 @@
-"""What one compile shares: its allowance of work, and the keywords that it has relaxed."""
+"""What the stages of one compile share: the work done so far, and the keywords that were relaxed."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import NamedTuple
 from structgen.compilers.schema.documents import Node
 from structgen.errors import LimitError, UnsupportedError
 
-# A step is one pair of shapes combined, or a few of their keys, and takes about 3 µs.
+# This is the work limit. One step combines a pair of shapes, or a few of their keys, and takes about 3 µs.
 MAX_STEPS = 250_000
 
 
@@ -23,23 +23,31 @@ class Keyword(NamedTuple):
 
 
 class Context:
+    """Counts one compile's work, and decides what happens to a keyword that can't be enforced."""
+
     def __init__(self, relax: bool) -> None:
         self.relax = relax
         self.relaxed: dict[Keyword, None] = {}
-        self.place: Node | None = None  # the schema that is being combined
+        # This is the subschema that is being combined, which the error names if the work limit is exceeded.
+        self.place: Node | None = None
         self._steps = 0
 
     def spend(self, steps: int = 1) -> None:
+        """Counts work, and raises `LimitError` once the total exceeds the work limit."""
         self._steps += steps
         if self._steps > MAX_STEPS:
             raise LimitError(
-                f"the schema passes the limit of {MAX_STEPS:,} steps to combine its alternatives, near "
+                f"the schema exceeds the limit of {MAX_STEPS:,} steps to combine its alternatives, near "
                 f"{self.place.path if self.place else '#'}.\n"
                 'Use "anyOf" for "oneOf", or give the alternatives a "const" property that tells them apart.'
             )
 
     def unsupported(self, node: Node, keyword: str, reason: str, cure: str = "Rewrite it") -> None:
-        """Refuses, unless the caller asked to go on without what can't be enforced."""
+        """Raises `UnsupportedError` for a keyword, or records it as relaxed if the user asked for that.
+
+        `reason` is a clause, or else an indented excerpt of a pattern with carets and a note. Of an excerpt,
+        only the note is recorded. `cure` tells the user what to do.
+        """
         if not self.relax:
             separator = "\n" if reason.startswith(" ") else ": "
             raise UnsupportedError(

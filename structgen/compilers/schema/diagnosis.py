@@ -1,4 +1,9 @@
-"""Names the place in a JSON text where it is rejected, and the keyword that rejects it."""
+"""Explains why a schema rejects a JSON text, by naming the place in the value and the keyword that fails.
+
+The kernel knows only the position at which a text goes wrong. So the text is also given to the `jsonschema`
+package, and the error that lies nearest to that position is reported. The verdict itself is always the
+kernel's.
+"""
 
 from __future__ import annotations
 
@@ -21,13 +26,18 @@ Path = list[str | int]
 
 
 class Diagnosis(NamedTuple):
+    """Why a text is rejected: a path such as "$.items[0]", the keyword if one is known, and a message."""
+
     path: str
     keyword: str | None
     reason: str
 
 
 def diagnose(text: str, position: int, errors_in: Callable[[Any], list[Any] | None]) -> Diagnosis:
-    """Explains why a text is rejected at a position. `errors_in` gives the `violations` of a value."""
+    """Explains why a text is rejected at a position.
+
+    `errors_in` returns the errors in a parsed value, as `violations` does.
+    """
     path = _path_at(text[:position])
     repeated: list[str] = []
 
@@ -47,11 +57,13 @@ def diagnose(text: str, position: int, errors_in: Callable[[Any], list[Any] | No
         return Diagnosis(_show(path), None, f"the key {repeated[0]!r} is repeated" if repeated else _NARROWED)
 
     def nearness(error: Any) -> tuple[bool, int]:
+        """Ranks first the errors on the path to the position, and then those closest to it in depth."""
         where = list(error.absolute_path)
         return where[: len(path)] == path[: len(where)], -abs(len(where) - len(path))
 
     error = max(errors, key=nearness)
-    # Inside alternatives, the one that the text followed furthest explains best.
+    # An error in "anyOf" or "oneOf" holds the errors of each alternative. The alternative that the text
+    # followed furthest gives the best explanation.
     while deeper := [
         e for e in error.context if len(e.absolute_path) > len(error.absolute_path) and nearness(e)[0]
     ]:
@@ -81,6 +93,7 @@ def _path_at(prefix: str) -> Path:
 
 
 def _show(path: Path) -> str:
+    """Writes a path in the style of JSONPath, such as `$.items[0]["first name"]`."""
     return "$" + "".join(
         f".{step}" if isinstance(step, str) and step.isidentifier() else f"[{json.dumps(step)}]"
         for step in path
@@ -88,7 +101,10 @@ def _show(path: Path) -> str:
 
 
 def _also_as_a_flag(check: Callable[..., Any], inclusive: str) -> Callable[..., Any]:
-    """An exclusive bound's check, which also takes draft 4's `true` beside the inclusive keyword."""
+    """Wraps the check of an exclusive bound, so that it also takes draft 4's boolean form.
+
+    In that form, `true` makes the bound of the `inclusive` keyword strict.
+    """
 
     def checked(validator: Any, rule: Any, value: Any, schema: Any) -> Any:
         if not isinstance(rule, bool):
@@ -99,7 +115,7 @@ def _also_as_a_flag(check: Callable[..., Any], inclusive: str) -> Callable[..., 
 
 
 def _unless_nullable(check: Callable[..., Any]) -> Callable[..., Any]:
-    """A keyword's check in `jsonschema`, which lets null through where OpenAPI's "nullable" does."""
+    """Wraps a keyword's check, so that it accepts null wherever OpenAPI's "nullable" allows it."""
 
     def checked(validator: Any, rule: Any, value: Any, schema: Any) -> Any:
         return () if value is None and openapi.allows_null(schema) else check(validator, rule, value, schema)
@@ -107,11 +123,9 @@ def _unless_nullable(check: Callable[..., Any]) -> Callable[..., Any]:
     return checked
 
 
-def violations(schema: Any, documents: dict[str, Any], value: Any, is_openapi: bool) -> list[Any] | None:
-    """What the `jsonschema` package finds, given our patterns and formats. None if it can't tell."""
+def _pattern_checks() -> dict[str, Any]:
+    """Checks for `jsonschema` that read patterns and formats as the compiler does, by keyword."""
     import jsonschema
-    import referencing
-    import referencing.jsonschema
 
     def matches(source: str, text: str) -> bool:
         return patterns.pattern(source).matches(text)
@@ -141,34 +155,44 @@ def violations(schema: Any, documents: dict[str, Any], value: Any, is_openapi: b
             else:
                 yield from validator.descend(members[key], rule, path=key)
 
-    own: dict[str, Any] = {
+    return {
         "pattern": pattern,
         "format": format_,
         "patternProperties": by_pattern,
         "additionalProperties": additional,
     }
+
+
+def violations(schema: Any, documents: dict[str, Any], value: Any, is_openapi: bool) -> list[Any] | None:
+    """The errors that the `jsonschema` package finds in a value, or None if it can't judge the schema."""
+    import jsonschema
+    import referencing
+    import referencing.jsonschema
+
     newest = jsonschema.Draft202012Validator
     specification = referencing.jsonschema.DRAFT202012
-    # A schema with no "$schema" may use older spellings, on which the newest validator stumbles.
+    # A schema with no "$schema" may use older keywords that make the newest validator raise, so draft 7's
+    # validator is tried next.
     for default in (newest, jsonschema.Draft7Validator):
         try:
             resources = [
                 (uri, referencing.Resource.from_contents(d, specification)) for uri, d in documents.items()
             ]
             stock = default if is_openapi else jsonschema.validators.validator_for(schema, default)
-            checks = {**stock.VALIDATORS, **own}
+            checks = {**stock.VALIDATORS, **_pattern_checks()}
             for exclusive, inclusive in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
                 if exclusive in checks:
                     checks[exclusive] = _also_as_a_flag(checks[exclusive], inclusive)
             if is_openapi:
                 checks = {keyword: _unless_nullable(check) for keyword, check in checks.items()}
             kind = jsonschema.validators.extend(stock, checks)  # type: ignore[no-untyped-call]
-            # Each "$schema" would switch back to the stock keywords.
+            # The root's "$schema" is dropped, since it would make `jsonschema` switch back to its stock checks.
             root = {k: v for k, v in schema.items() if k != "$schema"} if isinstance(schema, dict) else schema
             registry = referencing.Registry().with_resources(resources)
             return list(kind(root, registry=registry).iter_errors(value))
         except StructgenError:
             return None
-        except Exception:  # only an explanation is lost: the verdict is the kernel's
+        except Exception:
+            # A failure here costs only the explanation, because the verdict is the kernel's.
             continue
     return None

@@ -1,7 +1,8 @@
-"""Places in schema documents, and the references between them. Nothing is ever fetched.
+"""Locates the subschemas of a schema, and resolves the references between them. Nothing is ever fetched.
 
-References are resolved here, not by the `referencing` package: a compile has under a millisecond, so
-the common "#/..." is a plain walk, and a document is searched for identifiers only when one is used.
+The `referencing` package is not used for this, because a typical compile should take under a millisecond.
+Here the common "#/..." reference is a plain walk, and a document is searched for identifiers and anchors only
+when a reference needs one.
 """
 
 from __future__ import annotations
@@ -16,13 +17,19 @@ from structgen.compilers.schema import drafts
 from structgen.compilers.schema.drafts import Draft
 from structgen.errors import ConstraintError, UnsupportedError
 
+# This pattern finds a dynamic reference in a schema's text. It also finds a reference to one of the newer
+# drafts' own schemas, since those use dynamic references.
 _DYNAMIC = re.compile(r'"\$(?:dynamicRef|recursiveRef|ref": "[^"]*json-schema.org/draft/)')
-_DYNAMIC_SIGNS = ('cRef"', 'veRef"', "org/draft/")  # quicker to rule out
+# Every match of `_DYNAMIC` has one of these substrings, and their absence is quicker to check.
+_DYNAMIC_SIGNS = ('cRef"', 'veRef"', "org/draft/")
 _decode = json.JSONDecoder().raw_decode
 
 
 class Resource:
-    """A schema with a base URI of its own."""
+    """A schema with a base URI of its own: a whole document, or a subschema that has an "$id" keyword.
+
+    `name` is the URI as the schema gives it, which may be relative to that of the `outer` resource.
+    """
 
     __slots__ = ("anchors", "draft", "dynamic_anchors", "name", "outer", "root")
     root: Node
@@ -38,33 +45,39 @@ class Resource:
 
 
 class Node:
-    """A subschema in its place. `scope` is the resources entered so far that have dynamic anchors."""
+    """A subschema together with its place in a document. Nodes are compared by identity.
 
-    __slots__ = ("parent", "resource", "schema", "scope", "steps")
+    `segments` are the keys and indexes that lead from `parent` to the subschema. For the root of a document,
+    they hold the document's URI. `scope` lists the resources with dynamic anchors that were entered on the
+    way here, the outermost first, which decides where a dynamic reference leads.
+    """
+
+    __slots__ = ("parent", "resource", "schema", "scope", "segments")
 
     def __init__(
         self,
         schema: Any,
         resource: Resource,
         parent: Node | None = None,
-        steps: tuple[str | int, ...] = (),
+        segments: tuple[str | int, ...] = (),
         scope: tuple[Resource, ...] = (),
     ) -> None:
         self.schema, self.resource, self.parent = schema, resource, parent
-        self.steps, self.scope = steps, scope
+        self.segments, self.scope = segments, scope
 
     @property
     def path(self) -> str:
-        steps: list[str | int] = []
+        """The place as a URI with a JSON Pointer, such as "#/properties/name". This walks up to the root."""
+        segments: list[str | int] = []
         node = self
         while node.parent:
-            steps += reversed(node.steps)
+            segments += reversed(node.segments)
             node = node.parent
-        escaped = (str(step).replace("~", "~0").replace("/", "~1") for step in reversed(steps))
-        return "".join(map(str, node.steps)) + "#" + "".join("/" + step for step in escaped)
+        escaped = (str(segment).replace("~", "~0").replace("/", "~1") for segment in reversed(segments))
+        return "".join(map(str, node.segments)) + "#" + "".join("/" + segment for segment in escaped)
 
     def keywords(self) -> set[str]:
-        """Those that constrain a value."""
+        """The subschema's keywords that constrain a value under its draft."""
         draft = self.resource.draft
         if draft.ref_hides_siblings and "$ref" in self.schema:
             return {"$ref"}
@@ -72,13 +85,17 @@ class Node:
         return found
 
     def malformed(self, keyword: str, wanted: str) -> ConstraintError:
+        """The error for a keyword whose value is not what `wanted` describes."""
         found = repr(self.schema[keyword])
         found = found if len(found) < 80 else found[:77] + "..."
         return ConstraintError(f'"{keyword}" at {self.path} must be {wanted}, not {found}')
 
 
 def _join(base: str, reference: str) -> tuple[str, str]:
-    """The absolute URI and the fragment. `urljoin` alone leaves out schemes such as "urn"."""
+    """Resolves a reference against a base URI, and returns the absolute URI and the fragment.
+
+    `urljoin` does not resolve against schemes such as "urn", so the base is given to it as an "http" URI.
+    """
     try:
         address, fragment = urldefrag(reference)
         scheme = urlsplit(base).scheme
@@ -92,7 +109,7 @@ def _join(base: str, reference: str) -> tuple[str, str]:
 
 
 def subschemas(schema: dict[str, Any]) -> Iterator[tuple[Any, tuple[str | int, ...]]]:
-    """The schemas directly inside a schema, each with the steps that lead to it."""
+    """The schemas directly inside a schema, each with the path segments to it. Booleans are skipped."""
     for keyword, value in schema.items():
         found: list[tuple[Any, tuple[str | int, ...]]] = []
         if keyword in drafts.NAMES_SCHEMAS and isinstance(value, dict):
@@ -105,30 +122,34 @@ def subschemas(schema: dict[str, Any]) -> Iterator[tuple[Any, tuple[str | int, .
 
 
 class Documents:
-    """A schema and the documents that it may refer to."""
+    """A schema and the other documents that it may refer to. This class makes the nodes for all of them."""
 
     def __init__(self, text: str, others_text: str, draft: Draft = drafts.DEFAULT) -> None:
-        """Both are JSON as `json.dumps` writes it; the second maps URIs to documents."""
+        """`text` is the schema, and `others_text` maps URIs to documents.
+
+        Both must be JSON as `json.dumps` writes it, because they are searched as text.
+        """
         self._others_text = others_text
-        # Two features cost work in every subschema, so they are off unless a document names them.
+        # The "unevaluated" keywords and dynamic references cost work in every subschema, so each feature is
+        # off unless some document mentions it.
         every_text = text + others_text
         self.tracks_evaluated = '"unevaluated' in every_text
-        # The newer drafts' own schemas, which a reference may name, use dynamic references.
-        self._dynamic = dynamic = any(map(every_text.__contains__, _DYNAMIC_SIGNS)) and bool(
-            _DYNAMIC.search(every_text)
-        )
+        may_be_dynamic = any(map(every_text.__contains__, _DYNAMIC_SIGNS))
+        self._dynamic = may_be_dynamic and bool(_DYNAMIC.search(every_text))
+        # A node's key is the `id` of its subschema, paired with its scope if it has one.
         self._nodes: dict[Any, Node] = {}
         self._targets: dict[tuple[Resource, str], Node] = {}
         self._by_uri: dict[str, Resource] = {}
         self._indexed = False
         self.root = self._open(_decode(text)[0], "", draft)
-        if dynamic:
+        if self._dynamic:
             self._index()
             self.root = self._enter(self.root, ())
 
     def _open(self, schema: Any, uri: str, draft: Draft) -> Node:
+        """Registers a whole document under a URI, and returns its root."""
         resource = Resource(uri, None, draft)
-        resource.root = Node(schema, resource, steps=(uri,))
+        resource.root = Node(schema, resource, segments=(uri,))
         self._by_uri[uri] = resource
         if isinstance(schema, dict):
             resource.draft = self._draft_of(resource.root)
@@ -138,6 +159,7 @@ class Documents:
         return resource.root
 
     def _draft_of(self, node: Node) -> Draft:
+        """The draft that a subschema's "$schema" names, or else the draft of its resource."""
         name = node.schema.get("$schema")
         if not isinstance(name, str) or node.resource.draft is drafts.OPENAPI:
             return node.resource.draft
@@ -150,15 +172,16 @@ class Documents:
 
     @staticmethod
     def _identifier(schema: dict[str, Any], draft: Draft) -> str | None:
+        """The URI with which a subschema starts a resource of its own, if it does. A bare fragment does not."""
         name = schema.get(draft.id_keyword)
         hidden = draft.ref_hides_siblings and "$ref" in schema
         return name if isinstance(name, str) and name[:1] not in "#" and not hidden else None
 
-    def child(self, parent: Node, schema: Any, steps: tuple[str | int, ...]) -> Node:
-        """The one node for a subschema that is an object."""
+    def child(self, parent: Node, schema: Any, segments: tuple[str | int, ...]) -> Node:
+        """The node for a subschema that is a JSON object. The same subschema and scope give the same node."""
         node = self._nodes.get(id(schema))
         if node is None:
-            node = self._nodes[id(schema)] = Node(schema, parent.resource, parent, steps)
+            node = self._nodes[id(schema)] = Node(schema, parent.resource, parent, segments)
             draft = parent.resource.draft
             if draft.id_keyword in schema and (name := self._identifier(schema, draft)):
                 node.resource = Resource(name, parent.resource, self._draft_of(node))
@@ -166,14 +189,18 @@ class Documents:
         return self._enter(node, parent.scope) if self._dynamic else node
 
     def _enter(self, node: Node, scope: tuple[Resource, ...]) -> Node:
+        """The node for the same subschema when it is reached from `scope`, which its resource may extend."""
         if node.resource.dynamic_anchors and node.resource not in scope:
             scope += (node.resource,)
         if not isinstance(node.schema, dict):
             return node
         key = (id(node.schema), scope) if scope else id(node.schema)
-        return self._nodes.setdefault(key, Node(node.schema, node.resource, node.parent, node.steps, scope))
+        return self._nodes.setdefault(
+            key, Node(node.schema, node.resource, node.parent, node.segments, scope)
+        )
 
     def _index(self) -> None:
+        """Records the identifiers and anchors of all the documents, unless that is done already."""
         if not self._indexed:
             self._indexed = True
             self._search(self.root)
@@ -201,12 +228,14 @@ class Documents:
             for name in map(schema.get, older):
                 if isinstance(name, str) and (name := name.partition("#")[2]):
                     resource.anchors.setdefault(name, node)
-            # Without "$schema", the oldest spelling names a document but moves no base.
+            # Without "$schema", draft 4's "id" can name a whole document, but it does not change the base
+            # URI.
             if node is root and resource.draft is drafts.DEFAULT and isinstance(schema.get("id"), str):
                 self._by_uri.setdefault(schema["id"].partition("#")[0], resource)
             pending += [self.child(node, *inside) for inside in subschemas(schema)]
 
     def _resource(self, uri: str) -> Resource | None:
+        """The resource with a URI. The drafts' own schemas are known even if the user did not give them."""
         self._index()
         if uri not in self._by_uri and drafts.draft_named(uri):
             from jsonschema_specifications import REGISTRY  # type: ignore[import-untyped]
@@ -216,6 +245,7 @@ class Documents:
         return self._by_uri.get(uri)
 
     def resolve(self, node: Node, keyword: str) -> Node:
+        """The subschema that a node's "$ref", "$dynamicRef" or "$recursiveRef" leads to."""
         reference = node.schema[keyword]
         if not isinstance(reference, str):
             raise node.malformed(keyword, "a string")
@@ -224,6 +254,7 @@ class Documents:
             target = self._targets[node.resource, reference] = self._look_up(node, keyword, reference)
         if not self._dynamic:
             return target
+        # A dynamic reference that lands on a dynamic anchor goes on to the outermost anchor of that name.
         name = reference.partition("#")[2]
         anchored = target.resource.dynamic_anchors.get(name)
         if keyword != "$ref" and anchored and anchored.schema is target.schema:
@@ -231,6 +262,7 @@ class Documents:
         return self._enter(target, node.scope)
 
     def _look_up(self, node: Node, keyword: str, reference: str) -> Node:
+        """The subschema that a reference names, without regard to the dynamic scope."""
         resource: Resource | None = node.resource
         fragment = reference[1:]
         if reference[:1] not in "#":
@@ -252,20 +284,21 @@ class Documents:
         return target
 
     def _follow_pointer(self, node: Node, pointer: str) -> Node | None:
+        """The subschema that a JSON Pointer leads to from a node, or None if there is none."""
         value = node.schema
-        steps: list[str | int] = []
+        segments: list[str | int] = []
         for part in pointer.split("/")[1:]:
             key = part.replace("~1", "/").replace("~0", "~")
             try:
                 value = value[int(key) if isinstance(value, list) and key.isdecimal() else key]
             except (KeyError, IndexError, TypeError, ValueError):
                 return None
-            steps.append(key)
-            # An identifier on the way moves the base of what is inside it.
+            segments.append(key)
+            # An identifier along the pointer changes the base URI of everything inside its subschema.
             if isinstance(value, dict) and self._identifier(value, node.resource.draft):
-                node, steps = self.child(node, value, tuple(steps)), []
+                node, segments = self.child(node, value, tuple(segments)), []
         if isinstance(value, bool):
-            return Node(value, node.resource, node, tuple(steps))
+            return Node(value, node.resource, node, tuple(segments))
         if not isinstance(value, dict):
             return None
-        return self.child(node, value, tuple(steps)) if steps else node
+        return self.child(node, value, tuple(segments)) if segments else node

@@ -1,4 +1,7 @@
-"""The standard formats, as patterns written from their RFCs' grammars."""
+"""The standard values of the keyword "format", as regexes that follow the grammars in their RFCs.
+
+The compiler of Python types builds its own patterns from the public pieces here.
+"""
 
 from __future__ import annotations
 
@@ -8,8 +11,10 @@ from structgen.compilers.schema.patterns import Pattern
 
 _HEX = "[0-9A-Fa-f]"
 
-# RFC 3339. There is no year 0000 and no leap second, which most parsers reject.
+# Dates and times follow RFC 3339. The year 0000 and leap seconds are left out, since most parsers reject
+# them.
 _YEAR = "(?:[1-9][0-9]{3}|0[1-9][0-9]{2}|00[1-9][0-9]|000[1-9])"
+# These are the two-digit multiples of 4 other than 00, from which the leap years are made.
 _FOURS = "(?:0[48]|[2468][048]|[13579][26])"
 DATE = (
     f"(?:{_YEAR}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12][0-9]|3[01])"
@@ -24,16 +29,18 @@ _ANY_TIME = rf"[0-9]{{2}}:[0-9]{{2}}:[0-9]{{2}}(?:\.[0-9]+)?{OFFSET}"
 
 
 def duration(number: str) -> str:
+    """The regex for an RFC 3339 duration in which each count matches `number`."""
     time = f"T(?:{number}H(?:{number}M(?:{number}S)?)?|{number}M(?:{number}S)?|{number}S)"
     date = f"(?:{number}Y(?:{number}M(?:{number}D)?)?|{number}M(?:{number}D)?|{number}D)"
     return f"P(?:{date}(?:{time})?|{time}|{number}W)"
 
 
-# RFC 3986 and, with more characters, RFC 3987.
+# Addresses and URIs follow RFC 3986. IRIs follow RFC 3987, which allows more characters.
 _OCTET = "(?:25[0-5]|2[0-4][0-9]|1[0-9]{2}|[1-9]?[0-9])"
 IPV4 = rf"(?:{_OCTET}\.){{3}}{_OCTET}"
 _GROUP = f"{_HEX}{{1,4}}"
 _LAST_32 = f"(?:{_GROUP}:{_GROUP}|{IPV4})"
+# These are the parts that may follow the "::" of an IPv6 address, from the longest to the empty one.
 _AFTER_GAP = [*(f"(?:{_GROUP}:){{{count}}}{_LAST_32}" for count in range(5, -1, -1)), _GROUP, ""]
 IPV6 = "(?:{})".format(
     "|".join(
@@ -41,6 +48,7 @@ IPV6 = "(?:{})".format(
         + [f"(?:(?:{_GROUP}:){{0,{n}}}{_GROUP})?::{rest}" for n, rest in enumerate(_AFTER_GAP[1:])]
     )
 )
+# An IRI may also have the characters of `_WIDE`, and in its query those of `_PRIVATE`.
 _WIDE = r"\xa0-\ud7ff\uf900-\ufdcf\ufdf0-\uffef" + "".join(
     rf"\U{plane:04x}{0x1000 if plane == 14 else 0:04x}-\U{plane:04x}fffd" for plane in range(1, 15)
 )
@@ -48,10 +56,12 @@ _PRIVATE = r"\ue000-\uf8ff\U000f0000-\U000ffffd\U00100000-\U0010fffd"
 
 
 def uri_character(more: str) -> str:
+    """The regex for a percent escape, an unreserved character, a sub-delimiter or one of `more`."""
     return f"(?:[A-Za-z0-9._~!$&'()*+,;={more}-]|%{_HEX}{{2}})"
 
 
 def _uri(relative: bool, wide: str = "", private: str = "") -> str:
+    """The regex for a URI, or with `relative` a URI reference. `wide` and `private` make it an IRI."""
     future = rf"[Vv]{_HEX}+\.[A-Za-z0-9._~!$&'()*+,;=:-]+"
     host = rf"(?:\[(?:{IPV6}|{future})\]|{uri_character(wide)}*)"
     path = uri_character(wide + ":@/") + "*"
@@ -64,7 +74,7 @@ def _uri(relative: bool, wide: str = "", private: str = "") -> str:
     return rf"{start}(?:\?{query}*)?(?:#{fragment}*)?"
 
 
-# RFC 6570.
+# URI templates follow RFC 6570.
 _VARIABLE_CHARACTER = f"(?:[A-Za-z0-9_]|%{_HEX}{{2}})"
 _VARIABLE = rf"{_VARIABLE_CHARACTER}(?:\.?{_VARIABLE_CHARACTER})*(?::[1-9][0-9]{{0,3}}|\*)?"
 _TEMPLATE = (
@@ -72,15 +82,17 @@ _TEMPLATE = (
     rf"|\{{[+#./;?&]?{_VARIABLE}(?:,{_VARIABLE})*\}})*"
 )
 
-# RFC 1123 and RFC 5321.
+# Host names follow RFC 1123, and email addresses follow RFC 5321.
 LABEL = "[A-Za-z0-9](?:[A-Za-z0-9-]{0,61}[A-Za-z0-9])?"
 _DOMAIN = r"[A-Za-z0-9]+(?:(?:-+|\.)[A-Za-z0-9]+)*"
-# IDNA's rules depend on context and on encoded length. These scripts and lengths always pass them.
+# The rules for international host names (IDNA) depend on context and on the encoded length. These scripts, at
+# the lengths in `_IDN_HOST`, always satisfy them.
 _IDN_LETTER = r"[a-z0-9\xe0-\xf6\xf8-\xff\u03b1-\u03c9\u0430-\u045f"
 _IDN_LETTER += r"\u3041-\u3096\u30a1-\u30fa\u4e00-\u9fa5\uac00-\ud7a3]"
 
 
 def dot_atom(wide: str = "") -> str:
+    """The regex for the unquoted part of an email address before the "@". `wide` adds characters."""
     atom = f"[A-Za-z0-9!#$%&'*+/=?^_`{{|}}~{wide}-]+"
     return rf"{atom}(?:\.{atom})*"
 
@@ -95,7 +107,10 @@ _POINTER = "(?:/(?:[^~/]|~[01])*)*"
 
 
 def _regex(depth: int) -> str:
-    """Patterns are no regular language. These are valid in both ECMA-262 and Python."""
+    """The regex for a subset of the patterns that are valid in both ECMA-262 and Python.
+
+    No regular language holds all valid patterns, so groups nest only `depth` deep.
+    """
     escape = r"\\[dDwWsSnrt^$\\.*+?()\[\]{}|/]"
     member = rf"(?:[^\\\[\]^&~|-]|{escape}|a-z|A-Z|0-9|1-9|a-f|A-F)"
     atom = rf"[^\\^$*+?()\[\]{{}}|]|{escape}|\[\^?{member}+-?\]"
@@ -107,7 +122,8 @@ def _regex(depth: int) -> str:
 
 _ANYTHING = r"[\s\S]*"
 
-# What is generated and, where that is not the whole format, something that covers the whole.
+# Each format has the regex of its narrow reading, which is what gets generated. Where that is not the whole
+# format, a second regex covers the whole format, and serves as the wide reading (see `Pattern`).
 _FORMATS: dict[str, tuple[str, str | None]] = {
     "date": (DATE, f"{DATE}|0000-[0-9]{{2}}-[0-9]{{2}}"),
     "time": (CLOCK + OFFSET, _ANY_TIME),

@@ -1,4 +1,8 @@
-"""Whole numbers between bounds, in plain digits."""
+"""Expressions for the whole numbers between two bounds, written in plain digits.
+
+A range is split by the number of digits. Numbers of one length compare as their texts do, so each part can be
+spelled out digit by digit.
+"""
 
 from __future__ import annotations
 
@@ -21,7 +25,7 @@ def _any_digits(count: int) -> Expr:
 
 
 def _beyond(digits: str, upward: bool) -> Expr:
-    """The strings of as many digits that are at least `digits`, or at most."""
+    """The digit strings of the same length as `digits` that are at least it (if `upward`) or at most it."""
     end = len(digits.rstrip("0" if upward else "9"))
     rest = _any_digits(len(digits) - end)
     for at in reversed(range(end)):
@@ -34,6 +38,9 @@ def _beyond(digits: str, upward: bool) -> Expr:
 
 
 def _of_one_length(low: str, high: str) -> Expr:
+    """The digit strings from `low` to `high`, which have the same length."""
+    # The bounds share a prefix, and the first digit in which they differ splits the range into three parts:
+    # that digit of `low`, that digit of `high`, and the digits between, after which anything may follow.
     shared = next((at for at in range(len(low)) if low[at] != high[at]), None)
     if shared is None:
         return low.encode()
@@ -51,6 +58,7 @@ def _of_one_length(low: str, high: str) -> Expr:
 
 
 def _naturals(low: int, high: int | None, longest: int) -> Expr:
+    """The numbers from `low`, which is not negative, to `high`. See `between` for `longest`."""
     if high is not None and low > high:
         return expr.NOTHING
     first, last = str(low), "" if high is None else str(high)
@@ -68,9 +76,13 @@ def _naturals(low: int, high: int | None, longest: int) -> Expr:
 
 
 def between(least: int | None, most: int | None, longest: int) -> Expr:
-    """Where there is no bound, a number has up to `longest` digits, or one more than the other bound."""
+    """The whole numbers from `least` to `most`, where None means no bound.
+
+    On a side without a bound, a number has up to `longest` digits, or one digit more than the other bound if
+    that is more.
+    """
     options = [_naturals(max(least or 0, 0), most, longest)]
     if least is None or least < 0:
-        sizes = _naturals(max(-(most or 0), 0), least and -least, longest)
+        sizes = _naturals(max(-(most or 0), 0), None if least is None else -least, longest)
         options.append(expr.concat(b"-", sizes))
     return expr.union(*options)

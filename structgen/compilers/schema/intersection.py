@@ -1,4 +1,8 @@
-"""The intersection of two shapes of one kind. None means that it is plainly empty."""
+"""Intersects two shapes of the same kind, by merging their conditions.
+
+A result of None means that the intersection is plainly empty, as when its bounds cross. A shape that is
+returned may still be empty for a reason that takes more work to find.
+"""
 
 from __future__ import annotations
 
@@ -25,6 +29,7 @@ _Item = TypeVar("_Item")
 
 
 def intersect(left: Shape, right: Shape) -> Shape | None:
+    """The shape of the values that have both shapes, or None if there plainly are none."""
     unconstrained = ANY_OF_KIND[left.kind]
     if left is unconstrained or right is unconstrained:
         return right if left is unconstrained else left
@@ -36,6 +41,7 @@ def intersect(left: Shape, right: Shape) -> Shape | None:
 
 
 def common_multiple(left: Exact | None, right: Exact | None) -> Exact | None:
+    """The least common multiple of two steps, which may be fractions. None stands for no step."""
     if left is None or right is None:
         return left or right
     numerator = math.lcm(left.numerator, right.numerator)
@@ -43,13 +49,15 @@ def common_multiple(left: Exact | None, right: Exact | None) -> Exact | None:
 
 
 def _joined(left: tuple[_Item, ...], right: tuple[_Item, ...]) -> tuple[_Item, ...]:
+    """The items of both tuples, in order, with those that both have only once."""
     return tuple(dict.fromkeys(left + right)) if left and right else left or right
 
 
 def _counts(left: String | Array | Object, right: String | Array | Object) -> tuple[int, int | None]:
-    high = (
-        right.high if left.high is None else left.high if right.high is None else min(left.high, right.high)
-    )
+    """The tighter of two shapes' bounds on their number of characters, items or members."""
+    high = left.high
+    if high is None or (right.high is not None and right.high < high):
+        high = right.high
     return max(left.low, right.low), high
 
 
@@ -70,9 +78,10 @@ def _numbers(left: Number, right: Number) -> Shape | None:
         return Number(integer, values=values) if values else None
     low = max(filter(None, (left.low, right.low)), default=None)
     high = min(filter(None, (left.high, right.high)), key=lambda b: (b.value, not b.strict), default=None)
-    if low and high and (low.value, low.strict or high.strict) > (high.value, False):
+    if low and high and (low.value >= high.value if low.strict or high.strict else low.value > high.value):
         return None
     step, off_steps = common_multiple(left.step, right.step), _joined(left.off_steps, right.off_steps)
+    # Every allowed number is a multiple of the grid, so none is left if a forbidden step divides the grid.
     grid = common_multiple(step, 1 if integer else None)
     if grid and any(grid % off == 0 for off in off_steps):
         return None
@@ -89,7 +98,11 @@ def _strings(left: String, right: String) -> Shape | None:
     low, high = _counts(left, right)
     patterns = _joined(left.patterns, right.patterns)
     off_patterns = _joined(left.off_patterns, right.off_patterns)
-    if (high is not None and low > high) or not {UNKNOWN}.issuperset(set(patterns) & set(off_patterns)):
+    if high is not None and low > high:
+        return None
+    # No string both matches and fails a pattern. `UNKNOWN` is the exception, since it stands for any
+    # pattern that was relaxed.
+    if (set(patterns) & set(off_patterns)) - {UNKNOWN}:
         return None
     return String(low, high, patterns, off_patterns, banned=left.banned | right.banned)
 
@@ -113,12 +126,15 @@ def _objects(left: Object, right: Object) -> Shape | None:
     if high is not None and max(low, len(required)) > high:
         return None
     properties = left.properties | right.properties
+    # A key that only `left` names keeps its term, unless `right` has rules that may cover it.
     for key in properties if right.rules else right.properties:
         properties[key] = conjoin(left.value(key), right.value(key))
     undeclared = left.undeclared | right.undeclared
     if undeclared:
         placed = right.properties.keys() - right.undeclared
-        if not placed.isdisjoint(left.undeclared):  # a key's place is where it is first declared
+        # A key takes its place in the order where it is first declared. So a key that `left` only constrains
+        # moves to where `right` declares it.
+        if not placed.isdisjoint(left.undeclared):
             for key in right.properties:
                 if key in placed and (key in left.undeclared or key not in left.properties):
                     properties[key] = properties.pop(key)

@@ -1,4 +1,8 @@
-"""Reads the keywords that speak of one JSON type, into a shape for each type that is allowed."""
+"""Reads a subschema's plain keywords into one shape for each JSON type that the subschema allows.
+
+A plain keyword is "type", or one that concerns a single type, such as "minimum" or "properties". This module
+also checks that each keyword's value is well formed. `combinators` handles the remaining keywords.
+"""
 
 from __future__ import annotations
 
@@ -33,10 +37,11 @@ from structgen.compilers.schema.shapes import (
 )
 from structgen.errors import ConstraintError, LimitError, UnsupportedError
 
-# Far beyond any double, and far below what Python will print.
+# A schema's numbers must be smaller than this. It is far beyond any double, and far below the largest integer
+# that Python will print.
 _LARGEST = 10**1000
 _PLAIN = {**ANY_OF_KIND, "integer": Number(integer=True)}
-# Most subschemas say only "type". They share these terms, and so all the work on them.
+# Most subschemas have only a "type". All of those share these terms, so the work on each term is done once.
 PLAIN_TERMS: dict[str, Term] = {name: (Node({"type": name}, NOWHERE),) for name in _PLAIN}
 _TYPE_NAMES = "one of " + ", ".join(_PLAIN) + ", or a list of them"
 
@@ -46,47 +51,61 @@ def _is_number(value: Any) -> bool:
 
 
 def exact(number: float) -> Exact:
-    """A fraction stands for the decimal that was written for it. A whole float is compared as it is."""
+    """The exact value of a number in a schema.
+
+    A float with a fraction stands for the decimal that was written for it, so 0.1 is one tenth. A whole float
+    keeps its own binary value.
+    """
     return int(number) if isinstance(number, int) or number.is_integer() else Fraction(repr(number))
 
 
 class KeywordReader:
+    """Reads the values of keywords as terms and shapes, and raises an error for one that is malformed."""
+
     def __init__(self, documents: Documents, context: Context) -> None:
         self.documents, self.context = documents, context
 
-    def term(self, parent: Node, schema: Any, *steps: str | int) -> Term:
-        """A subschema. One that only refers to another is that other."""
+    def term(self, parent: Node, schema: Any, *segments: str | int) -> Term:
+        """The term for a subschema of `parent`, which the path `segments` lead to.
+
+        A subschema with nothing but a "$ref" gets the term of its target, so that all uses share one rule.
+        """
         if isinstance(schema, bool):
             return ANYTHING if schema else NEVER
         if not isinstance(schema, dict):
-            place = Node(schema, parent.resource, parent, steps).path
+            place = Node(schema, parent.resource, parent, segments).path
             raise ConstraintError(f"the schema at {place} must be an object or a boolean, not {schema!r:.80}")
+        # The OpenAPI dialect has the keywords of every draft, so no keyword that matters is overlooked.
         keywords = schema.keys() & drafts.OPENAPI.keywords
         if not keywords:
             return ANYTHING
         if len(keywords) == 1 and isinstance(name := schema.get("type"), str) and name in PLAIN_TERMS:
             return PLAIN_TERMS[name]
-        node = self.documents.child(parent, schema, steps)
+        node = self.documents.child(parent, schema, segments)
         if "$ref" in keywords and len(node.keywords()) == 1:
             node = self.documents.resolve(node, "$ref")
         return (node,)
 
     def inside(self, node: Node, keyword: str) -> Term:
+        """The term for a keyword whose value is one subschema."""
         return self.term(node, node.schema[keyword], keyword)
 
     def listed(self, node: Node, keyword: str) -> list[Term]:
+        """The terms for a keyword whose value is a list of subschemas."""
         items = node.schema[keyword]
         if not isinstance(items, list):
             raise node.malformed(keyword, "a list of schemas")
         return [self.term(node, item, keyword, index) for index, item in enumerate(items)]
 
     def mapping(self, node: Node, keyword: str) -> dict[str, Any]:
+        """The value of a keyword that must be an object. It is empty if the keyword is absent."""
         items = node.schema.get(keyword, {})
         if not isinstance(items, dict):
             raise node.malformed(keyword, "an object")
         return items
 
     def shapes(self, node: Node, keywords: set[str]) -> list[Shape]:
+        """One shape for each type that a subschema allows, with the plain keywords for that type."""
         names = node.schema["type"] if "type" in keywords else list(ANY_OF_KIND)
         names = names if isinstance(names, list) else [names]
         shapes = []
@@ -106,7 +125,7 @@ class KeywordReader:
         return shapes
 
     def values(self, node: Node, values: list[Any]) -> list[Shape]:
-        """The shapes of exactly these values."""
+        """The shapes that allow exactly these values, for an "enum" or a "const" keyword."""
         strings = dict.fromkeys(value for value in values if isinstance(value, str))
         shapes: list[Shape] = [String(values=strings)] if strings else []
         if len(strings) == len(values):
@@ -132,6 +151,7 @@ class KeywordReader:
         return shapes
 
     def _count(self, node: Node, keywords: set[str], keyword: str) -> int | None:
+        """The value of a keyword such as "minLength", or None if the keyword is absent."""
         if keyword not in keywords:
             return None
         value = node.schema[keyword]
@@ -140,6 +160,10 @@ class KeywordReader:
         return int(value)
 
     def _bound(self, node: Node, inclusive: str, exclusive: str, sign: int) -> Bound | None:
+        """The tighter of the bounds that two keywords set. `sign` is 1 for a lower bound, -1 for an upper.
+
+        In draft 4, the exclusive keyword is a boolean that makes the inclusive keyword's bound strict.
+        """
         schema, bounds = node.schema, []
         for keyword in (inclusive, exclusive):
             if keyword not in schema or (keyword == exclusive and isinstance(schema[keyword], bool)):
@@ -152,7 +176,7 @@ class KeywordReader:
             bounds.append(Bound(exact(schema[keyword]), strict))
         return max(bounds, key=lambda bound: (bound.value * sign, bound.strict), default=None)
 
-    def _number(self, node: Node, keywords: set[str]) -> Shape:
+    def number_shape(self, node: Node, keywords: set[str]) -> Shape:
         low = self._bound(node, "minimum", "exclusiveMinimum", 1)
         shape = Number(low=low, high=self._bound(node, "maximum", "exclusiveMaximum", -1))
         if "multipleOf" in keywords:
@@ -164,7 +188,7 @@ class KeywordReader:
         return shape
 
     def _pattern(self, node: Node, keyword: str, source: Any) -> Pattern | None:
-        """None if it is relaxed."""
+        """The pattern for a regex in a keyword, or None if it can't be enforced and was relaxed."""
         if not isinstance(source, str):
             raise node.malformed(keyword, "a string")
         try:
@@ -176,7 +200,7 @@ class KeywordReader:
         self.context.unsupported(node, keyword, reason, "Rewrite the pattern")
         return None
 
-    def _string(self, node: Node, keywords: set[str]) -> Shape:
+    def string_shape(self, node: Node, keywords: set[str]) -> Shape:
         shape = String(
             self._count(node, keywords, "minLength") or 0, self._count(node, keywords, "maxLength")
         )
@@ -186,7 +210,7 @@ class KeywordReader:
             shape.patterns += (formats.format_pattern(name),)
         return shape
 
-    def _array(self, node: Node, keywords: set[str]) -> Shape:
+    def array_shape(self, node: Node, keywords: set[str]) -> Shape:
         schema = node.schema
         prefix_keyword, rest_keyword = "prefixItems", "items"
         if isinstance(schema.get("items"), list):
@@ -214,11 +238,12 @@ class KeywordReader:
         return shape
 
     def required_keys(self, node: Node, keyword: str, keys: Any) -> dict[str, None]:
+        """A keyword's list of key names, as a dict that serves as an ordered set."""
         if not isinstance(keys, list) or not set(map(type, keys)) <= {str}:
             raise node.malformed(keyword, "a list of key names")
         return dict.fromkeys(keys)
 
-    def _object(self, node: Node, keywords: set[str]) -> Shape:
+    def object_shape(self, node: Node, keywords: set[str]) -> Shape:
         schema, term = node.schema, self.term
         declared = self.mapping(node, "properties")
         shape = Object(
@@ -228,10 +253,10 @@ class KeywordReader:
             high=self._count(node, keywords, "maxProperties"),
         )
         key_patterns: tuple[Pattern, ...] = ()
-        understood = True
+        all_enforced = True
         for source, value in self.mapping(node, "patternProperties").items():
             if not (pattern := self._pattern(node, "patternProperties", source)):
-                understood = False
+                all_enforced = False
                 continue
             key_patterns += (pattern,)
             if value_term := term(node, value, "patternProperties", source):
@@ -239,26 +264,29 @@ class KeywordReader:
                 self.context.spend(len(declared) // 2)
                 for key in filter(pattern.matches, declared):
                     shape.properties[key] = conjoin(shape.properties[key], value_term)
-        if not understood:  # like a relaxed "pattern", it may count as met or as broken
+        if not all_enforced:
+            # Like a relaxed "pattern", the relaxed rule may count as met or as broken. This condition on the
+            # keys has that effect: every key satisfies it, and every key satisfies its negation.
             shape.names = (((Node({"pattern": patterns.UNKNOWN.source}, NOWHERE),), node),)
         if "additionalProperties" in keywords and (rest := self.inside(node, "additionalProperties")):
-            if understood:
+            if all_enforced:
                 shape.rules += (KeyRule(None, key_patterns, rest, node),)
             else:
                 self.context.unsupported(node, "additionalProperties", "it depends on a relaxed pattern")
         if "propertyNames" in keywords:
             shape.names += ((self.inside(node, "propertyNames"), node),)
         if self.documents.tracks_evaluated:
-            everything = "additionalProperties" in keywords or not understood
-            if not understood:
+            everything = "additionalProperties" in keywords or not all_enforced
+            if not all_enforced:
                 self.context.unsupported(node, "unevaluatedProperties", "it depends on a relaxed pattern")
             shape.evaluated = frozenset([EVERYTHING] if everything else [*declared, *key_patterns])
         return shape
 
 
+# Each kind has its own keywords, and a method that reads them.
 _READERS: dict[str, tuple[frozenset[str], Callable[[KeywordReader, Node, set[str]], Shape]]] = {
-    "number": (drafts.NUMBER_KEYWORDS, KeywordReader._number),
-    "string": (drafts.STRING_KEYWORDS, KeywordReader._string),
-    "array": (drafts.ARRAY_KEYWORDS, KeywordReader._array),
-    "object": (drafts.OBJECT_KEYWORDS, KeywordReader._object),
+    "number": (drafts.NUMBER_KEYWORDS, KeywordReader.number_shape),
+    "string": (drafts.STRING_KEYWORDS, KeywordReader.string_shape),
+    "array": (drafts.ARRAY_KEYWORDS, KeywordReader.array_shape),
+    "object": (drafts.OBJECT_KEYWORDS, KeywordReader.object_shape),
 }

@@ -1,4 +1,8 @@
-"""The ways in which a value of a shape's kind can fail it, each a shape."""
+"""Negates a shape, by listing the ways in which a value of the same kind can fail it.
+
+A shape is a conjunction, so its negation is a union with one shape for each condition that can be broken. For
+example, a string fails "2 to 5 characters" by having at most 1, or at least 6.
+"""
 
 from __future__ import annotations
 
@@ -24,7 +28,11 @@ from structgen.compilers.schema.shapes import (
 
 
 def violations(shape: Shape) -> Iterator[Shape]:
-    """For a shape that keywords made, apart from what it has `excluded`."""
+    """The shapes whose union is the values of a shape's kind that fail it. They may overlap.
+
+    The shape must be one that keywords made: the conditions that only a negation makes, such as
+    `off_patterns` and `witnesses`, are not negated again. The shape's `excluded` is ignored too.
+    """
     if isinstance(shape, String | Array | Object):
         if shape.low:
             yield type(shape)(high=shape.low - 1)
@@ -46,12 +54,13 @@ def violations(shape: Shape) -> Iterator[Shape]:
 
 
 def member(key: str, term: Term, required: bool) -> Object:
-    """An object in which `key`, which this gives no place in the order, satisfies `term`."""
+    """The objects in which the value of `key` satisfies `term`. The key gets no place in the key order."""
     return Object({key: term}, {key: None} if required else {}, undeclared=frozenset((key,)))
 
 
 def _number(shape: Number) -> Iterator[Shape]:
     if shape.values is not None:
+        # A number that is not listed lies in one of the gaps between the listed ones, or beyond them.
         points = [Bound(value, True) for value in sorted(set(shape.values))]
         for low, high in zip([None, *points], [*points, None], strict=True):
             yield Number(low=low, high=high)
@@ -88,7 +97,8 @@ def _object(shape: Object) -> Iterator[Shape]:
         if not shape.properties.get(key):
             yield member(key, NEVER, required=False)
     for key, term in shape.properties.items():
-        for condition in term:  # for a required key, "absent or wrong" is one shape
+        for condition in term:
+            # For a required key, this one shape covers both ways to fail: the key is absent, or it is wrong.
             yield member(key, negate(condition), required=key not in shape.required)
     exempt = frozenset(shape.properties)
     for rule in shape.rules:

@@ -1,9 +1,11 @@
-"""How numbers are spelled in JSON.
+"""Writes a number's shape as an expression for the JSON texts of its values.
 
-A number is judged after `json.loads`. That keeps plain digits exact, and rounds any other spelling to a
-double. Rounding keeps order, so a bound can be compared digit by digit. It keeps the value only up to 15
-digits, so a double that must be, or must not be, a multiple of something has no more, unless the step
-only counts decimal places.
+A validator judges a number after `json.loads` has read it. Plain digits become an exact integer, but a text
+with a point or an exponent is rounded to a double, so the two spellings are built separately.
+
+Rounding keeps numbers in order, so a text can be compared with a bound digit by digit. But rounding keeps the
+exact value only up to 15 digits. So a double that must be, or must not be, a multiple of some step is limited
+to 15 digits, unless the step only counts decimal places, as 0.01 does.
 """
 
 from __future__ import annotations
@@ -21,12 +23,14 @@ from structgen.compilers.schema.shapes import Bound, Exact, Number
 
 EXACT_DIGITS = 15
 _SMALLEST, _LARGEST = math.ulp(0), sys.float_info.max
-# A double needs 17 digits. The limit stops a model that repeats a digit, and leaves room for all the
-# zeros of the smallest double.
+# A double needs only 17 digits. These limits stop a model that keeps repeating a digit, and leave room for
+# all the leading zeros of the smallest double.
 _ANY_DIGITS = Digits(significant=64, precision=64, zeros=400)
-# Up to each size, a whole number with so many digits other than 0 is exactly a double.
+# Each pair is a size and a number of digits. Up to that size, a whole number is exactly a double if it has at
+# most that many digits before its trailing zeros.
 _EXACT_SIZES = ((2.0**53, EXACT_DIGITS), (1e21, 4))
-# An enum with more such values than this has them in two spellings each, to keep its masks quick.
+# An enum allows every spelling of its fractions and round numbers, if it has at most this many of them. A
+# longer one allows two spellings of each, which keeps its masks quick.
 _FREELY_SPELLED_VALUES = 100
 
 _ZERO = expr.concat(
@@ -45,6 +49,7 @@ class ModulusError(Exception):
 
 
 def _checked(modulus: int) -> int:
+    """Returns the modulus, or raises `ModulusError` if the kernel can't hold it."""
     if modulus > expr.MAX_MODULUS:
         raise ModulusError
     return modulus
@@ -68,7 +73,8 @@ def _plain_digits(shape: Number) -> Expr:
     if high := shape.high:
         most = math.ceil(high.value) - 1 if high.strict else math.floor(high.value)
     longest = integers.MAX_DIGITS if shape.integer else sys.float_info.max_10_exp
-    if any(off_step % 1 for off_step in shape.off_steps):  # validators divide by it in floating point
+    # Validators divide by a fractional step in floating point, which would round a longer number.
+    if any(off_step % 1 for off_step in shape.off_steps):
         longest = EXACT_DIGITS
     texts = integers.between(least, most, longest)
     if shape.step and shape.step.numerator > 1:
@@ -81,33 +87,40 @@ def _plain_digits(shape: Number) -> Expr:
 
 
 def _least_double(bound: Bound | None) -> float:
-    """The first double that a lower bound admits."""
+    """The smallest double that a lower bound admits, or infinity if there is none."""
     if bound is None or bound.value < -_LARGEST:
         return -_LARGEST
     if bound.value > _LARGEST:
         return math.inf
     double = float(bound.value)
-    # A fraction stands for its own double. A whole number need not be one.
+    # A fractional bound was read from a double, and stands for that double. A whole bound is exact, and may
+    # lie between two doubles.
     value = double if bound.value % 1 else bound.value
-    return (
-        math.nextafter(double, math.inf) if double < value or (bound.strict and double == value) else double
-    )
+    if double < value or (bound.strict and double == value):
+        return math.nextafter(double, math.inf)
+    return double
 
 
 def _sizes(low: float, high: float, shape: Number) -> Expr:
-    """The shape's numbers from `low` to `high` in size that have a point or an exponent, less their sign."""
+    """The unsigned texts, with a point or an exponent, of the shape's numbers from `low` to `high` in size.
+
+    Zero is left out.
+    """
     low = max(low, _SMALLEST)
     steps = [step for step in (shape.step, *shape.off_steps) if step]
     if not steps:
         return expr.numerals(low, high, _ANY_DIGITS) if low <= high else expr.NOTHING
-    # Only a step such as 0.25 divides a large number however it is rounded.
+    # A step such as 0.25 divides every whole number, so it divides a large number however that is rounded.
+    # With any other step, a large number must be exactly a double.
     divides_all = not shape.off_steps and steps[0].numerator == 1
     modulus, scale = _modulus_and_scale(steps[0])
-    if divides_all and modulus == 1:  # Rounding adds no decimal place, so it keeps a multiple of 0.01 one.
+    # Rounding adds no decimal place, so a multiple of a step such as 0.01 stays one at any length.
+    if divides_all and modulus == 1:
         return expr.numerals(low, high, _ANY_DIGITS, modulus, scale) if low <= high else expr.NOTHING
     zeros = EXACT_DIGITS + max(0, *[-_modulus_and_scale(step)[1] for step in steps])
     options = []
-    for size, precision in ((_LARGEST, EXACT_DIGITS),) if divides_all else _EXACT_SIZES:
+    limits = ((_LARGEST, EXACT_DIGITS),) if divides_all else _EXACT_SIZES
+    for size, precision in limits:
         if low > (top := min(high, size)):
             continue
         digits = Digits(significant=24, precision=precision, zeros=zeros)
@@ -120,11 +133,13 @@ def _sizes(low: float, high: float, shape: Number) -> Expr:
 
 
 def _doubles(shape: Number) -> Expr:
+    """The shape's numbers, written with a point or an exponent. Zero may also be written plainly."""
     low = _least_double(shape.low)
     high = -_least_double(shape.high and Bound(-shape.high.value, shape.high.strict))
     zero = _ZERO if shape.admits(0) else expr.NOTHING
     positive = expr.union(zero, _sizes(low, high, shape))
-    if low >= 0:  # a minus sign could lead only to -0.0
+    # No negative number is allowed, so a minus sign could lead only to -0.0. It is left out.
+    if low >= 0:
         return positive
     return expr.union(positive, expr.concat(b"-", expr.union(zero, _sizes(-high, -low, shape))))
 
@@ -133,6 +148,7 @@ def _doubles(shape: Number) -> Expr:
 def _between(
     integer: bool, low: Bound | None, high: Bound | None, step: Exact | None, off_steps: tuple[Exact, ...]
 ) -> Expr:
+    """The texts of a shape that lists no values. It takes the shape's fields, which a cache can hash."""
     if integer:
         return expr.shared(_plain_digits(Number(True, low, high, common_multiple(step, 1), off_steps)))
     shape = Number(False, low, high, step, off_steps)
@@ -144,16 +160,21 @@ def _fits_a_double(value: Exact) -> bool:
 
 
 def has_many_spellings(value: Exact, integer: bool) -> bool:
-    """Whether people also write a listed value with an exponent, or with more zeros."""
+    """Whether people also write a listed value with an exponent, or with more zeros.
+
+    They do so for fractions and for whole thousands, unless the type is "integer".
+    """
     is_round = value % 1000 == 0 and value != 0 and _fits_a_double(value) and float(value) == value
     return not integer and bool(value % 1 or is_round)
 
 
 def plain_spelling(value: Exact) -> bytes:
+    """A value's text without an exponent, and without a point if the value is whole."""
     return format(Decimal(repr(float(value))), "f").encode() if value % 1 else b"%d" % int(value)
 
 
 def _listed(values: tuple[Exact, ...], integer: bool) -> Expr:
+    """The texts of an enum's numbers: plain digits, Python's `repr`, and for some values every spelling."""
     texts = dict.fromkeys(map(plain_spelling, values))
     doubles = [] if integer else [v for v in values if _fits_a_double(v) and (v % 1 or float(v) == v)]
     texts |= dict.fromkeys(repr(float(value)).encode() for value in doubles)
@@ -167,6 +188,7 @@ def _listed(values: tuple[Exact, ...], integer: bool) -> Expr:
 
 
 def number(shape: Number) -> Expr:
+    """The texts of the numbers that have a shape. Raises `ModulusError` if a step has too many digits."""
     if shape.values is not None:
         return _listed(shape.values, shape.integer)
     return expr.lexeme(_between(shape.integer, shape.low, shape.high, shape.step, shape.off_steps))

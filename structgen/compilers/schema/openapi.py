@@ -1,19 +1,22 @@
-"""OpenAPI 3.0's `"nullable": true`, which JSON Schema does not have.
+"""Handles OpenAPI 3.0's `"nullable": true`, which JSON Schema does not have.
 
-If the mask ignores that keyword, a model that has no value to give is made to invent one. So wherever the
-keyword has no effect, the user is warned.
+If the mask ignores that keyword, a model that has no value to give must invent one. So wherever the keyword
+has no effect, the user is warned.
 """
 
 from __future__ import annotations
 
 from typing import Any
 
-# How `json.dumps` writes the keyword. A schema without this text needs no search.
+# This is how `json.dumps` writes the keyword. A schema without this text need not be searched for it.
 NULLABLE_TEXT = '"nullable": true'
 
 
 def allows_null(schema: Any) -> bool:
-    """Whether the keyword adds null to a subschema. OpenAPI 3.0.3 lets a list of values overrule it."""
+    """Whether "nullable" adds null to a subschema's values.
+
+    As OpenAPI 3.0.3 says, it does not if an "enum" or a "const" leaves null out.
+    """
     if not isinstance(schema, dict) or schema.get("nullable") is not True:
         return False
     listed = schema.get("enum", [None])
@@ -21,7 +24,7 @@ def allows_null(schema: Any) -> bool:
 
 
 def warning_for(schema: dict[str, Any], path: str, is_openapi: bool) -> str | None:
-    """What to tell the user about a subschema in which the keyword has no effect."""
+    """The warning for a subschema whose "nullable" fails to allow null, or None if none is needed."""
     if schema.get("nullable") is not True or (is_openapi and allows_null(schema)):
         return None
     if not is_openapi and isinstance(schema.get("type"), list) and "null" in schema["type"]:

@@ -1,4 +1,4 @@
-"""Which of a schema's keywords constrain its outputs, and which only describe them."""
+"""Tells the user which of a schema's keywords constrain its outputs, and which have no effect on them."""
 
 from __future__ import annotations
 
@@ -9,12 +9,15 @@ from structgen.compilers.schema.context import Keyword
 from structgen.compilers.schema.documents import Documents, Node, subschemas
 from structgen.errors import ConstraintError
 
+# These keywords only organize a schema or set an option, so the report leaves them out.
 _STRUCTURE = drafts.DEFINITIONS | {"$schema", "$id", "$anchor", "$dynamicAnchor", "$recursiveAnchor"}
 _STRUCTURE |= {drafts.DISTINCT_KEYS}
+# These keywords are meant as annotations, so the report gives no reason for them.
 _DESCRIPTIVE = frozenset(
     {"title", "description", "default", "examples", "$comment", "deprecated", "readOnly", "writeOnly"}
     | {"contentEncoding", "contentMediaType", "contentSchema"}
 )
+# Each key is a keyword that has no effect unless the other one stands beside it.
 _NEEDS = {"then": "if", "else": "if", "minContains": "contains", "maxContains": "contains"}
 
 
@@ -37,7 +40,8 @@ def classify(documents: Documents) -> tuple[list[Keyword], list[Keyword]]:
 def ignored_nullable(documents: Documents) -> str | None:
     """A warning about the first `"nullable": true` that has no effect, if there is one."""
     for node in _reachable(documents):
-        if "nullable" not in node.schema:  # A node's path takes a walk to the root.
+        # This check comes first because `node.path` costs a walk to the root.
+        if "nullable" not in node.schema:
             continue
         if warning := openapi.warning_for(node.schema, node.path, node.resource.draft is drafts.OPENAPI):
             return warning
@@ -45,6 +49,7 @@ def ignored_nullable(documents: Documents) -> str | None:
 
 
 def _why_inert(node: Node, name: str, keywords: set[str]) -> str | None:
+    """Why a keyword constrains nothing, or None if it does constrain. The reason may be empty."""
     value = node.schema[name]
     if name in _DESCRIPTIVE:
         return ""
@@ -66,6 +71,7 @@ def _why_inert(node: Node, name: str, keywords: set[str]) -> str | None:
 
 
 def _reachable(documents: Documents) -> Iterator[Node]:
+    """Each subschema that the root uses, directly or through references, once and depth first."""
     pending, seen = [documents.root], set()
     while pending:
         node = pending.pop()
@@ -74,10 +80,15 @@ def _reachable(documents: Documents) -> Iterator[Node]:
         seen.add(id(node.schema))
         yield node
         keywords = node.keywords()
-        inner = [documents.child(node, *pair) for pair in subschemas(node.schema) if pair[1][0] in keywords]
+        inner = [
+            documents.child(node, schema, segments)
+            for schema, segments in subschemas(node.schema)
+            if segments[0] in keywords
+        ]
         for keyword in sorted(keywords & drafts.REFERENCES):
             try:
                 inner.append(documents.resolve(node, keyword))
-            except ConstraintError:  # no output reaches it, or the compile would have said so
+            except ConstraintError:
+                # A broken reference is skipped. If an output could reach it, the compile would report it.
                 continue
         pending += reversed(inner)

@@ -1,4 +1,12 @@
-"""How strings are spelled in JSON."""
+r"""Writes a string's shape as an expression for the JSON texts of its values.
+
+JSON has several spellings for a character: itself, a short escape such as `\n`, or a `\u` escape. A string
+with nothing but a length allows them all. One that a pattern has to read allows the `usual` ones, and a
+listed string allows the two that `json.dumps` can write.
+
+Most expressions here are *closed*: they have a string's content and its closing quote, but not its opening
+quote. The caller writes that one, which for a key is part of the object's punctuation.
+"""
 
 from __future__ import annotations
 
@@ -16,26 +24,31 @@ from structgen.compilers.schema.patterns import Pattern
 from structgen.compilers.schema.shapes import ANY_STRING, String
 
 QUOTE = b'"'
-# The random texts of kernel/rehearsal.cpp are a little longer than this, so they reach such a limit.
+# A rehearsal lowers length limits to this. Its random texts (kernel/rehearsal.cpp) are a little longer, so
+# they reach the lowered limit.
 _REHEARSED_LENGTH = 100
 _SHORT_ESCAPES = {ord(c): e for c, e in zip('"\\/\b\f\n\r\t', b'"\\/bfnrt', strict=True)}
 _CONTROLS: CharSet = ((0, 0x1F),)
 _MUST_ESCAPE = charsets.merge(_CONTROLS + charsets.of('"\\'))
-# No JSON writer escapes these, so they have one spelling where a pattern has to read them. Those of Go, Java
-# and .NET do escape the other marks, to be safe in HTML.
+# No JSON writer escapes these characters, so they have only one spelling where a pattern has to read them.
+# The other ASCII marks are left out, because the writers of Go, Java and .NET escape them to be safe in HTML.
 _NEVER_ESCAPED = charsets.subtract(((0x20, 0x7E),), charsets.of("\"&'+/<=>`"))
+# This pattern finds a character that may be written as an escape in the `usual` spellings.
 _MAY_BE_ESCAPED = re.compile(
     "[^" + "".join(rf"\x{low:02x}-\x{high:02x}" for low, high in _NEVER_ESCAPED) + r"]|\\"
 )
 
 
 def quoted(text: str) -> bytes:
-    """As `json.dumps` writes it with `ensure_ascii=False`."""
+    """A text as `json.dumps` writes it with `ensure_ascii=False`."""
     return encode_basestring(text).encode(errors="backslashreplace")
 
 
 def closed_texts(texts: Collection[str]) -> list[bytes]:
-    """Each text as `quoted`, less the opening quote. One pass over all of them is twice as quick."""
+    """Each text as `quoted` writes it, without the opening quote.
+
+    Encoding all the texts at once is twice as quick as encoding each.
+    """
     if not texts:
         return []
     # No quoted text holds a line break, so one can keep them apart.
@@ -44,7 +57,10 @@ def closed_texts(texts: Collection[str]) -> list[bytes]:
 
 
 def ascii_spellings(texts: Collection[str]) -> dict[int, bytes]:
-    """By its index, each text beyond ASCII as `json.dumps` writes it by default, less the opening quote."""
+    """The second spelling of each text that has one, by the text's index and without the opening quote.
+
+    That spelling is the default of `json.dumps`, which escapes every character beyond ASCII.
+    """
     if "".join(texts).isascii():
         return {}
     escaped = {index: encode_basestring_ascii(text).encode() for index, text in enumerate(texts)}
@@ -52,6 +68,7 @@ def ascii_spellings(texts: Collection[str]) -> dict[int, bytes]:
 
 
 def _hex(numbers: CharSet, digits: int) -> Expr:
+    """A set of numbers, each written with exactly `digits` hexadecimal digits in either case."""
     options = []
     for values, rest in charsets.split_digit(numbers, 16 ** (digits - 1)):
         spelled = b"".join(b"0123456789abcdef"[low : high + 1] for low, high in values)
@@ -62,7 +79,7 @@ def _hex(numbers: CharSet, digits: int) -> Expr:
 
 @lru_cache(maxsize=64)
 def _numeric_escapes(chars: CharSet) -> Expr:
-    """What follows the "u". A character beyond U+FFFF is a pair of surrogates."""
+    r"""What follows the `\u` in the escapes of these characters. One beyond U+FFFF is a surrogate pair."""
     options = [_hex(charsets.clip(chars, 0, 0xFFFF), 4)]
     beyond = tuple((a - 0x10000, b - 0x10000) for a, b in charsets.clip(chars, 0x10000, charsets.LAST))
     for highs, lows in charsets.split_digit(beyond, 0x400):
@@ -73,6 +90,7 @@ def _numeric_escapes(chars: CharSet) -> Expr:
 
 
 def _character(chars: CharSet, numeric: CharSet) -> Expr:
+    r"""The spellings of one character out of `chars`. Only those in `numeric` may have a `\u` escape."""
     raw = charsets.subtract(chars, _MUST_ESCAPE)
     short = bytes(e for code, e in _SHORT_ESCAPES.items() if charsets.clip(chars, code, code))
     escapes = [expr.one_byte_of(short)] if short else []
@@ -86,7 +104,7 @@ def _character(chars: CharSet, numeric: CharSet) -> Expr:
 
 @lru_cache(maxsize=512)
 def usual(chars: CharSet) -> Expr:
-    """A character in the spellings that JSON writers use, which keeps patterns quick."""
+    """One character out of `chars`, in the spellings that JSON writers use, which keeps patterns quick."""
     return _character(chars, charsets.subtract(chars, _NEVER_ESCAPED))
 
 
@@ -94,7 +112,10 @@ ANY_CHARACTER = _character(charsets.ANY, charsets.ANY)
 
 
 def without(content: Expr, texts: Collection[str], words: Expr | None = None) -> Expr:
-    """Takes texts from a closed string in `usual` spellings. `words` may already hold them as `quoted`."""
+    """Removes every spelling of `texts` from `content`, a closed string in the `usual` spellings.
+
+    `words` saves work if the caller already has an expression that holds the `closed_texts`.
+    """
     removed = words or expr.words(closed_texts(texts))
     if _MAY_BE_ESCAPED.search("".join(texts)):
         removed = expr.union(removed, expr.spellings(filter(_MAY_BE_ESCAPED.search, texts)))
@@ -107,11 +128,15 @@ def _any_string(spell: Spelling | None) -> Expr:
 
 
 def is_empty(shape: String) -> bool:
+    """Whether no string has the shape. The kernel decides that exactly."""
     return _kernel.Recognizer(_kernel.Program(closed(shape, charsets.utf8))).is_empty()
 
 
 def closed(shape: String, spell: Spelling | None = None) -> Expr:
-    """A string's content and its closing quote. Without `spell`, in as many spellings as are safe."""
+    """The content and the closing quote of the strings that have a shape.
+
+    `spell` writes each character. By default, a string has as many spellings as are safe for its shape.
+    """
     if shape.values is not None:
         texts = [*closed_texts(shape.values), *ascii_spellings(shape.values).values()]
         # Equal literals are one node, so the branches of a union can share a tag.
@@ -131,6 +156,7 @@ def _matching(shape: String, spell: Spelling) -> Expr:
     """The contents that meet a string's patterns and lengths."""
     parts = [pattern.expression(spell) for pattern in shape.patterns]
     if not parts or shape.low or shape.high is not None:
+        # An intersection is costly, so the length is folded into the first pattern's counts where possible.
         sized = lowering.with_length(shape.patterns[0].tree, shape.low, shape.high) if parts else None
         if sized is None:
             parts.append(expr.repeat(spell(charsets.ANY), shape.low, shape.high))
@@ -149,6 +175,7 @@ def check_cost(shape: String) -> None:
     patterns = (*shape.patterns, *shape.off_patterns)
     if shape.values is not None or not any(pattern.may_have_many_states for pattern in patterns):
         return
+    # One pattern with no length and no lookaround is always safe, since it needs no intersection.
     is_alone = len(patterns) == 1 and shape.patterns and not shape.low and shape.high is None
     if not is_alone or rehearsal.has_lookaround(patterns[0].tree):
         # The costliest states lie just before a limit on length, so the limits are brought within reach.
@@ -160,5 +187,6 @@ def check_cost(shape: String) -> None:
 def _rehearse(
     patterns: tuple[Pattern, ...], off_patterns: tuple[Pattern, ...], low: int, high: int | None
 ) -> None:
+    """Rehearses one combination of patterns and lengths. The cache remembers those that succeeded."""
     texts = _matching(String(low, high, patterns=patterns, off_patterns=off_patterns), usual)
     rehearsal.rehearse(texts, [pattern.source for pattern in (*patterns, *off_patterns)])

@@ -1,5 +1,9 @@
-"""Tags: keys whose values are fixed by "const" or "enum". Most alternatives differ in one, and reading
-them is far cheaper than reducing the values, so they keep products and comparisons from multiplying."""
+"""Tells alternatives apart by their tags. A tag is a key whose values a "const" or an "enum" lists.
+
+Most alternatives of a union differ in a tag, such as `"kind": {"const": "cat"}`. Reading a tag is far cheaper
+than reducing its term to shapes, so tags are used to rule out most pairs of alternatives before their
+intersections and comparisons multiply.
+"""
 
 from __future__ import annotations
 
@@ -11,11 +15,20 @@ from structgen.compilers.schema.shapes import FALSE, Boolean, Number, Object, Sh
 
 
 def find_rivals(branches: Sequence[Sequence[Shape]]) -> Iterator[tuple[Shape, list[int]]]:
-    """Each shape of each branch, with the other branches that it is not plainly apart from."""
+    """Each shape of each branch of a "oneOf", with the indexes of the other branches that it may overlap.
+
+    Two shapes can't overlap if their kinds differ, or if both have tag values and share none.
+    """
     objects = [shape for branch in branches for shape in branch if isinstance(shape, Object)]
     keys = objects[0].required if objects else ()
-    tag_key = max(keys, key=lambda key: len({t for o in objects for t in _tags(o, key)}), default="")
+
+    def count_values(key: str) -> int:
+        return len({tag for shape in objects for tag in _tags(shape, key)})
+
+    # The key with the most different values tells the most objects apart.
+    tag_key = max(keys, key=count_values, default="")
     tagged = [(i, shape, _tags(shape, tag_key)) for i, branch in enumerate(branches) for shape in branch]
+    # These tables hold the indexes of branches: by kind, by kind for shapes with no tag, and by kind and tag.
     of_kind: dict[str, set[int]] = defaultdict(set)
     untagged: dict[str, set[int]] = defaultdict(set)
     with_tag: dict[object, set[int]] = defaultdict(set)
@@ -32,7 +45,7 @@ def find_rivals(branches: Sequence[Sequence[Shape]]) -> Iterator[tuple[Shape, li
 
 
 def _tags(shape: Shape, key: str) -> Sequence[object]:
-    """The only values that a scalar, or an object's required key, can have. Empty if unknown."""
+    """The only values that a scalar, or an object's required key, can have, or none if that is unknown."""
     if isinstance(shape, Boolean | Number | String):
         return list(shape.values or ())
     if isinstance(shape, Object) and key in shape.required:
@@ -41,24 +54,27 @@ def _tags(shape: Shape, key: str) -> Sequence[object]:
 
 
 def tag_values(term: Term) -> set[object] | None:
-    """Scalars that include all that the term allows, if it lists them."""
+    """A set of scalars that includes every value that a term allows, or None if the term lists none."""
     values: set[object] | None = None
     for node in term:
-        if (
-            isinstance(node, Node)
-            and isinstance(node.schema, dict)
-            and node.schema.keys() & {"const", "enum"}
-        ):
-            keywords = node.keywords()
-            listed = (
-                [node.schema["const"]] if "const" in keywords else "enum" in keywords and node.schema["enum"]
-            )
-            if isinstance(listed, list) and not any(isinstance(value, list | dict) for value in listed):
-                values = set(listed) if values is None else values.intersection(listed)
+        if not isinstance(node, Node) or not isinstance(node.schema, dict):
+            continue
+        if "const" not in node.schema and "enum" not in node.schema:
+            continue
+        # The schema's draft may ignore either keyword.
+        keywords = node.keywords()
+        if "const" in keywords:
+            listed = [node.schema["const"]]
+        elif "enum" in keywords:
+            listed = node.schema["enum"]
+        else:
+            continue
+        if isinstance(listed, list) and not any(isinstance(value, list | dict) for value in listed):
+            values = set(listed) if values is None else values.intersection(listed)
     return values
 
 
 def tags_clash(shape: Shape) -> bool:
-    """Whether an object needs a key that its tags leave no value for."""
+    """Whether an object requires a key that is forbidden, or whose lists of values have nothing in common."""
     terms = [shape.properties.get(key, ()) for key in shape.required] if isinstance(shape, Object) else ()
     return any(FALSE in term or (len(term) > 1 and tag_values(term) == set()) for term in terms)

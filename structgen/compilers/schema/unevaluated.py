@@ -1,4 +1,8 @@
-"""Applies "unevaluatedProperties" and "unevaluatedItems" to shapes that know what they evaluated."""
+"""Applies "unevaluatedProperties" and "unevaluatedItems" to a shape.
+
+These keywords constrain the keys or items that no other keyword has covered. Each shape records what was
+covered in its `evaluated`, so the keyword can be restated as an ordinary rule about all the rest.
+"""
 
 from __future__ import annotations
 
@@ -20,7 +24,10 @@ KINDS = {"unevaluatedProperties": "object", "unevaluatedItems": "array"}
 
 
 def restrict_unevaluated(shape: Shape, term: Term, place: Node) -> Shape | None:
-    """The shape with `term` asked of all that it has not evaluated."""
+    """The shape in which every key or item that is not evaluated satisfies `term`, or None if it is empty.
+
+    `place` is the schema that has the keyword.
+    """
     evaluated = shape.evaluated
     if EVERYTHING in evaluated:
         return shape
@@ -33,6 +40,7 @@ def restrict_unevaluated(shape: Shape, term: Term, place: Node) -> Shape | None:
     else:
         assert isinstance(shape, Array)
         count = max((item for item in evaluated if isinstance(item, int)), default=0)
+        # An item that matches a "contains" is evaluated, so it need not satisfy the term.
         contained = [wanted.term for wanted in shape.contains if wanted.term in evaluated]
         if contained and term:
             term = (AnyOf([*contained, term], place),)
