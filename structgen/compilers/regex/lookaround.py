@@ -1,8 +1,14 @@
-"""A deterministic automaton for a pattern with any lookarounds, nested or inside loops.
+"""Builds a deterministic automaton for a pattern with any lookarounds, even nested or inside loops.
 
-A thread is a position in the pattern with its debts: the lookaheads that it has passed, each a set
-of threads of its own that the rest of the text must settle. A lookbehind is a search that runs from
-the start of the text beside the pattern, and is asked whether a match ends here.
+This is the subset construction, extended for lookarounds. The pattern first becomes a graph of numbered
+positions. A state of the automaton is then a set of *threads*, one for each way that a match may be going.
+
+A thread is a position together with its *debts*: the lookaheads that it has gone through, and that the text
+has not decided yet. Each debt is itself a set of threads, which run through the lookahead's body as more
+characters are read. A thread dies when one of its debts can no longer be paid.
+
+A lookbehind is a search for its body, which runs beside the pattern from the start of the text. When a thread
+reaches the lookbehind, it asks that search whether a match ends here.
 """
 
 from __future__ import annotations
@@ -17,16 +23,21 @@ from structgen.compilers.regex import tree
 from structgen.compilers.regex.tree import Chars, Either, Look, Repeat, Sequence, Tree
 from structgen.errors import LimitError
 
-# A step takes about 2 µs.
+# This is the work limit for building one automaton. A step takes about 2 µs.
 MAX_STEPS = 400_000
 
-Debts: TypeAlias = frozenset[tuple[bool, "Threads"]]  # whether it is negated, and what must match
+# A debt says whether its lookahead is negated, and has the threads that are matching the lookahead's body.
+Debts: TypeAlias = frozenset[tuple[bool, "Threads"]]
 Thread: TypeAlias = tuple[int, Debts]
 Threads: TypeAlias = frozenset[Thread]
 
-_MATCHED = 0  # a lookaround's body has matched, whatever follows
-_FINAL = 1  # a match ends here
+# At this position a lookaround's body has matched. It reads any character and stays, so the match holds
+# whatever follows.
+_MATCHED = 0
+# At this position a match of the pattern, or of a lookbehind's search, ends exactly here.
+_FINAL = 1
 _NO_DEBTS: Debts = frozenset()
+# A debt that has this thread is decided: the body has matched, and nothing further is owed for it.
 _SETTLED: Thread = (_MATCHED, _NO_DEBTS)
 
 
@@ -36,39 +47,52 @@ def automaton(pattern: Tree, spell: Spelling) -> Expr:
 
 
 def _owe(debts: Debts, negated: bool, threads: Threads) -> Debts | None:
-    """The debts with one more, or None if it can't be paid."""
+    """Adds a debt to `debts`, unless it is already decided. Returns None if it can't be paid.
+
+    A debt is decided once its body has matched, or has no thread left with which to match.
+    """
     if threads and _SETTLED not in threads:
         return debts | {(negated, threads)}
-    return debts if bool(threads) != negated else None
+    has_matched = bool(threads)
+    return debts if has_matched != negated else None
 
 
 def _may_end(threads: Threads) -> bool:
+    """Whether some thread has matched, with all its debts paid, if the text ends here."""
     return any(
-        position <= _FINAL and all(_may_end(owed) != negated for negated, owed in debts)
+        position in (_MATCHED, _FINAL) and all(_may_end(owed) != negated for negated, owed in debts)
         for position, debts in threads
     )
 
 
 class _Automaton:
+    """The graph of one pattern's positions, and the construction of an automaton from it."""
+
     def __init__(self, pattern: Tree) -> None:
         self.steps = 0
+        # The first two positions are `_MATCHED` and `_FINAL`.
         self.positions = 2
+        # A position reads a character, forks without reading, or tests a lookaround. Each of these three
+        # tables also has the positions that come next.
         self.reads: dict[int, tuple[CharSet, int]] = {_MATCHED: (charsets.ANY, _MATCHED)}
         self.forks: dict[int, list[int]] = {}
         self.looks: dict[int, tuple[Look, int]] = {}
+        # This is the first position of each lookaround's body.
         self.bodies: dict[Look, int] = {}
-        self.searches: list[Look] = []  # lookbehinds, inner ones first
+        # These are the lookbehinds. Inner ones come first, because an outer one needs their results.
+        self.searches: list[Look] = []
         self.start = self.build(pattern, _FINAL)
 
     def spend(self, steps: int = 1) -> None:
         self.steps += steps
         if self.steps > MAX_STEPS:
             raise LimitError(
-                f"a pattern with lookarounds passes the limit of {MAX_STEPS:,} steps to build.\n"
+                f"a pattern with lookarounds exceeds the limit of {MAX_STEPS:,} steps to build.\n"
                 "Lower its counts, or move its lookaheads to the front and drop its lookbehinds."
             )
 
     def build(self, pattern: Tree, after: int) -> int:
+        """Adds the positions for a pattern that leads on to position `after`, and returns the first one."""
         self.spend()
         here = self.positions
         self.positions += 1
@@ -94,14 +118,20 @@ class _Automaton:
                     here = self.build(item, here)
             case Look(body, ahead):
                 if pattern not in self.bodies:
-                    search = Sequence((Repeat(tree.ANY, 0, None), body))
-                    self.bodies[pattern] = self.build(*((body, _MATCHED) if ahead else (search, _FINAL)))
-                    self.searches += [] if ahead else [pattern]
+                    if ahead:
+                        self.bodies[pattern] = self.build(body, _MATCHED)
+                    else:
+                        search = Sequence((Repeat(tree.ANY, 0, None), body))
+                        self.bodies[pattern] = self.build(search, _FINAL)
+                        self.searches.append(pattern)
                 self.looks[here] = pattern, after
         return here
 
     def settle(self, threads: Iterable[Thread], behind: dict[Look, Threads]) -> Threads:
-        """Follows every move that reads no character."""
+        """The threads after every move that reads no character.
+
+        `behind` has the threads of each lookbehind's search at this place in the text.
+        """
         pending = list(threads)
         seen = set(pending)
         while pending:
@@ -113,6 +143,7 @@ class _Automaton:
                 if look.ahead:
                     owed = self.settle([(self.bodies[look], _NO_DEBTS)], behind)
                 else:
+                    # A match of the lookbehind may have debts of its own, which this thread takes on.
                     owed = frozenset((_MATCHED, more) for at, more in behind[look] if at == _FINAL)
                 if (total := _owe(debts, look.negated, owed)) is not None:
                     moves.append((after, total))
@@ -120,33 +151,37 @@ class _Automaton:
             seen.update(moves)
         return frozenset(thread for thread in seen if thread[0] in self.reads or thread[0] == _FINAL)
 
-    def read(self, threads: Threads, takers: set[int], behind: dict[Look, Threads]) -> Threads:
-        """The threads after a character that the positions in `takers` read."""
+    def read(self, threads: Threads, accepting: set[int], behind: dict[Look, Threads]) -> Threads:
+        """The threads after one character. `accepting` has the positions that can read that character."""
         moved = []
         self.spend(1 + len(threads) // 4)
         for position, debts in threads:
-            remaining = _NO_DEBTS if position in takers else None
+            remaining = _NO_DEBTS if position in accepting else None
             for negated, owed in debts:
                 if remaining is not None:
-                    remaining = _owe(remaining, negated, self.read(owed, takers, behind))
+                    remaining = _owe(remaining, negated, self.read(owed, accepting, behind))
             if remaining is not None:
                 moved.append((self.reads[position][1], remaining))
         return self.settle(moved, behind)
 
     def alphabet(self) -> list[tuple[CharSet, set[int]]]:
-        """The classes of characters that the pattern tells apart, each with its readers."""
+        """The classes of characters that the pattern tells apart, each with the positions that can read it."""
         readers: dict[CharSet, set[int]] = {}
         for position, (chars, _) in self.reads.items():
             readers.setdefault(chars, set()).add(position)
         parts: list[tuple[CharSet, set[int]]] = [(charsets.SCALARS, set())]
         for chars, positions in readers.items():
             self.spend(sum(len(part) + len(chars) for part, _ in parts) // 2)
-            inside = [(charsets.intersect(part, chars), takers | positions) for part, takers in parts]
-            outside = [(charsets.subtract(part, chars), takers) for part, takers in parts]
-            parts = [(part, takers) for part, takers in inside + outside if part]
+            inside = [(charsets.intersect(part, chars), accepting | positions) for part, accepting in parts]
+            outside = [(charsets.subtract(part, chars), accepting) for part, accepting in parts]
+            parts = [(part, accepting) for part, accepting in inside + outside if part]
         return parts
 
     def expression(self, spell: Spelling) -> Expr:
+        """The automaton as an expression, with one rule for each state that can be reached.
+
+        A state has the threads of each lookbehind's search, and last the threads of the pattern itself.
+        """
         behind: dict[Look, Threads] = {}
         for look in self.searches:
             behind[look] = self.settle([(self.bodies[look], _NO_DEBTS)], behind)
@@ -158,11 +193,11 @@ class _Automaton:
         while pending:
             state = pending.pop()
             moves: dict[tuple[Threads, ...], list[int]] = {}
-            for number, (_, takers) in enumerate(alphabet):
+            for number, (_, accepting) in enumerate(alphabet):
                 behind = {}
                 for look, search in zip(self.searches, state, strict=False):
-                    behind[look] = self.read(search, takers, behind)
-                if threads := self.read(state[-1], takers, behind):
+                    behind[look] = self.read(search, accepting, behind)
+                if threads := self.read(state[-1], accepting, behind):
                     moves.setdefault((*behind.values(), threads), []).append(number)
             for target, numbers in moves.items():
                 if target not in rules:

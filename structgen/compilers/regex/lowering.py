@@ -1,7 +1,10 @@
-"""Makes a pattern's tree an expression.
+"""Turns a pattern's syntax tree into an expression.
 
-A lookahead is an intersection with whatever follows it, so the tree is lowered from its end. A
-pattern that looks behind, or looks ahead inside a loop, goes to `lookaround` instead.
+Characters, sequences, alternatives and repeats each have an operator in the kernel. A lookahead becomes an
+intersection with whatever follows it, so a tree that has one is lowered from its end to its start.
+
+That does not work for a lookahead inside a loop, or for most lookbehinds. A pattern that has one of those
+goes to `lookaround`, which builds an automaton for it.
 """
 
 from __future__ import annotations
@@ -15,8 +18,12 @@ from structgen.compilers.regex import lookaround, tree
 from structgen.compilers.regex.tree import Chars, Either, Look, Repeat, Sequence, Tree
 
 
+# A choice among more fixed texts than this becomes `expr.words`, whose cost hardly depends on their number.
+_FEW_WORDS = 8
+
+
 class _NeedsAutomatonError(Exception):
-    pass
+    """The pattern has a lookaround that only `lookaround.automaton` can express."""
 
 
 def whole_match(pattern: Tree, spell: Spelling) -> Expr:
@@ -28,7 +35,11 @@ def whole_match(pattern: Tree, spell: Spelling) -> Expr:
 
 
 def search(pattern: Tree, spell: Spelling, to_subtract: bool = False) -> Expr:
-    """The texts that hold a match. One `to_subtract` may go on with bytes that spell no text."""
+    """The texts that hold a match anywhere.
+
+    With `to_subtract`, the caller promises only to subtract the result. Any bytes may then follow the match,
+    even ones that spell no text, which the kernel can subtract without a search.
+    """
     try:
         lowering = _Lowering(spell)
         return lowering.search(pattern, expr.ANY_BYTES if to_subtract else lowering.anything)
@@ -40,7 +51,11 @@ def search(pattern: Tree, spell: Spelling, to_subtract: bool = False) -> Expr:
 
 
 def _through_automaton(pattern: Tree, spell: Spelling) -> Expr:
-    """Lookaheads at the start become intersections, since in the automaton their states would multiply."""
+    """The texts that a pattern matches from start to end, built with `lookaround.automaton`.
+
+    Lookaheads at the pattern's start are kept out of the automaton, where their states would multiply. They
+    become intersections instead.
+    """
     items = pattern.items if isinstance(pattern, Sequence) else (pattern,)
     leading = list(takewhile(lambda item: isinstance(item, Look), items))
     lookaheads = [look for look in leading if isinstance(look, Look) and look.ahead]
@@ -57,7 +72,11 @@ def _through_automaton(pattern: Tree, spell: Spelling) -> Expr:
 
 
 def with_length(pattern: Tree, low: int, high: int | None) -> Tree | None:
-    """A pattern for the texts of that length that hold a match, if it needs no intersection."""
+    """A pattern for the texts of `low` to `high` characters that hold a match, or None if none is found.
+
+    This saves an intersection with the length. It works for a pattern that is anchored at both ends, if all
+    its matches already fit, or if its only part of varying length is a repeat of one character.
+    """
     items = pattern.items if isinstance(pattern, Sequence) else ()
     inner = list(items[1:-1])
     if not inner or items[0] is not tree.START or items[-1] is not tree.END:
@@ -79,13 +98,17 @@ def with_length(pattern: Tree, low: int, high: int | None) -> Tree | None:
 
 
 def _look_back_at(last: CharSet, pattern: Tree) -> Tree | None:
-    """A character and then `pattern`, without the lookbehind at that character that it starts with."""
+    """A tree for one character out of `last` followed by `pattern`, without the pattern's first lookbehind.
+
+    If `pattern` starts by looking back at a single character, that test only narrows `last`. For any other
+    pattern the result is None.
+    """
     match pattern:
         case Look(Chars(chars), ahead=False, negated=negated):
             return Chars((charsets.subtract if negated else charsets.intersect)(last, chars))
         case Sequence([first, *rest]):
             folded = _look_back_at(last, first)
-            return folded and Sequence((folded, *rest))
+            return None if folded is None else Sequence((folded, *rest))
         case Either(options):
             results = tuple(filter(None, (_look_back_at(last, option) for option in options)))
             return Either(results) if len(results) == len(options) else None
@@ -93,21 +116,28 @@ def _look_back_at(last: CharSet, pattern: Tree) -> Tree | None:
 
 
 def _without_near_lookbehinds(items: tuple[Tree, ...]) -> list[Tree]:
-    """A word boundary after a run of characters only narrows the run's last one."""
+    r"""Folds each one-character lookbehind into the character before it, where the items have one.
+
+    For example, the word boundary in `\w+\b` only narrows the run's last character, so it needs no automaton.
+    """
     kept: list[Tree] = []
     for item in items:
         match kept[-1:]:
             case [Chars(last)] if folded := _look_back_at(last, item):
                 kept[-1] = folded
             case [Repeat(Chars(last) as one, low, high)] if low and (folded := _look_back_at(last, item)):
-                kept[-1:] = Repeat(one, low - 1, high and high - 1), folded
+                kept[-1:] = Repeat(one, low - 1, high - 1 if high else high), folded
             case _:
                 kept.append(item)
     return kept
 
 
 def _trim(items: tuple[Tree, ...], end: int) -> tuple[Tree, ...]:
-    """At an unanchored end, a run matches wherever its shortest form does."""
+    """Cuts the repeats at one end of a searched pattern to their lowest counts. `end` is 0 or -1.
+
+    At an end without an anchor, this changes nothing: a text holds a match of `a+` exactly if it holds an
+    `a`.
+    """
     kept = list(items)
     while kept and isinstance(run := kept[end], Repeat) and not tree.has_look(run):
         if run.low:
@@ -118,11 +148,17 @@ def _trim(items: tuple[Tree, ...], end: int) -> tuple[Tree, ...]:
 
 
 class _Lowering:
+    """Lowers trees with one spelling of characters. Any method may raise `_NeedsAutomatonError`.
+
+    Where a method takes `at_start`, that says that no character can come before the pattern.
+    """
+
     def __init__(self, spell: Spelling) -> None:
         self.spell = spell
         self.anything = expr.repeat(spell(charsets.ANY))
 
     def search(self, pattern: Tree, rest: Expr) -> Expr:
+        """Any text, then a match of the pattern, and then `rest`."""
         if isinstance(pattern, Either) and tree.has_look(pattern):
             return expr.union(*[self.search(option, rest) for option in pattern.options])
         items = pattern.items if isinstance(pattern, Sequence) else (pattern,)
@@ -136,6 +172,7 @@ class _Lowering:
         return expr.concat(first_match, rest)
 
     def plain(self, pattern: Tree) -> Expr:
+        """The expression for a pattern that has no lookaround."""
         match pattern:
             case Chars(chars):
                 return self.spell(chars)
@@ -144,13 +181,16 @@ class _Lowering:
             case Either(options):
                 lowered = [self.plain(option) for option in options]
                 texts = [option for option in lowered if isinstance(option, bytes)]
-                return expr.words(texts) if len(texts) == len(lowered) > 8 else expr.union(*lowered)
+                if len(texts) == len(lowered) and len(texts) > _FEW_WORDS:
+                    return expr.words(texts)
+                return expr.union(*lowered)
             case Repeat(item, low, high):
                 return expr.repeat(self.plain(item), low, high)
         raise _NeedsAutomatonError
 
     @staticmethod
     def joined(parts: list[Expr]) -> Expr:
+        """The concatenation of the parts, in which neighbouring literals are merged into one."""
         merged: list[Expr] = []
         for part in parts:
             if merged and isinstance(part, bytes) and isinstance(merged[-1], bytes):
@@ -173,6 +213,7 @@ class _Lowering:
             case Sequence():
                 items = _without_near_lookbehinds(pattern.items)
                 leading = next((i for i, item in enumerate(items) if not isinstance(item, Look)), len(items))
+                # `run` collects, from right to left, the plain items since the last one with a lookaround.
                 run: list[Expr] = []
                 for index, item in reversed(list(enumerate(items))):
                     if not tree.has_look(item):
@@ -184,6 +225,7 @@ class _Lowering:
         raise _NeedsAutomatonError
 
     def look(self, look: Look, rest: Expr, at_start: bool) -> Expr:
+        """The texts of `rest` at whose start a lookaround holds."""
         if look is tree.START and at_start:
             return rest
         if not look.ahead:

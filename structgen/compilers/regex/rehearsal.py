@@ -1,8 +1,9 @@
-"""Refuses, at compile time, an intersection of patterns that could exceed the work limit in mid-output.
+"""Refuses, at compile time, an intersection of patterns that could exceed the work limit during an output.
 
-A single pattern is always safe, since the kernel knows its lengths without a search. An intersection needs a
-search for each new state, and a pattern such as `a.{20}$` has a million states. kernel/rehearsal.cpp samples
-that work.
+A single pattern is always safe, because the kernel knows the length of its shortest completion without a
+search. An intersection needs a search for each state that it reaches, and a pattern such as `a.{20}$` has a
+million states. So a risky intersection is rehearsed: kernel/rehearsal.cpp follows it through random texts,
+and measures that work.
 """
 
 from __future__ import annotations
@@ -20,7 +21,7 @@ _LONG_RUN = 8
 
 
 def _parts(pattern: Tree) -> Iterator[Tree]:
-    """The pattern and all that is inside it, apart from anchors."""
+    """The pattern and every node inside it, apart from anchors."""
     if pattern in (tree.START, tree.END, tree.END_OR_LAST_LINE):
         return
     yield pattern
@@ -33,14 +34,20 @@ def _parts(pattern: Tree) -> Iterator[Tree]:
 
 
 def has_lookaround(pattern: Tree) -> bool:
+    """Whether a pattern has a lookaround other than the anchors at a text's start and end."""
     return any(isinstance(part, tree.Look) for part in _parts(pattern))
 
 
 def may_have_many_states(pattern: Tree) -> bool:
-    """Whether it looks around, or has a long run that can be under way from several starts at once."""
+    """Whether a pattern is risky enough to rehearse.
+
+    It is if it has a lookaround, or a long run of characters that can be under way from several starts at
+    once.
+    """
     if has_lookaround(pattern):
         return True
     repeats = [part for part in _parts(pattern) if isinstance(part, tree.Repeat)]
+    # In an anchored pattern where only the last repeat varies in length, each run has only one start.
     is_anchored = isinstance(pattern, tree.Sequence) and pattern.items[:1] == (tree.START,)
     if is_anchored and all(run.low == run.high for run in repeats[:-1]):
         return False
@@ -48,7 +55,7 @@ def may_have_many_states(pattern: Tree) -> bool:
 
 
 def rehearse(texts: Expr, sources: Sequence[str]) -> None:
-    """Raises if the texts are too costly to follow. `sources` are the patterns for the error to name."""
+    """Raises `LimitError` if `texts` is too costly to follow. The error names the patterns in `sources`."""
     try:
         _kernel.Recognizer(_kernel.Program(texts)).rehearse()
     except LimitError:

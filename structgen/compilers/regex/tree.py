@@ -1,4 +1,8 @@
-"""The syntax tree of a regular expression. Anchors and word boundaries are lookarounds."""
+"""The syntax tree of a regular expression.
+
+It has only five kinds of node. Groups leave no node, flags are applied while parsing, and anchors and word
+boundaries are written as lookarounds. Nodes are compared by identity.
+"""
 
 from __future__ import annotations
 
@@ -11,29 +15,40 @@ from structgen.compilers.charsets import CharSet
 
 @dataclass(slots=True, eq=False)
 class Chars:
+    """Matches one character out of a set."""
+
     chars: CharSet
 
 
 @dataclass(slots=True, eq=False)
 class Sequence:
+    """Matches its items one after another."""
+
     items: tuple[Tree, ...]
 
 
 @dataclass(slots=True, eq=False)
 class Either:
+    """Matches any one of its options."""
+
     options: tuple[Tree, ...]
 
 
 @dataclass(slots=True, eq=False)
 class Repeat:
+    """Matches its item `low` to `high` times. A `high` of None sets no limit."""
+
     item: Tree
     low: int
     high: int | None
-    lazy: bool = False  # it picks among matches, so it matters only to a grammar's terminal
+    # Laziness only chooses among the possible matches, so it matters only to a grammar's terminal.
+    lazy: bool = False
 
 
 @dataclass(slots=True, eq=False)
 class Look:
+    """A lookahead or a lookbehind. It reads no character, and tests whether `body` matches at this place."""
+
     body: Tree
     ahead: bool
     negated: bool
@@ -43,6 +58,7 @@ Tree: TypeAlias = Chars | Sequence | Either | Repeat | Look
 
 ANY = Chars(charsets.ANY)
 NEWLINE = Chars(charsets.of("\n"))
+# The start of a text is the place with no character behind it, and the end has none ahead.
 START = Look(ANY, ahead=False, negated=True)
 END = Look(ANY, ahead=True, negated=True)
 # Python's "$" also matches before a last line break.
@@ -50,6 +66,7 @@ END_OR_LAST_LINE = Look(Sequence((Repeat(NEWLINE, 0, 1), END)), ahead=True, nega
 
 
 def has_look(tree: Tree) -> bool:
+    """Whether a tree has any lookaround, including an anchor or a word boundary."""
     match tree:
         case Chars():
             return False
@@ -61,7 +78,7 @@ def has_look(tree: Tree) -> bool:
 
 
 def lengths(tree: Tree) -> tuple[int, float]:
-    """Bounds on the characters in a match."""
+    """A lower and an upper bound on the number of characters in a match. The upper one may be infinite."""
     match tree:
         case Chars():
             return 1, 1

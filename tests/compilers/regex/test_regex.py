@@ -1,3 +1,5 @@
+"""Regexes and schema patterns, with Python's `re` as the judge of what they match."""
+
 import itertools
 import random
 import re
@@ -9,6 +11,7 @@ from support import byte_vocabulary, dumps, judge, walk, wordy_vocabulary
 import structgen
 from structgen import JsonSchema, Regex
 
+# These are all the texts of up to four characters over a small alphabet.
 TEXTS = ["".join(symbols) for length in range(5) for symbols in itertools.product("abé \n", repeat=length)]
 
 
@@ -31,7 +34,8 @@ def test_schema_patterns_equal_search_where_the_dialects_agree():
         for text in TEXTS:
             found = {bool(re.search(pattern, text, flags)) for flags in (0, re.ASCII)}
             verdicts = positive(dumps(text)), negative(dumps(text))
-            # Here the dialects may differ, and then neither is written.
+            # On these texts the dialects may differ. A text on which they do is allowed neither by the
+            # pattern nor by its negation.
             if "é" in text or text.endswith("\n") or (not text and r"\B" in pattern):
                 assert (not verdicts[0] or found == {True}) and (not verdicts[1] or found == {False})
             else:
@@ -54,6 +58,7 @@ def test_schema_patterns_equal_search_where_the_dialects_agree():
     ],
 )
 def test_syntax_means_what_it_does_in_re(pattern):
+    """Random outputs match in `re`, and a small change to one gets the same verdict from both."""
     guide, rng = structgen.compile(Regex(pattern), wordy_vocabulary()), random.Random(0)
     accepts = judge(Regex(pattern))
     for _ in range(60):

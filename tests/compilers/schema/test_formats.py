@@ -1,3 +1,5 @@
+"""The standard values of "format", judged by examples and by Python's own parsers."""
+
 import datetime
 import ipaddress
 import json
@@ -12,6 +14,7 @@ from support import byte_vocabulary, dumps, judge, walk
 import structgen
 from structgen.compilers.schema import formats
 
+# Each format has a list of valid strings and a list of invalid ones.
 EXAMPLES = {
     "date": (["2032-02-29", "2000-02-29"], ["1900-02-29", "2031-04-31", "2031-1-01", "0000-01-01"]),
     "time": (["08:30:06Z", "23:59:59.5+01:30"], ["08:30:06", "24:00:00Z", "08:30:61Z"]),
@@ -42,6 +45,7 @@ EXAMPLES = {
 
 
 def accepts_format(name):
+    """A function that tells whether a string, before JSON's quoting, has a format."""
     accepts = judge({"type": "string", "format": name})
     return lambda text: accepts(dumps(text))
 

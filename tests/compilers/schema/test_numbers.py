@@ -1,3 +1,5 @@
+"""Bounds, multiples and the spellings of numbers, judged by `jsonschema` after `json.loads`."""
+
 import contextlib
 import json
 import math
@@ -15,6 +17,7 @@ import structgen
 
 
 def random_number(rng):
+    """An integer or a short decimal, which is often at a place where the number of digits changes."""
     digits = rng.choice([1, 1, 2, 3, 6])
     number = rng.choice([rng.randint(-(10**digits), 10**digits), 0, 10**digits, 10**digits - 1])
     return number / 10 ** rng.randint(1, 4) if rng.random() < 0.5 else number
@@ -25,6 +28,7 @@ def test_bounds_and_steps_equal_jsonschema():
         rng = random.Random(seed)
         low, high = sorted([random_number(rng), random_number(rng)])
         schema = {"type": rng.choice(["number", "integer"])}
+        # "title" and "default" constrain nothing, so choosing one leaves that side without a bound.
         schema[rng.choice(["minimum", "exclusiveMinimum", "title"])] = low
         schema[rng.choice(["maximum", "exclusiveMaximum", "default"])] = high
         if rng.random() < 0.4:
@@ -45,12 +49,13 @@ def test_bounds_and_steps_equal_jsonschema():
 
 
 def random_double(rng):
+    """A decimal with few digits, whose exponent may lie almost anywhere in a double's range."""
     exponent = rng.choice([rng.randint(-3, 3), rng.randint(-30, 15), rng.randint(-300, 300)])
     return Decimal(rng.choice([1, 1, 25, 3, 999, -1, -25, 1001])).scaleb(exponent)
 
 
 def any_spelling(value, rng):
-    """The value with its point moved, and an exponent that makes up for that."""
+    """A text for the value with its point moved, and with an exponent that makes up for the move."""
     exponent = value.adjusted() + rng.randint(-4, 4)
     digits = format(value.scaleb(-exponent), "f")
     digits += rng.choice(["", "0", "00"] if "." in digits else ["", ".0"])
@@ -88,19 +93,10 @@ def test_every_spelling_with_an_exponent_equals_jsonschema():
 
 
 def test_a_positive_float_may_have_an_exponent():
-    texts = [
-        "3e-05",
-        "2.5e-4",
-        "2.5E+3",
-        "10e-1",
-        "9.1e-31",
-        "0." + "0" * 30 + "91",
-        "-3e-05",
-        "0e0",
-        "1e-999",
-    ]
+    valid = ["3e-05", "2.5e-4", "2.5E+3", "10e-1", "9.1e-31", "0." + "0" * 30 + "91"]
+    invalid = ["-3e-05", "0e0", "1e-999"]
     accepts = judge(Annotated[float, pydantic.Field(gt=0)])
-    assert list(filter(accepts, texts)) == texts[:6]
+    assert list(filter(accepts, valid + invalid)) == valid
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""OpenAPI 3.0's "nullable", which `dialect=` turns on."""
+"""OpenAPI 3.0's "nullable", which the option `dialect` turns on, and the warnings where it does nothing."""
 
 import json
 import pickle
@@ -64,7 +64,7 @@ def test_data_that_only_looks_like_the_keyword_gets_no_warning():
     assert structgen.check({"type": ["string", "null"], "nullable": True}, "null")
 
 
-def test_an_enum_without_null_overrules_it_with_a_warning():
+def test_an_enum_without_null_overrules_nullable_with_a_warning():
     with pytest.warns(UserWarning, match='at # .* among the values of "enum"'):
         constraint = JsonSchema({"type": "string", "enum": ["a"], "nullable": True}, dialect=DIALECT)
     assert not structgen.check(constraint, "null")
@@ -89,7 +89,7 @@ def test_the_dialect_is_stored(output):
     assert pickle.loads(pickle.dumps(structgen.compile(output, byte_vocabulary())))._constraint == output
 
 
-def test_the_flag(tmp_path, capsys):
+def test_the_command_line_takes_the_dialect(tmp_path, capsys):
     (tmp_path / "record.json").write_text(json.dumps(RECORD))
     command = ["check", '{"low": null}', "--schema", str(tmp_path / "record.json")]
     assert main([*command, "--dialect", DIALECT]) == 0 and not capsys.readouterr().err

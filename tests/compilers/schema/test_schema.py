@@ -1,4 +1,7 @@
-"""Options, drafts, references and errors. `test_schema_properties` covers what keywords mean."""
+"""A JSON Schema's options, drafts, references and errors.
+
+`test_schema_properties` covers what the keywords mean.
+"""
 
 import itertools
 import json
@@ -14,6 +17,7 @@ INTEGER = {"type": "integer"}
 
 
 def accepted(output, *texts):
+    """Those of the texts that a constraint accepts, in order."""
     accepts = judge(output)
     return [text for text in texts if accepts(text)]
 
@@ -82,14 +86,11 @@ def test_an_object_can_break_several_rules_about_unnamed_keys():
             for limit in ({}, {"maxProperties": 1}, {"minProperties": 3}):
                 schema = {"type": "object", "not": {"anyOf": list(broken)}, **limit}
                 expected = list(map(dumps, filter(validator(schema).is_valid, objects)))
-                assert (
-                    expected
-                    and accepted(JsonSchema(schema, key_order="any"), *map(dumps, objects)) == expected
-                )
+                assert expected
+                assert accepted(JsonSchema(schema, key_order="any"), *map(dumps, objects)) == expected
                 guide = compiled(schema)
-                assert validator(schema).is_valid(
-                    json.loads(walk(guide, random.Random(0), tokens_needed(guide) + 5))
-                )
+                text = walk(guide, random.Random(0), tokens_needed(guide) + 5)
+                assert validator(schema).is_valid(json.loads(text))
 
 
 def test_a_domain_name_with_lookarounds():
@@ -106,6 +107,7 @@ def test_unique_items_compares_values():
 
 
 def draft(name, **keywords):
+    """A schema with these keywords, whose "$schema" names a draft."""
     return {"$schema": f"http://json-schema.org/{name}/schema#", **keywords}
 
 

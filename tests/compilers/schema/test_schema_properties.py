@@ -1,4 +1,4 @@
-"""Random schemas, judged by the `jsonschema` package."""
+"""Random schemas, whose verdicts and outputs are compared with those of the `jsonschema` package."""
 
 import json
 import random
@@ -27,7 +27,8 @@ def test_verdicts_equal_jsonschema():
         for _ in range(60):
             value = random_value(rng)
             verdicts.append(accepts(dumps(value)))
-            if verdicts[-1] or "é" not in dumps(value):  # on which dialects differ
+            # Regex dialects differ on "é", so a valid value that has one may be rejected.
+            if verdicts[-1] or "é" not in dumps(value):
                 assert verdicts[-1] == is_valid(value), (seed, schema, value)
     assert refused < len(seeds(600)) * 0.3
     assert 0.1 < sum(verdicts) / len(verdicts) < 0.9

@@ -1,4 +1,4 @@
-"""uniqueItems compares values, however they are spelled, and a map never repeats a key."""
+"""Tests that "uniqueItems" compares values however they are spelled, and that a map never repeats a key."""
 
 import itertools
 import json
@@ -24,11 +24,12 @@ FLAGS = {
 
 
 def unique(items=True, **keywords):
+    """The schema of an array without repeats."""
     return {"type": "array", "uniqueItems": True, "items": items, **keywords}
 
 
 def respelled(value, rng):
-    """One of the many JSON texts of a value."""
+    """A random one of a value's many JSON texts, which differ in blanks, key order, escapes and numerals."""
     if isinstance(value, list):
         return "[" + rng.choice([",", ", "]).join(respelled(item, rng) for item in value) + "]"
     if isinstance(value, dict):
@@ -85,7 +86,7 @@ def test_every_pair_of_small_values_equals_jsonschema():
         ),
     ],
 )
-def test_cases(schema, valid, invalid):
+def test_equal_items_and_repeated_keys_are_rejected(schema, valid, invalid):
     accepts = judge(schema)
     assert [text for text in valid + invalid if accepts(text)] == valid
 
@@ -133,8 +134,8 @@ def test_no_python_type_repeats_a_key(output):
 
 
 @pytest.mark.parametrize("key_order", ["declared", "any"])
-def test_it_counts_the_values_that_exist(key_order):
-    """Each of two keys is true, false or absent."""
+def test_min_items_may_not_exceed_the_number_of_different_values(key_order):
+    """Each of two keys is true, false or absent, so there are nine different objects."""
     guide = structgen.compile(JsonSchema(unique(FLAGS, minItems=9), key_order=key_order), wordy_vocabulary())
     for seed in seeds(3):
         items = json.loads(walk(guide, random.Random(seed), tokens_needed(guide) + 20))
@@ -171,6 +172,6 @@ def test_every_walk_over_random_items_ends_valid_within_its_budget():
         (unique({"anyOf": [INTEGER, {"$ref": "#"}]}, minItems=2), "can hold itself"),
     ],
 )
-def test_what_is_still_refused(schema, reason):
+def test_unsupported_combinations_are_refused_with_their_reason(schema, reason):
     with pytest.raises(structgen.UnsupportedError, match=f'"uniqueItems" at #.*{reason}'):
         structgen.check(schema)
