@@ -67,7 +67,7 @@ def compare(make_constraint, make_grammar, texts):
     results = [[], []]
     for _ in range(ROUNDS):
         vocabulary = new_vocabulary()
-        vocabulary._tokenize(b"a")  # its table of ids, which is made once, at its first use
+        vocabulary._table.tokenize(b"a")  # its table of ids, which is made once, at its first use
         for own, build in zip(
             results,
             [lambda v=vocabulary: ours(make_constraint, v), lambda: theirs(make_grammar)],

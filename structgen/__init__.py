@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from structgen.backends.samplers import BeamSearch, Greedy, Multinomial
+from structgen.decoding.samplers import BeamSearch, Greedy, Multinomial
 from structgen.backends.tensorrt_llm.hooks import (
     TensorRTBatchedLogitsProcessor,
     TensorRTLogitsProcessor,
@@ -40,7 +40,8 @@ from structgen.generation.model import Model
 from structgen.generation.response import Response, Score
 from structgen.generation.steps import generate_steps
 from structgen.guides.check import check, parse
-from structgen.guides.guide import Guide, compile
+from structgen.guides.compiling import compile
+from structgen.guides.guide import Guide
 from structgen.guides.logits import apply_mask
 from structgen.guides.matcher import Matcher, fill_masks
 from structgen.guides.vocabulary import Vocabulary
@@ -50,7 +51,7 @@ if TYPE_CHECKING:
         VLLMBatchUpdateLogitsProcessor as VLLMBatchUpdateLogitsProcessor,
     )
     from structgen.backends.vllm.processor import VLLMLogitsProcessor as VLLMLogitsProcessor
-    from structgen.generation.policy import TorchRLPolicy as TorchRLPolicy
+    from structgen.rl.policy import TorchRLPolicy as TorchRLPolicy
 
 __version__ = "0.1.0"
 
@@ -113,7 +114,7 @@ __all__ = [
 
 # These extend a host's own classes, so each is imported only when it is asked for.
 _HOSTED = {
-    "TorchRLPolicy": ("torchrl", "structgen.generation.policy"),
+    "TorchRLPolicy": ("torchrl", "structgen.rl.policy"),
     "VLLMBatchUpdateLogitsProcessor": ("vllm", "structgen.backends.vllm.batch_update"),
     "VLLMLogitsProcessor": ("vllm", "structgen.backends.vllm.processor"),
 }

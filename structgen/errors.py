@@ -27,7 +27,7 @@ class UnsatisfiableError(StructgenError):
 
 
 class LimitError(StructgenError):
-    """A constraint passes a stated limit on size, nesting or work."""
+    """A constraint exceeds a stated limit on size, nesting or work."""
 
 
 class ModelError(StructgenError):

@@ -1,4 +1,4 @@
-"""What every constraint is, and its form as data, which pickles hold and requests to vLLM carry."""
+"""The base class of all constraints, and their form as data, which pickles and requests to vLLM carry."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from structgen import _kernel
 from structgen.compilers.schema.context import Keyword
 from structgen.errors import UsageError
 
+# The version of the data that `to_data` writes.
 FORMAT_VERSION = 1
 
 # The bytes that stand for a token, by its name or id, or None if no output can hold that token.
@@ -17,6 +18,7 @@ TokenBytes: TypeAlias = Callable[[str | int], bytes | None]
 
 
 def unnamed(token_id: int) -> str:
+    """The text that stands for a special token that has no name."""
     return f"<|{token_id}|>"
 
 
@@ -26,13 +28,19 @@ def as_written(token: str | int) -> bytes:
 
 
 class Compiled(NamedTuple):
+    """A constraint's program for the kernel, and the keywords that the program does not enforce."""
+
     program: _kernel.Program
     relaxed: tuple[Keyword, ...] = ()
 
 
 class Constraint:
-    """An immutable set of texts, and the way from such a text to a value."""
+    """An immutable set of texts, and the way from such a text to a value.
 
+    Other packages reach its methods through `compilers/interface.py`.
+    """
+
+    # The key that names a subclass in stored data, and each subclass by its key.
     _kind: ClassVar[str]
     _kinds: ClassVar[dict[str, type[Constraint]]] = {}
 
@@ -63,17 +71,22 @@ class Constraint:
         return text
 
     def _dumped(self, value: Any, text: str) -> Any:
-        """The same, with what the type's validators have made of it."""
+        """A parsed value as JSON data, with the changes that its validators made."""
         return self._plain_value(text)
 
     def _keywords(self) -> tuple[list[Keyword], list[Keyword]]:
-        """Those that constrain, and the annotations."""
+        """The schema keywords that constrain, and those that only annotate."""
         return [], []
+
+    def _typed_parts(self) -> list[Any]:
+        """Each `JsonSchema` in this constraint that was made from a Python type."""
+        return []
 
     def _why_empty(self) -> str:
         return f"no text matches {self!r:.200}"
 
     def _identity(self) -> object:
+        """What equality and hashing compare."""
         return _as_json(self)
 
     def __eq__(self, other: object) -> bool:
@@ -117,11 +130,13 @@ def from_data(data: Any) -> Constraint:
 
 
 def one_of(name: str, value: str, choices: tuple[str, ...]) -> str:
+    """Returns an argument if it is one of the choices, and refuses it otherwise."""
     if value not in choices:
         raise UsageError(f"{name}={value!r:.60} is not one of {', '.join(map(repr, choices))}")
     return value
 
 
 def check_count(name: str, value: Any, least: int) -> None:
+    """Refuses an argument that is not a whole number of at least `least`."""
     if isinstance(value, bool) or not hasattr(value, "__index__") or value < least:
         raise UsageError(f"{name} must be a whole number from {least}, not {value!r:.60}")

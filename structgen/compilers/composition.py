@@ -1,4 +1,4 @@
-"""Constraints that are made of others. Their value is the whole text."""
+"""Constraints that are made of other constraints. The value of each is its whole text."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ ANY_TEXT = expr.shared(expr.repeat(charsets.utf8(charsets.ANY)))
 
 
 def through(marker: Expr) -> Expr:
-    """Free text, up to and with the first match of a marker."""
+    """Free text that ends with the first match of a marker."""
     return expr.lexeme(expr.earliest(expr.concat(ANY_TEXT, marker)))
 
 
@@ -34,7 +34,10 @@ def marker_bytes(marker: str, token_bytes: TokenBytes) -> bytes:
 
 
 def through_marker(marker: str, token_bytes: TokenBytes) -> Expr:
-    """The name of a special token can't be spelled out before it, so a text shows where it stood."""
+    """Free text that ends with a marker, which may be a special token.
+
+    The free text can't spell out that token's name, so the output's text shows where the token stood.
+    """
     plain, spelled = marker.encode(), marker_bytes(marker, token_bytes)
     return through(plain) if spelled == plain else expr.concat(without(plain), spelled)
 
@@ -72,6 +75,9 @@ class Composite(Constraint):
     def _keywords(self) -> tuple[list[Keyword], list[Keyword]]:
         return keywords_of(self._parts)
 
+    def _typed_parts(self) -> list[Any]:
+        return [typed for part in self._parts for typed in part._typed_parts()]
+
 
 def keywords_of(parts: Iterable[Constraint]) -> tuple[list[Keyword], list[Keyword]]:
     found = [part._keywords() for part in parts]
@@ -83,6 +89,8 @@ def part_from_data(data: Any) -> Any:
 
 
 class _Several(Composite):
+    """A composite whose only arguments are its parts."""
+
     def __init__(self, *parts: Any) -> None:
         self._take_parts(parts)
 
@@ -138,7 +146,8 @@ class Repeat(Composite):
         item, separator = parts
         if self._max == 0:
             return expr.EMPTY
-        others = expr.repeat(expr.concat(separator, item), max(self._min - 1, 0), self._max and self._max - 1)
+        most_others = None if self._max is None else self._max - 1
+        others = expr.repeat(expr.concat(separator, item), max(self._min - 1, 0), most_others)
         some = expr.concat(item, others)
         return some if self._min else expr.optional(some)
 

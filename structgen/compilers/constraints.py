@@ -5,16 +5,14 @@ from __future__ import annotations
 import contextlib
 import json
 import re
-import warnings
 from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property
 from typing import Any, Literal, get_args
 
 from structgen import _kernel
 from structgen.compilers import charsets, expr
 from structgen.compilers.base import Compiled, Constraint, TokenBytes, one_of
 from structgen.compilers.fsm import Fsm, is_interegular
-from structgen.compilers.regex import lowering, parser, rehearsal
+from structgen.compilers.regex import lowering, parser, rehearsal, stock
 from structgen.compilers.schema import diagnosis, drafts, openapi, report
 from structgen.compilers.schema.compiler import SchemaCompiler
 from structgen.compilers.schema.context import Keyword
@@ -66,7 +64,7 @@ class Regex(Constraint):
         letters = "".join(letter for flag, letter in _REGEX_FLAGS.items() if self._flags & flag)
         try:
             tree = parser.parse(self._pattern, python=True, flags=letters)
-            self._check_with_re()
+            stock.check_with_re(self._pattern, self._flags)
         except UnsupportedError as error:
             raise UnsupportedError(
                 f"can't enforce the regex\n{error}\nRewrite the pattern without it."
@@ -77,18 +75,6 @@ class Regex(Constraint):
         if rehearsal.has_lookaround(tree):
             rehearsal.rehearse(texts, [self._pattern])
         return Compiled(_kernel.Program(expr.lexeme(texts)))
-
-    def _check_with_re(self) -> None:
-        """Our parser takes a little more than Python's, whose meaning this class promises."""
-        try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                re.compile(self._pattern, self._flags)
-        except (re.error, OverflowError, ValueError) as error:
-            at = getattr(error, "pos", None) or 0
-            raise ConstraintError(
-                parser.excerpt(self._pattern, at, at, getattr(error, "msg", str(error)))
-            ) from None
 
     def __repr__(self) -> str:
         return f"Regex({self._pattern!r}" + (f", {re.RegexFlag(self._flags)!r})" if self._flags else ")")
@@ -151,10 +137,12 @@ class JsonSchema(Constraint):
         self._unsupported = one_of("unsupported", unsupported, ("error", "relax"))
         self._type: Any = None
         self._adapter: Any = None
+        self._typed_parser: Callable[[str], Any] | None = None
         if isinstance(schema, str):
             schema = _load_schema(schema)
         elif not isinstance(schema, dict | bool):
-            from structgen.compilers import python_types  # Pydantic takes long to import
+            # This import is late because Pydantic takes long to load.
+            from structgen.compilers import python_types
 
             if dialect:
                 raise UsageError("dialect= says how to read a schema. For a Python type, leave it out.")
@@ -185,7 +173,8 @@ class JsonSchema(Constraint):
 
     @classmethod
     def _from_fields(cls, first: Any, /, **others: Any) -> Constraint:
-        if first is None:  # which Pydantic would take for a type
+        # Pydantic would take None for a type.
+        if first is None:
             raise ConstraintError("a schema is an object or a boolean, not null")
         return cls(first, **others)
 
@@ -200,7 +189,10 @@ class JsonSchema(Constraint):
         )
 
     def _described(self) -> Any:
-        """The schema for a model to read. A type's own names its formats, which ours spells out."""
+        """The schema for a model to read.
+
+        For a Python type this is Pydantic's schema, which names formats that ours spells out as patterns.
+        """
         if self._adapter:
             from structgen.compilers import python_types
 
@@ -210,7 +202,9 @@ class JsonSchema(Constraint):
         pending = [(schema, "")] if isinstance(schema, dict) else []
         while pending:
             part, key = pending.pop()
-            if str(part.get("title")).lower() == key.replace("_", " ").lower():  # Pydantic repeats each name
+            # Pydantic repeats each key as a title, which tells the model nothing.
+            title = part.get("title")
+            if isinstance(title, str) and title.lower() == key.replace("_", " ").lower():
                 del part["title"]
             pending += [(inner, str(steps[-1])) for inner, steps in subschemas(part)]
         return schema
@@ -246,11 +240,15 @@ class JsonSchema(Constraint):
     def _dumped(self, value: Any, text: str) -> Any:
         return self._adapter.dump_python(value, mode="json", by_alias=True) if self._adapter else value
 
-    @cached_property
-    def _parse_as_type(self) -> Callable[[str], Any]:
-        from structgen.compilers import python_types
+    def _typed_parts(self) -> list[Any]:
+        return [self] if self._adapter else []
 
-        return python_types.parser(self._adapter)
+    def _parse_as_type(self, text: str) -> Any:
+        if self._typed_parser is None:
+            from structgen.compilers import python_types
+
+            self._typed_parser = python_types.parser(self._adapter)
+        return self._typed_parser(text)
 
     def _parse(self, text: str) -> Any:
         try:
@@ -264,7 +262,7 @@ class JsonSchema(Constraint):
 
 def _too_deep() -> LimitError:
     return LimitError(
-        "the schema passes the limit on nesting, which is Python's recursion limit, or contains itself.\n"
+        "the schema exceeds the limit on nesting, which is Python's recursion limit, or contains itself.\n"
         'Write recursion with "$ref".'
     )
 
@@ -285,7 +283,7 @@ _encode = json.JSONEncoder(check_circular=False).encode
 
 
 def _dump_schema(schema: Any) -> str:
-    """A private copy, which later changes to the caller's dict don't reach."""
+    """The schema as text, so that later changes to the caller's dict don't reach the constraint."""
     try:
         text = _encode(schema)
     except RecursionError:
@@ -294,13 +292,14 @@ def _dump_schema(schema: Any) -> str:
         raise ConstraintError(f"the schema holds something that is not JSON: {error}") from None
     if len(text) > MAX_SCHEMA_CHARACTERS:
         raise LimitError(
-            f"a schema of {len(text):,} characters passes the limit of {MAX_SCHEMA_CHARACTERS:,}.\n"
+            f"a schema of {len(text):,} characters exceeds the limit of {MAX_SCHEMA_CHARACTERS:,}.\n"
             "Remove its descriptions and examples, or split it."
         )
     return text
 
 
 def as_constraint(output: Any) -> Constraint:
+    """The constraint for whatever a user may pass as the `output` of a call."""
     if isinstance(output, Constraint):
         return output
     if isinstance(output, re.Pattern):

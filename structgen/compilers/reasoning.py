@@ -1,4 +1,4 @@
-"""Free thought, and then a constrained answer."""
+"""The constraint for a reasoning model: a free thought, and then a constrained answer."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from structgen.compilers.constraints import JsonSchema
 from structgen.compilers.expr import Expr
 from structgen.errors import UsageError
 
-# What may stand before the thought and between it and the answer.
+# A few blanks may stand before the thought, and between the thought and the answer.
 _BLANKS, _MOST_BLANKS = " \n", 4
 _GAP = expr.repeat(expr.one_byte_of(_BLANKS.encode()), 0, _MOST_BLANKS)
 
@@ -76,22 +76,24 @@ class Reasoning(Composite):
             return body
         opening = marker_bytes(self._start, token_bytes)
         if self._opened is None and (opening == self._start.encode() or self._end in self._start):
-            return body  # which may begin with that text
+            # The marker is plain text here, so the body can already begin with it.
+            return body
         opened = expr.concat(_GAP, opening, body)
         return expr.union(opened, body) if self._opened is None else opened
 
     def _expression(self, parts: list[Expr], token_bytes: TokenBytes) -> Expr:
         return expr.concat(self._thought(token_bytes), _GAP, parts[0])
 
-    def _split(self, text: str, is_whole: bool = True) -> tuple[str, str]:
-        """The thought and the answer, in an output or in the start of one."""
+    def _split(self, text: str) -> tuple[str, str]:
+        """The thought and the answer in a finished output."""
         if self._start and self._opened is False:
             text = text.partition(self._start)[2]
         thought, _, rest = text.partition(self._end)
         if self._start and self._opened is None:
             thought = thought.lstrip().removeprefix(self._start.lstrip())
         gap = min(len(rest) - len(rest.lstrip(_BLANKS)), _MOST_BLANKS)
-        if gap and is_whole and not isinstance(self._answer, JsonSchema):  # blanks may be the answer's own
+        # Some of the blanks may belong to the answer, unless it is JSON.
+        if gap and not isinstance(self._answer, JsonSchema):
             answers = _kernel.Recognizer(self._answer._compile(as_written).program)
             gap = next((cut for cut in range(gap, -1, -1) if answers.matches(rest[cut:].encode())), gap)
         return thought.strip(), rest[gap:]
@@ -106,5 +108,31 @@ class Reasoning(Composite):
         return f"Reasoning({self._answer!r})"
 
 
+class AnswerReader:
+    """Picks the answer out of an output that arrives in pieces."""
+
+    def __init__(self, reasoning: Reasoning) -> None:
+        self._awaited_markers = [reasoning._end]
+        if reasoning._start and reasoning._opened is False:
+            self._awaited_markers.insert(0, reasoning._start)
+        # A marker may be split between two pieces, so the end of the last piece is searched again.
+        self._recent = ""
+        self._blanks_left = _MOST_BLANKS
+
+    def read(self, piece: str) -> str:
+        """The part of the piece that belongs to the answer."""
+        while self._awaited_markers:
+            marker, text = self._awaited_markers[0], self._recent + piece
+            if marker not in text:
+                self._recent = text[-len(marker) :]
+                return ""
+            self._recent, piece = "", text.partition(marker)[2]
+            del self._awaited_markers[0]
+        gap = min(len(piece) - len(piece.lstrip(_BLANKS)), self._blanks_left)
+        self._blanks_left = 0 if piece[gap:] else self._blanks_left - gap
+        return piece[gap:]
+
+
 def answer_of(constraint: Constraint | None) -> Constraint | None:
+    """The constraint on the answer alone, without any thought before it."""
     return constraint._answer if isinstance(constraint, Reasoning) else constraint

@@ -1,1 +1,1 @@
-"""Typed calls on any backend."""
+"""What users call: `Model`, its options, its responses and its streams, on any backend."""

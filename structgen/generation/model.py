@@ -3,70 +3,43 @@
 from __future__ import annotations
 
 import asyncio
-import concurrent.futures
-import contextlib
 import math
-import queue
-from collections.abc import AsyncGenerator, Generator, Iterable, Iterator, Sequence
-from functools import lru_cache, partial
+from collections.abc import AsyncGenerator, Generator, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
-from structgen.backends.base import Job, Runner
-from structgen.backends.prompter import Prompter
 from structgen.compilers.composition import AnyOf, Concat, Repeat, Text, Token
 from structgen.compilers.constraints import Choice, Regex
 from structgen.compilers.grammar.constraint import Grammar
+from structgen.compilers.interface import choices_of
 from structgen.compilers.tools.constraint import ToolReply, Tools
-from structgen.errors import StructgenError, UnsupportedError, UsageError
+from structgen.errors import UsageError
+from structgen.generation.batch import run_batch
 from structgen.generation.call import Call
+from structgen.generation.core import ModelCore
 from structgen.generation.options import Options
-from structgen.generation.prompts import Prompt
 from structgen.generation.response import Response, Score
 from structgen.generation.stream import Stream
-from structgen.guides.guide import Guide
+from structgen.generation.submission import Submission, run_all
 from structgen.guides.vocabulary import Vocabulary
+from structgen.prompts.writer import Prompt
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-    from structgen.backends.transformers.forward import Forward
-
 T = TypeVar("T")
+# The value of each of these outputs is its text.
 Textual = Regex | Choice | Grammar | Concat | AnyOf | Repeat | Text | Token | None
-
-# A shorter batch shows no progress bar.
-_PROGRESS_DELAY_SECONDS = 2
 
 
 class Model:
     """Get one from `load` or a `from_` function. Calls from all threads and tasks share its batch."""
 
-    def __init__(self, prompter: Prompter, runner: Runner, name: str) -> None:
-        self._prompter, self._runner, self._name = prompter, runner, name
-        self._guide = lru_cache(maxsize=64)(partial(Guide, vocabulary=prompter.vocabulary))
+    def __init__(self, core: ModelCore) -> None:
+        self._core = core
 
     @property
     def vocabulary(self) -> Vocabulary:
-        return self._prompter.vocabulary
-
-    def _forward(self, feature: str) -> Forward:
-        forward: Forward | None = getattr(self._runner, "forward", None)
-        if forward is None:
-            raise UnsupportedError(f"{feature} needs the model's logits, so it runs only on transformers")
-        return forward
-
-    def _call(self, output: Any, options: Options) -> Call:
-        return Call(self._prompter, self._guide, output, options)
-
-    @contextlib.contextmanager
-    def _running(self, jobs: Sequence[Job]) -> Iterator[None]:
-        """A caller that leaves, for whatever reason, frees its places in the batch."""
-        try:
-            self._runner.submit([job for job in jobs if not job.future.done()])
-            yield
-        finally:
-            for job in jobs:
-                job.future.cancel()
+        return self._core.prompter.vocabulary
 
     @overload
     def generate(self, prompt: Prompt, output: type[T], **options: Unpack[Options]) -> T: ...
@@ -77,11 +50,10 @@ class Model:
     @overload
     def generate(self, prompt: Prompt, output: object, **options: Unpack[Options]) -> Any: ...
     def generate(self, prompt: Prompt, output: Any = None, **options: Unpack[Options]) -> Any:
-        """One validated value. Without `output`, free text."""
-        call = self._call(output, options)
-        job = call.value_job(prompt)
-        with self._running([job]):
-            return call.value(job)
+        """One validated value. Without `output`, it is free text."""
+        call = Call(self._core, output, options)
+        [outputs] = run_all(self._core, [call.value_request(prompt)])
+        return call.value(outputs[0])
 
     @overload
     async def agenerate(self, prompt: Prompt, output: type[T], **options: Unpack[Options]) -> T: ...
@@ -93,11 +65,13 @@ class Model:
     async def agenerate(self, prompt: Prompt, output: object, **options: Unpack[Options]) -> Any: ...
     async def agenerate(self, prompt: Prompt, output: Any = None, **options: Unpack[Options]) -> Any:
         """`generate`, for asyncio. Cancelling the task stops the output."""
-        call = await asyncio.to_thread(self._call, output, options)
-        job = await asyncio.to_thread(call.value_job, prompt)
-        with self._running([job]):
-            await asyncio.wrap_future(job.future)
-            return call.value(job)
+        # Compiling and tokenizing would hold up the event loop, so they run on another thread.
+        call = await asyncio.to_thread(Call, self._core, output, options)
+        request = await asyncio.to_thread(call.value_request, prompt)
+        with Submission(self._core) as submission:
+            submission.submit([request])
+            ended = await submission.next_event_async()
+        return call.value(ended.job.result()[0])
 
     @overload
     def batch(self, prompts: Iterable[Prompt], output: type[T], **options: Unpack[Options]) -> list[T]: ...
@@ -123,36 +97,9 @@ class Model:
         **options: Unpack[Options],
     ) -> list[Any]:
         """A value for each prompt, in order. With `return_errors`, one that fails has its error there."""
-        from tqdm import tqdm
-
         if isinstance(prompts, str):
             raise UsageError("batch takes a list of prompts. For one, use generate.")
-        call = self._call(output, options)
-        results: dict[int, Any] = {}
-        jobs: dict[concurrent.futures.Future[Any], tuple[int, Job]] = {}
-
-        @contextlib.contextmanager
-        def errors_kept_at(number: int) -> Iterator[None]:
-            try:
-                yield
-            except StructgenError as error:
-                if not return_errors:
-                    raise
-                results[number] = error
-
-        for number, prompt in enumerate(prompts):
-            with errors_kept_at(number):
-                job = call.value_job(prompt)
-                jobs[job.future] = number, job
-        with self._running([job for _, job in jobs.values()]):
-            done = concurrent.futures.as_completed(jobs)
-            for future in tqdm(
-                done, total=len(jobs), unit="prompt", disable=None, delay=_PROGRESS_DELAY_SECONDS
-            ):
-                number, job = jobs[future]
-                with errors_kept_at(number):
-                    results[number] = call.value(job)
-        return [results[number] for number in range(len(results))]
+        return run_batch(self._core, Call(self._core, output, options), prompts, return_errors)
 
     @overload
     def respond(
@@ -166,70 +113,60 @@ class Model:
         self, prompt: Prompt, output: Any = None, *, n: int = 1, **options: Unpack[Options]
     ) -> list[Response[Any]]:
         """`n` samples, or the `n` best beams, each with its tokens, log-probs and finish reason."""
-        call = self._call(output, options)
-        job = Job(call.request(prompt, n))
-        with self._running([job]):
-            return [call.response(job.request, completion) for completion in job.future.result()]
+        call = Call(self._core, output, options)
+        [outputs] = run_all(self._core, [call.request(prompt, n)])
+        return list(map(call.response, outputs))
 
     def stream(
         self, prompt: Prompt, output: Any = None, *, as_text: bool = False, **options: Unpack[Options]
     ) -> Generator[Any]:
         """Pieces of text or, for JSON, partial values and then the validated one. Close it to stop."""
-        call = self._call(output, options)
-        pieces: queue.SimpleQueue[str | None] = queue.SimpleQueue()
-        job = call.value_job(prompt, pieces.put)
-        stream = Stream(call, job, as_text)
-        job.future.add_done_callback(lambda _: pieces.put(None))
+        # The stream is made outside the generator, so that a bad argument raises here and not later.
+        stream = Stream(Call(self._core, output, options), prompt, as_text)
 
         def items() -> Generator[Any]:
-            with self._running([job]):
-                while (piece := pieces.get()) is not None:
-                    yield from stream.items(piece)
-                yield from stream.final_items()
+            with Submission(self._core) as submission:
+                submission.submit([stream.request], streams=True)
+                while submission.is_open:
+                    yield from stream.items(submission.next_event())
 
-        return items()  # so that a bad argument raises here, not at the first item
+        return items()
 
     async def astream(
         self, prompt: Prompt, output: Any = None, *, as_text: bool = False, **options: Unpack[Options]
     ) -> AsyncGenerator[Any]:
         """`stream`, for asyncio."""
-        pieces: asyncio.Queue[str | None] = asyncio.Queue()
-        loop = asyncio.get_running_loop()
-
-        def put(piece: str | None) -> None:
-            with contextlib.suppress(RuntimeError):  # the loop has closed
-                loop.call_soon_threadsafe(pieces.put_nowait, piece)
-
-        call = await asyncio.to_thread(self._call, output, options)
-        job = await asyncio.to_thread(call.value_job, prompt, put)
-        stream = Stream(call, job, as_text)
-        job.future.add_done_callback(lambda _: put(None))
-        with self._running([job]):
-            while (piece := await pieces.get()) is not None:
-                for item in stream.items(piece):
+        call = await asyncio.to_thread(Call, self._core, output, options)
+        stream = await asyncio.to_thread(Stream, call, prompt, as_text)
+        with Submission(self._core) as submission:
+            submission.submit([stream.request], streams=True)
+            while submission.is_open:
+                for item in stream.items(await submission.next_event_async()):
                     yield item
-            for item in stream.final_items():
-                yield item
 
     def score(
         self, prompt: Prompt, text: str | Sequence[int], output: Any = None, **options: Unpack[Options]
     ) -> Score:
         """The log-probs of an output and of its end. Give token ids to score one exact tokenization."""
-        job = self._call(output, options).scoring_job(prompt, text)
-        with self._running([job]):
-            scored = job.future.result()[0]
+        [[scored]] = run_all(self._core, [Call(self._core, output, options).scoring_request(prompt, text)])
         return Score(scored.token_ids, scored.logprobs, scored.constrained_logprobs)
 
     def classify(self, prompt: Prompt, choices: Iterable[str]) -> dict[str, float]:
         """Each choice's share of the probability that the model answers with exactly one of them."""
-        labels = list(dict.fromkeys(Choice(choices)._strings))
+        labels = list(dict.fromkeys(choices_of(Choice(choices))))
         if not labels:
             raise UsageError("classify needs at least one choice")
-        call = self._call(None, {})
+        call = Call(self._core, None, {})
         tokens = call.request(prompt).prompt
-        jobs = [call.scoring_job(tokens, label) for label in labels]
-        with self._running(jobs):
-            # Each sum includes the end token, so a choice gains nothing from starting a longer one.
-            totals = [sum(job.future.result()[0].logprobs) for job in jobs]
+        scored = run_all(self._core, [call.scoring_request(tokens, label) for label in labels])
+        # Each sum includes the end token, so a choice gains nothing from starting a longer one.
+        totals = [sum(output.logprobs) for [output] in scored]
         weights = [math.exp(total - max(totals)) for total in totals]
         return {label: weight / sum(weights) for label, weight in zip(labels, weights, strict=True)}
+
+
+def core_of(model: Model) -> ModelCore:
+    """The inside of a model that a user has passed to us."""
+    if not isinstance(model, Model):
+        raise UsageError(f"this takes a model from structgen.load, not {model!r:.60}")
+    return model._core

@@ -1,4 +1,4 @@
-"""The keywords of a call, checked and made into a request."""
+"""Checks the keywords of a call, and makes a request of them."""
 
 from __future__ import annotations
 
@@ -7,20 +7,21 @@ import math
 from collections.abc import Sequence
 from typing import Any, Literal, TypedDict
 
-from structgen.backends.base import Request
-from structgen.backends.prompter import Prompter
-from structgen.backends.samplers import BeamSearch, Greedy, Multinomial, Sampler
 from structgen.compilers.base import check_count
+from structgen.decoding.request import Request
+from structgen.decoding.samplers import BeamSearch, Greedy, Multinomial, Sampler
 from structgen.errors import BudgetError, ContextLengthExceededError, UsageError
 from structgen.guides.guide import Guide
+from structgen.guides.interface import keeps_budget
+from structgen.prompts.prompter import Prompter
 
 DEFAULT_MAX_TOKENS = 2048
 ShowSchema = bool | Literal["fields"]
-_DRAWING = ("top_k", "top_p", "min_p")
+_SAMPLING_CUTS = ("top_k", "top_p", "min_p")
 
 
 class Options(TypedDict, total=False):
-    """docs/generation.md describes them."""
+    """The keywords that every call takes. docs/generation.md describes them."""
 
     max_tokens: int | None
     min_tokens: int
@@ -37,6 +38,7 @@ class Options(TypedDict, total=False):
 
 
 def check_names(options: Options) -> None:
+    """Refuses an unknown option before any work is done."""
     if options.get("show_schema", True) not in (True, False, "fields"):
         raise UsageError(f'show_schema is True, False or "fields", not {options["show_schema"]!r:.60}')
     for name in options.keys() - Options.__annotations__.keys():
@@ -49,9 +51,9 @@ def check_names(options: Options) -> None:
 
 def sampler_from(options: Options) -> Sampler:
     given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
-    settings = {name: given[name] for name in ("temperature", *_DRAWING, "seed") if name in given}
+    settings = {name: given[name] for name in ("temperature", *_SAMPLING_CUTS, "seed") if name in given}
     if settings.get("temperature", 0) == 0:
-        if "temperature" not in settings and (lone := settings.keys() & _DRAWING):
+        if "temperature" not in settings and (lone := settings.keys() & _SAMPLING_CUTS):
             raise UsageError(f"{min(lone)} applies only when sampling. Give a temperature too.")
         return BeamSearch(given["beams"]) if "beams" in given else Greedy()
     if "beams" in given:
@@ -64,16 +66,18 @@ def budget_for(
 ) -> int:
     """`max_tokens`, or a default of at least `least`, checked against the guide and the context window."""
     window = prompter.context_window or math.inf
+    # A decoder has a window of its own, but a prompt that overflows the encoder's still leaves no room.
     room = window - prompt_tokens if prompter.shares_window or prompt_tokens > window else window
     if max_tokens is not None:
         check_count("max_tokens", max_tokens, 1)
     budget = int(max(1, least, min(DEFAULT_MAX_TOKENS, room)) if max_tokens is None else max_tokens)
     try:
-        if guide and (guide._keeps_budget or max_tokens is not None):
+        if guide and (keeps_budget(guide) or max_tokens is not None):
             guide.matcher(budget)
     except BudgetError as error:
         if max_tokens is not None:
             raise
+        # The default is too small for this constraint, so it grows to twice the shortest output.
         budget = int(max(error.needed, min(2 * error.needed, room)))
     if budget > room:
         raise ContextLengthExceededError(prompt_tokens, budget, int(window))
@@ -97,9 +101,16 @@ def request_from(
     max_tokens = budget_for(prompter, len(prompt), guide, options.get("max_tokens"), min_tokens)
     if min_tokens > max_tokens:
         raise UsageError(f"min_tokens={min_tokens} is above max_tokens={max_tokens}")
-    ignore_eos, jump_forward = options.get("ignore_eos", False), options.get("jump_forward", True)
     return Request(
-        prompt, guide, max_tokens, sampler, n, min_tokens, tuple(map(str, stops)), ignore_eos, jump_forward
+        prompt,
+        guide,
+        max_tokens,
+        sampler,
+        n,
+        min_tokens,
+        stop=tuple(map(str, stops)),
+        ignore_eos=options.get("ignore_eos", False),
+        jump_forward=options.get("jump_forward", True),
     )
 
 

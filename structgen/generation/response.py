@@ -5,14 +5,15 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
-from structgen.backends.base import FinishReason
 from structgen.compilers.constraints import as_constraint
+from structgen.compilers.interface import parse_value
 from structgen.compilers.reasoning import answer_of
+from structgen.decoding.output import FinishReason
 from structgen.errors import UsageError
 
 T = TypeVar("T")
 
-# Of `to_dict`.
+# The version of the dict that `to_dict` writes.
 FORMAT_VERSION = 1
 _STORED = (
     "text",
@@ -27,9 +28,11 @@ _STORED = (
 
 @dataclass(frozen=True)
 class Response(Generic[T]):
-    """One output. `text` is the answer, and `reasoning` the thought before it. `token_ids` hold both, and
-    the end token. `logprobs` are the model's own, and `constrained_logprobs` are renormalized over the
-    tokens that the mask allowed."""
+    """One output, with its value and its tokens.
+
+    `text` is the answer, and `reasoning` is the thought before it. `token_ids` hold both, and the end token.
+    `logprobs` are the model's own. `constrained_logprobs` are renormalized over what the mask allowed.
+    """
 
     value: T
     text: str
@@ -64,7 +67,7 @@ class Response(Generic[T]):
                 f"this response was stored in format {data['version']}. Upgrade structgen to read it."
             )
         answer = None if output is None else answer_of(as_constraint(output))
-        value = answer._parse(data["text"]) if answer else data["value"]
+        value = parse_value(answer, data["text"]) if answer else data["value"]
         return Response(value, *(data[name] for name in _STORED), _plain_value=data["value"])  # type: ignore[misc]
 
 

@@ -1,49 +1,57 @@
-"""Turns the pieces of an output's text into what `stream` yields."""
+"""Turns the events of a streaming job into the items that `Model.stream` yields."""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from structgen.backends.base import Job
 from structgen.compilers.constraints import JsonSchema
+from structgen.compilers.interface import answer_reader, python_type
 from structgen.compilers.tools.constraint import ToolReply, Tools
-from structgen.generation.call import Call
+from structgen.compilers.tools.prose import ProseReader
+from structgen.errors import UsageError
+from structgen.generation.call import Call, constraint_for
+from structgen.generation.submission import Event
+from structgen.prompts.writer import Prompt
+
+if TYPE_CHECKING:
+    from structgen.generation.partial import PartialValues
+
+
+class _PartialReplies:
+    """Gives a `ToolReply` with the free text so far, each time that text grows."""
+
+    def __init__(self, tools: Tools) -> None:
+        self._reader, self._text = ProseReader(tools), ""
+
+    def read(self, piece: str) -> list[Any]:
+        more = self._reader.read(piece)
+        self._text += more
+        return [ToolReply(self._text, [])] if more else []
 
 
 class Stream:
-    def __init__(self, call: Call, job: Job, as_text: bool) -> None:
-        self._call, self._job, self._as_text = call, job, as_text
-        self._has_values = not as_text and isinstance(call.answer, JsonSchema | Tools)
-        self._text = self._answer = ""
-        self._last: list[Any] = []
+    """The request of one streamed output, and the reader of its text. No piece is ever read twice."""
 
-    def items(self, piece: str) -> list[Any]:
-        if self._as_text:
-            return [piece]
-        self._text += piece
-        before, self._answer = (
-            self._answer,
-            self._call.split(self._job.request, self._text, is_whole=False)[1],
-        )
-        if self._answer == before:
+    def __init__(self, call: Call, prompt: Prompt, as_text: bool) -> None:
+        self._call, self.request = call, call.value_request(prompt)
+        if self.request.beams:
+            raise UsageError("beam search can't stream, since its best sequence changes. Use generate.")
+        self._answer_reader = None if as_text else answer_reader(constraint_for(self.request))
+        self._values: PartialValues | _PartialReplies | None = None
+        if isinstance(call.answer, Tools) and not as_text:
+            self._values = _PartialReplies(call.answer)
+        elif isinstance(call.answer, JsonSchema) and not as_text:
+            # This import is late because Pydantic takes long to load.
+            from structgen.generation import partial
+
+            self._values = partial.PartialValues(python_type(call.answer))
+
+    def items(self, event: Event) -> list[Any]:
+        """What to yield for an event. At the job's end, the whole output is validated."""
+        if event.piece is None:
+            value = self._call.value(event.job.result()[0])
+            return [value] if self._values else []
+        piece = self._answer_reader.read(event.piece) if self._answer_reader else event.piece
+        if not piece:
             return []
-        if not self._has_values:
-            return [self._answer[len(before) :]]
-        if (values := self._partial_values()) == self._last:
-            return []
-        self._last = values or self._last
-        return values
-
-    def _partial_values(self) -> list[Any]:
-        from structgen.generation.partial import NOTHING_YET, partial_value
-
-        if isinstance(constraint := self._call.answer, Tools):
-            text = constraint._settled_text(self._answer)
-            return [ToolReply(text, [])] if text else []
-        assert isinstance(constraint, JsonSchema)
-        value = partial_value(constraint, self._answer)
-        return [] if value is NOTHING_YET else [value]
-
-    def final_items(self) -> list[Any]:
-        value = self._call.value(self._job)
-        return [value] if self._has_values else []
+        return self._values.read(piece) if self._values else [piece]

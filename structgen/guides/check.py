@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, overload
 
 from structgen import _kernel
-from structgen.compilers import charsets
+from structgen.compilers import charsets, interface
 from structgen.compilers.base import Constraint, as_written
 from structgen.compilers.constraints import JsonSchema, as_constraint
 from structgen.compilers.regex.parser import excerpt
@@ -17,12 +18,16 @@ from structgen.errors import OutputError, UnsatisfiableError, UsageError
 
 @dataclass(frozen=True)
 class Verdict:
-    """Whether a guide could write a text. It is true if so."""
+    """Whether a guide could write a text. As a bool, it is true for a text that is valid.
+
+    `position` is that of the first character that fits no valid output. For JSON, `path` names the value
+    there, as in "$.items[2].name".
+    """
 
     valid: bool
-    position: int | None = None  # of the first character that fits no valid output
+    position: int | None = None
     expected: str | None = None
-    path: str | None = None  # for JSON, such as "$.items[2].name"
+    path: str | None = None
     keyword: str | None = None
     message: str = "valid"
 
@@ -58,13 +63,13 @@ def check(output: Any, text: str | None = None) -> Verdict | Report:
             f"check takes the text as a str, not a {type(text).__name__}. For a value, use json.dumps."
         )
     constraint = as_constraint(output)
-    program, relaxed = constraint._compile(as_written)
+    program, relaxed = interface.compile_program(constraint, as_written)
     recognizer = _kernel.Recognizer(program)
     if recognizer.is_empty():
-        raise UnsatisfiableError(constraint._why_empty())
+        raise UnsatisfiableError(interface.why_empty(constraint))
     if text is not None:
         return _judge(constraint, recognizer, text)
-    constraining, annotations = constraint._keywords()
+    constraining, annotations = interface.keywords_of(constraint)
     dropped = {keyword[:2] for keyword in relaxed}
     return Report(tuple(k for k in constraining if k[:2] not in dropped), relaxed, tuple(annotations))
 
@@ -74,7 +79,7 @@ def parse(output: Any, text: str) -> Any:
     constraint = as_constraint(output)
     if not (verdict := check(constraint, text)):
         raise OutputError(f"the output is {verdict}", text)
-    return constraint._parse(text)
+    return interface.parse_value(constraint, text)
 
 
 def _judge(constraint: Constraint, recognizer: _kernel.Recognizer, text: str) -> Verdict:
@@ -84,7 +89,8 @@ def _judge(constraint: Constraint, recognizer: _kernel.Recognizer, text: str) ->
         return Verdict(True)
     accepted = data[:stop].decode(errors="ignore")
     position = len(accepted)
-    if len(accepted.encode()) < stop:  # it stopped inside a character
+    if len(accepted.encode()) < stop:
+        # The recognizer stopped inside a character, so it is asked again about the place before it.
         _, may_end, next_bytes, ending = recognizer.read(accepted.encode())
     expected = _describe(next_bytes, may_end, ending)
 
@@ -97,12 +103,13 @@ def _judge(constraint: Constraint, recognizer: _kernel.Recognizer, text: str) ->
     ]
     if not isinstance(constraint, JsonSchema):
         return Verdict(False, position, expected, message="\n".join(lines))
-    path, keyword, reason = diagnose(text, position, constraint._violations)
+    path, keyword, reason = diagnose(text, position, partial(interface.violations, constraint))
     lines.append(f'"{keyword}" fails at {path}: {reason}' if keyword else f"at {path}: {reason}")
     return Verdict(False, position, expected, path, keyword, "\n".join(lines))
 
 
 def _describe(next_bytes: bytes, may_end: bool, ending: bytes) -> str:
+    """Says in words what could have come next. `ending` is a shortest valid way to go on."""
     blanks = b" \t\r\n" if all(blank in next_bytes for blank in b" \t\r\n") else b""
     options = []
     for low, high in charsets.merge(
@@ -110,8 +117,12 @@ def _describe(next_bytes: bytes, may_end: bool, ending: bytes) -> str:
     ):
         singles = [repr(chr(byte)) for byte in range(low, high + 1)]
         options += singles if len(singles) < 3 else [f"{singles[0]} to {singles[-1]}"]
-    options += ["certain characters beyond ASCII"] * (not next_bytes.isascii())
-    options += ["whitespace"] * bool(blanks) + ["the end of the text"] * may_end
+    if not next_bytes.isascii():
+        options.append("certain characters beyond ASCII")
+    if blanks:
+        options.append("whitespace")
+    if may_end:
+        options.append("the end of the text")
     listed = " or ".join(filter(None, [", ".join(options[:-1]), *options[-1:]]))
     example = ending.decode(errors="ignore")
     return f"{listed}, as in {example!r}" if len(example) > 1 or not example.isascii() else listed

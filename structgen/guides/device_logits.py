@@ -11,6 +11,7 @@ import torch
 
 
 def apply_on_device(logits: torch.Tensor, mask: Any) -> None:
+    """Masks the logits in place: with Triton on a GPU if it is there, and otherwise with torch."""
     words = torch.as_tensor(mask).view(torch.int32).reshape(-1, mask.shape[-1])
     rows = logits if logits.ndim == 2 else logits.unsqueeze(0)
     if not logits.is_cuda:
@@ -41,13 +42,15 @@ class _Staging(threading.local):
     """A thread's pinned buffer, from which one asynchronous copy takes a whole batch of masks."""
 
     buffer: torch.Tensor | None = None
-    copied: Any = None  # an event, after which the buffer may be written again
+    # The buffer may be written again once this CUDA event has happened.
+    copied: Any = None
 
     def upload(self, words: torch.Tensor, device: torch.device) -> torch.Tensor:
         if self.copied is not None:
             self.copied.synchronize()
         if self.buffer is None or len(self.buffer) < words.numel():
-            with torch.inference_mode(False):  # or it could not be written outside that mode
+            # A tensor that is made in inference mode could not be written outside that mode.
+            with torch.inference_mode(False):
                 self.buffer = torch.empty(2 * words.numel(), dtype=torch.int32, pin_memory=True)
         staged = self.buffer[: words.numel()].view(words.shape).copy_(words)
         on_device = staged.to(device, non_blocking=True)

@@ -1,44 +1,30 @@
-"""A constraint compiled for a vocabulary."""
+"""A guide is a constraint compiled for a vocabulary. It hands out a matcher for each output."""
 
 from __future__ import annotations
 
+import pickle
 from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 import numpy as np
 
 from structgen import _kernel
-from structgen.compilers import expr
-from structgen.compilers.base import Compiled, Constraint, from_data, one_of, to_data
-from structgen.compilers.constraints import as_constraint
+from structgen.compilers import expr, interface
+from structgen.compilers.base import Compiled, Constraint, from_data, to_data
 from structgen.compilers.reasoning import Reasoning
 from structgen.compilers.schema.context import Keyword
 from structgen.errors import BudgetError, UnsatisfiableError, UsageError
 from structgen.guides.matcher import Matcher
-from structgen.guides.thought_cap import ThinkingMatcher
+from structgen.guides.thought_cap import Budgets, ThinkingMatcher
 from structgen.guides.vocabulary import Vocabulary
 
 Engine = Literal["structgen", "outlines-core", "lm-format-enforcer"]
 OWN_ENGINE: Engine = "structgen"
 
 
-def compile(output: Any, vocabulary: Vocabulary, *, engine: Engine = OWN_ENGINE) -> Guide:
-    """Compiles a Python type, a JSON Schema dict or a constraint for a vocabulary."""
-    if not isinstance(vocabulary, Vocabulary):
-        raise UsageError(
-            f"compile takes a Vocabulary, not a {type(vocabulary).__name__}.\n"
-            "Make one, once, with Vocabulary.from_tokenizer(tokenizer)."
-        )
-    if engine == OWN_ENGINE:
-        return Guide(as_constraint(output), vocabulary)
-    from structgen.guides.engines.guide import ForeignGuide
-
-    return ForeignGuide(as_constraint(output), vocabulary, one_of("engine", engine, get_args(Engine)))
-
-
 @dataclass(frozen=True)
 class Instruction:
-    """What may come next."""
+    """The tokens that may come next."""
 
     tokens: list[int]
 
@@ -66,19 +52,23 @@ class Guide:
 
     _engine: str = OWN_ENGINE
     _keeps_budget = True
+    _has_lost_its_type = False
+    # Under `Reasoning`, this follows the thought alone, to tell when it has ended.
     _thought: _kernel.Sequence | None = None
 
     def __init__(
         self, constraint: Constraint, vocabulary: Vocabulary, compiled: Compiled | None = None
     ) -> None:
-        program, self._relaxed = compiled or constraint._compile(vocabulary._token_bytes)
+        """`compiled` is the constraint's program, if another process has compiled it already."""
+        spelling = vocabulary._table.spelling
+        program, self._relaxed = compiled or interface.compile_program(constraint, spelling)
         self._constraint, self._vocabulary = constraint, vocabulary
-        self._start = vocabulary._engine.start(program)
+        self._start = vocabulary._index.start(program)
         if not self._start.viable():
             raise _unsatisfiable(constraint, program, vocabulary)
         if isinstance(constraint, Reasoning):
-            thought = expr.concat(constraint._thought(vocabulary._token_bytes), expr.ANY_BYTES)
-            self._thought = vocabulary._engine.start(_kernel.Program(thought))
+            thought = expr.concat(interface.thought_of(constraint, spelling), expr.ANY_BYTES)
+            self._thought = vocabulary._index.start(_kernel.Program(thought))
 
     @property
     def vocabulary(self) -> Vocabulary:
@@ -92,7 +82,7 @@ class Guide:
     @property
     def annotations(self) -> tuple[Keyword, ...]:
         """The keywords that constrain nothing, such as descriptions and unknown formats."""
-        return tuple(self._constraint._keywords()[1])
+        return tuple(interface.keywords_of(self._constraint)[1])
 
     def matcher(self, max_tokens: int | None = None) -> Matcher:
         """A matcher for one sequence. With `max_tokens`, it ends within that many, end token included."""
@@ -110,13 +100,11 @@ class Guide:
         if self._thought is None:
             return Matcher(sequence, self._vocabulary)
         assert isinstance(self._constraint, Reasoning)
-        needed, cap = sequence.tokens_needed(), self._constraint._max_tokens
-        early = min(needed + ((budget - needed) // 2 if cap is None else cap), budget)
-        return ThinkingMatcher(sequence, self._vocabulary, self._thought.fork(), (early, budget))
-
-    def _matcher_within(self, limit: int | None) -> Matcher:
-        """For a host's own limit on length, at which another engine's output is cut off."""
-        return self.matcher(limit if self._keeps_budget else None)
+        needed, cap = sequence.tokens_needed(), interface.thought_cap(self._constraint)
+        if cap is None:
+            cap = (budget - needed) // 2
+        budgets = Budgets(thinking=min(needed + cap, budget), answering=budget)
+        return ThinkingMatcher(sequence, self._vocabulary, self._thought.fork(), budgets)
 
     def _verify(self, text: str) -> None:
         """Raises if a finished text is invalid, which only another engine's can be."""
@@ -133,7 +121,7 @@ class Guide:
 
     def get_next_state(self, state: State, token_id: int) -> State:
         sequence = self._sequence_of(state).fork()
-        if not sequence.advance(self._vocabulary._checked_id(token_id)):
+        if not sequence.advance(self._vocabulary._table.checked_id(token_id)):
             raise UsageError(
                 f"token {token_id} is not allowed in this state. Pick one from get_next_instruction."
             )
@@ -149,15 +137,22 @@ class Guide:
         return state._sequence
 
     def __getstate__(self) -> dict[str, Any]:
-        return {
+        state = {
             "constraint": to_data(self._constraint),
             "vocabulary": self._vocabulary,
             "engine": self._engine,
         }
+        if interface.has_python_types(self._constraint):
+            state["typed_constraint"] = _pickled_or_none(self._constraint)
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        constraint = from_data(state["constraint"])
-        vars(self).update(vars(compile(constraint, state["vocabulary"], engine=state["engine"])))
+        typed = _unpickled_or_none(state.get("typed_constraint"))
+        self._has_lost_its_type = "typed_constraint" in state and typed is None
+        self._restore(typed or from_data(state["constraint"]), state["vocabulary"], state["engine"])
+
+    def _restore(self, constraint: Constraint, vocabulary: Vocabulary, engine: str) -> None:
+        Guide.__init__(self, constraint, vocabulary)
 
     def __deepcopy__(self, memo: Any) -> Guide:
         return self
@@ -166,14 +161,32 @@ class Guide:
         return f"<Guide for {self._constraint!r:.200}>"
 
 
+def _pickled_or_none(constraint: Constraint) -> bytes | None:
+    """A guide must pickle even if its type can't, as a class inside a function can't."""
+    try:
+        return pickle.dumps(constraint)
+    except (pickle.PicklingError, AttributeError, TypeError):
+        return None
+
+
+def _unpickled_or_none(data: bytes | None) -> Constraint | None:
+    """A guide must open even where its type can't be imported, as in a host's worker."""
+    try:
+        constraint: Constraint | None = pickle.loads(data) if data else None
+    except (ImportError, AttributeError):
+        return None
+    return constraint
+
+
 def _unsatisfiable(
     constraint: Constraint, program: _kernel.Program, vocabulary: Vocabulary
 ) -> UnsatisfiableError:
+    """The error for a guide that allows no output. It blames the constraint or the vocabulary."""
     recognizer = _kernel.Recognizer(program)
     if recognizer.is_empty():
-        return UnsatisfiableError(constraint._why_empty())
+        return UnsatisfiableError(interface.why_empty(constraint))
     example = recognizer.read(b"")[3].decode(errors="ignore")
-    texts = b"\xff".join(filter(None, vocabulary._texts))
+    texts = b"\xff".join(filter(None, vocabulary._table.texts))
     missing = next((symbol for symbol in example if symbol.encode() not in texts), None)
     reason = f"no token holds {missing!r}" if missing else f"its tokens can't be joined into {example!r}"
     return UnsatisfiableError(

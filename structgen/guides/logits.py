@@ -1,4 +1,4 @@
-"""Puts masks on logits. Torch is imported only by those who already hold a tensor."""
+"""Puts masks on logits. It imports torch only when it is given a tensor."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import numpy as np
 from structgen import _kernel
 from structgen.errors import UsageError
 
-# The bits of minus infinity.
+# These are the bits of minus infinity in each type of float.
 _FILLS = {"float32": 0xFF800000, "float16": 0xFC00, "bfloat16": 0xFF80}
 
 
@@ -20,7 +20,8 @@ def apply_mask(logits: Any, mask: Any) -> None:
     `logits` is a numpy array or a torch tensor on any device, of shape `[V]` or `[rows, V]`. `mask`
     has one row, or one for each. Logits beyond the mask's last word are forbidden.
     """
-    try:  # the kernel takes the common case at once, and checks it
+    # The kernel takes the common case at once. It raises for the others, and for bad arguments.
+    try:
         fill = _fill_for(logits.dtype)
         return _kernel.apply_masks(_as_numpy(logits), _as_numpy(mask), fill, False)
     except (TypeError, ValueError, KeyError, AttributeError, RuntimeError, BufferError):
@@ -40,10 +41,11 @@ def _fill_for(dtype: object) -> int:
 
 
 def _as_numpy(array: Any) -> Any:
-    """The same memory. It raises for a tensor that is on another device or tracked by autograd."""
+    """A view of the same memory. It raises for a tensor on another device, or tracked by autograd."""
     if isinstance(array, np.ndarray):
         return array
-    if array.itemsize == 2 and not array.requires_grad:  # numpy has no bfloat16
+    # numpy has no bfloat16, so 16-bit floats are viewed as integers.
+    if array.itemsize == 2 and not array.requires_grad:
         import torch
 
         array = array.view(torch.int16)

@@ -1,4 +1,4 @@
-"""One sequence's progress through a guide."""
+"""A matcher follows one output through a guide, and says which tokens may come next."""
 
 from __future__ import annotations
 
@@ -9,7 +9,8 @@ from structgen import _kernel
 from structgen.errors import StructgenError, UsageError
 from structgen.guides.vocabulary import Vocabulary
 
-# A longer token that starts further back than this is too rare to wait for.
+# Only the last tokens of a forced text are checked for a longer token that could replace them. One that
+# starts further back is too rare to wait for.
 _HELD_BACK_TOKENS = 2
 
 
@@ -33,19 +34,14 @@ class Matcher:
         try:
             return self._sequence.fill_mask(mask.numpy())
         except (TypeError, ValueError, BufferError, AttributeError, RuntimeError):
-            raise wrong_mask(mask, (self._vocabulary._words,)) from None
+            raise wrong_mask(mask, (self._vocabulary._table.mask_words,)) from None
 
     def advance(self, token_id: int) -> bool:
         """Takes a token. If the mask forbids it, returns False and changes nothing."""
         try:
             return self._sequence.advance(token_id)
         except (TypeError, IndexError):
-            return self._sequence.advance(self._vocabulary._checked_id(token_id))
-
-    def _take(self, token_id: int) -> None:
-        """Takes a token that the mask has allowed. To go on after a refusal would spoil the output."""
-        if not self.advance(token_id):
-            raise refused_own_token(token_id)
+            return self._sequence.advance(self._vocabulary._table.checked_id(token_id))
 
     def rollback(self, n: int = 1) -> None:
         """Takes back the last `n` tokens, and returns them to the budget."""
@@ -80,13 +76,13 @@ class Matcher:
     def forced_tokens(self) -> list[int]:
         """Tokens for the text that must come next, less any that a longer token could replace."""
         text = self._sequence.forced_text()
-        return self._certain(text, self._vocabulary._tokenize(text))
+        return self._certain(text, self._vocabulary._table.tokenize(text))
 
     def _certain(self, text: bytes, tokens: list[int]) -> list[int]:
-        """Those of the forced text's tokens that don't depend on what follows it."""
+        """The first tokens of the forced text, up to one that the text after it could make longer."""
         starts = [0]
         for token in tokens:
-            starts.append(starts[-1] + len(self._vocabulary._texts[token] or b""))
+            starts.append(starts[-1] + len(self._vocabulary._table.texts[token] or b""))
         last = range(max(len(tokens) - _HELD_BACK_TOKENS, 0), len(tokens))
         count = next((i for i in last if self._sequence.spans(text, starts[i])), len(tokens))
         # A tight budget may insist on a tokenization with fewer tokens.
@@ -107,12 +103,13 @@ def fill_masks(matchers: Sequence[Matcher | None], masks: Any, *, threads: int =
     except (AttributeError, TypeError):
         raise UsageError("fill_masks takes a list of matchers, with None for a row that is free") from None
     shape = getattr(masks, "shape", (0,))
-    words = next((matcher._vocabulary._words for matcher in matchers if matcher), shape[-1] if shape else 0)
+    words = next((matcher._vocabulary._table.mask_words for matcher in matchers if matcher), shape[-1] if shape else 0)
     try:
         array = masks.numpy() if hasattr(masks, "numpy") else masks
         ours = [sequence if type(sequence) is _kernel.Sequence else None for sequence in sequences]
         narrowed = _kernel.fill_masks(ours, array, words, min(threads, 1024))
-        if ours != sequences:  # another engine's rows
+        # The kernel has left the rows of other engines free, so they are filled here.
+        if ours != sequences:
             for row, sequence in enumerate(sequences):
                 if sequence is not ours[row] and sequence:
                     sequence.fill_mask(array[row])
@@ -122,6 +119,7 @@ def fill_masks(matchers: Sequence[Matcher | None], masks: Any, *, threads: int =
 
 
 def refused_own_token(token_id: int) -> StructgenError:
+    """The error for a matcher that contradicts its mask. To go on would spoil the output."""
     return StructgenError(
         f"the matcher refused token {token_id}, which its own mask allowed, so the output was stopped.\n"
         "This is a fault in structgen. Please report it, with the constraint and the tokenizer."

@@ -1,17 +1,28 @@
 """The cap on a reasoning model's thought.
 
-While it thinks, a matcher has a smaller budget: the cap, and what the shortest output needs. That
-closes the thought in time. From the end marker on, it has the whole budget, and more is always safe.
+While the model thinks, its matcher has a smaller budget: the cap, plus what the shortest output needs. That
+closes the thought in time. From the end marker on, the matcher has the whole budget.
 """
 
 from __future__ import annotations
+
+from typing import NamedTuple
 
 from structgen import _kernel
 from structgen.guides.matcher import Matcher, refused_own_token
 from structgen.guides.vocabulary import Vocabulary
 
 
+class Budgets(NamedTuple):
+    """The tokens that the whole output may take, before the thought has ended and after."""
+
+    thinking: int
+    answering: int
+
+
 class ThinkingMatcher(Matcher):
+    """A matcher whose budget grows when the thought ends."""
+
     __slots__ = ("_budgets", "_thought")
 
     def __init__(
@@ -19,15 +30,16 @@ class ThinkingMatcher(Matcher):
         sequence: _kernel.Sequence,
         vocabulary: Vocabulary,
         thought: _kernel.Sequence,
-        budgets: tuple[int, int],
+        budgets: Budgets,
     ) -> None:
-        """`thought` follows the same tokens, up to the one that completes it."""
+        """`thought` follows the same tokens, up to the one that ends the thought."""
         super().__init__(sequence, vocabulary)
         self._thought, self._budgets = thought, budgets
         self._set_budget()
 
     def _set_budget(self) -> None:
-        self._sequence = self._sequence.with_budget(self._budgets[self._thought.complete()])
+        budget = self._budgets.answering if self._thought.complete() else self._budgets.thinking
+        self._sequence = self._sequence.with_budget(budget)
 
     def advance(self, token_id: int) -> bool:
         if not super().advance(token_id):
@@ -47,5 +59,5 @@ class ThinkingMatcher(Matcher):
         return ThinkingMatcher(self._sequence, self._vocabulary, self._thought.fork(), self._budgets)
 
     def _without_budget(self) -> Matcher:
-        """A thought that is cut short is no answer that is cut short."""
+        """The cap stays on during the thought, since ending a thought early does not cut the answer."""
         return super()._without_budget() if self._thought.complete() else self.fork()

@@ -15,14 +15,18 @@ _TIKTOKEN_ENDS = ("<|endoftext|>", "<|end_of_text|>", "<|eot_id|>", "<|eom_id|>"
 
 
 class Tokens(NamedTuple):
+    """What a tokenizer says about its tokens. `names` has the ids of the special ones."""
+
     texts: list[bytes | None]
     end_ids: list[int]
-    names: dict[str, int]  # of the special ones
+    names: dict[str, int]
     drops_leading_space: bool = False
 
 
 def read_tokenizer(tokenizer: Any) -> Tokens:
-    if hasattr(tokenizer, "backend_tokenizer"):  # transformers, over the tokenizers library
+    """Recognizes each library's tokenizer by its methods."""
+    if hasattr(tokenizer, "backend_tokenizer"):
+        # A fast tokenizer of transformers wraps one of the tokenizers library.
         tokens = _from_tokenizers(tokenizer.backend_tokenizer)
         return _with_transformers_specials(tokens, tokenizer)
     if hasattr(tokenizer, "get_added_tokens_decoder"):
@@ -31,7 +35,8 @@ def read_tokenizer(tokenizer: Any) -> Tokens:
         return _from_tiktoken(tokenizer)
     if hasattr(tokenizer, "is_control") and hasattr(tokenizer, "id_to_piece"):
         return _from_sentencepiece(tokenizer)
-    if hasattr(tokenizer, "id_to_byte_piece"):  # mistral-common's Tekken
+    if hasattr(tokenizer, "id_to_byte_piece"):
+        # This is mistral-common's Tekken tokenizer.
         first = tokenizer.num_special_tokens
         texts = [tokenizer.id_to_byte_piece(token) for token in range(first, tokenizer.n_words)]
         names = {tokenizer.id_to_piece(token): token for token in range(first)}
@@ -77,7 +82,9 @@ def _from_sentencepiece(model: Any) -> Tokens:
         (t for t, text in enumerate(texts) if text and text[:1] == b" " and text[1:].isalpha()), None
     )
     drops = spaced is not None and not model.decode([spaced]).startswith(" ")
-    if drops:  # this library keeps a first space that is written as a byte, and "▁" can write every space
+    if drops:
+        # This library keeps a first space that is written as a byte. "▁" can write every space, so the
+        # byte token is left out.
         texts = [None if text == b" " and model.is_byte(t) else text for t, text in enumerate(texts)]
     names = {model.id_to_piece(token): token for token in range(len(texts)) if model.is_control(token)}
     return Tokens(texts, [model.eos_id()] if model.eos_id() >= 0 else [], names, drops)
@@ -97,7 +104,8 @@ def _byte_level_reader() -> Callable[[str], bytes]:
     def read(piece: str) -> bytes:
         try:
             return piece.translate(table).encode("latin-1")
-        except UnicodeEncodeError:  # an added token, which is stored as it is
+        except UnicodeEncodeError:
+            # An added token is stored as it is, outside that alphabet.
             return piece.encode()
 
     return read

@@ -7,8 +7,9 @@ import triton.language as tl
 _BLOCK = 4096
 
 
+# Triton reads annotations as its own types, so this function has none of Python's.
 @triton.jit  # type: ignore[untyped-decorator]
-def _mask_logits(  # type: ignore[no-untyped-def]  # Triton reads annotations as its own types
+def _mask_logits(  # type: ignore[no-untyped-def]
     logits, words, width, word_count, row_stride, token_stride, word_row_stride, block: tl.constexpr
 ):
     row = tl.program_id(0).to(tl.int64)
@@ -21,7 +22,7 @@ def _mask_logits(  # type: ignore[no-untyped-def]  # Triton reads annotations as
 
 
 def apply_with_triton(logits: torch.Tensor, words: torch.Tensor) -> None:
-    """Both have two axes and are on one device. `words` has one row, or one for each."""
+    """Both tensors have two axes and are on one device. `words` has one row, or one for each row."""
     rows, width = logits.shape
     if rows:
         words = words.contiguous().expand(rows, -1)

@@ -1,4 +1,7 @@
-"""Computes, with a new vocabulary, the splits that nearly every schema needs."""
+"""Fills a new vocabulary's cache with the masks of strings, numbers and blanks.
+
+Nearly every schema needs those, so the first real guide then gets its masks quickly.
+"""
 
 from __future__ import annotations
 
@@ -10,6 +13,7 @@ from numpy.typing import NDArray
 from structgen import _kernel
 from structgen.compilers.base import as_written
 from structgen.compilers.constraints import JsonSchema
+from structgen.compilers.interface import compile_program
 
 _SCHEMA = {
     "properties": {
@@ -23,14 +27,15 @@ _TEXT = '{"a": "%s", "b": "x", "c": [1234567890], "other": {\n  "k": ["x\\n", -1
 
 @cache
 def _program() -> _kernel.Program:
-    return JsonSchema(_SCHEMA)._compile(as_written).program
+    return compile_program(JsonSchema(_SCHEMA), as_written).program
 
 
-def run(engine: _kernel.Engine, texts: list[bytes | None], mask: NDArray[np.int32]) -> None:
+def run(index: _kernel.TokenIndex, texts: list[bytes | None], mask: NDArray[np.int32]) -> None:
+    """Walks through a sample text a byte at a time, and asks for each mask on the way."""
     single_bytes = {text[0]: token for token, text in enumerate(texts) if text and len(text) == 1}
     if any(byte not in single_bytes for byte in _TEXT.encode()):
         return
-    sequence = engine.start(_program())
+    sequence = index.start(_program())
     for byte in _TEXT.encode():
         sequence.fill_mask(mask)
         if not sequence.advance(single_bytes[byte]):  # The vocabulary may use this token to end a text.

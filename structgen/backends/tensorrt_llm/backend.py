@@ -1,4 +1,4 @@
-"""A model's calls on TensorRT-LLM's LLM API."""
+"""Runs a model's calls in TensorRT-LLM's own loop, through its LLM API."""
 
 from __future__ import annotations
 
@@ -7,64 +7,74 @@ import contextlib
 import os
 from typing import Any
 
-from structgen.backends.base import Job, ModelName, Request, Runner
-from structgen.backends.prompter import Prompter, vocabulary_of
-from structgen.backends.samplers import Multinomial
-from structgen.backends.tensorrt_llm.hooks import TensorRTLogitsProcessor, check_engine
-from structgen.backends.transcript import Transcript, transcripts_for
-from structgen.errors import ModelError, UnsupportedError
+from structgen.backends.connection import Connection, ModelName
+from structgen.backends.tensorrt_llm.hooks import TensorRTLogitsProcessor, check_settings
+from structgen.decoding.job import Job
+from structgen.decoding.job_queue import JobQueue
+from structgen.decoding.request import Request
+from structgen.decoding.samplers import Multinomial
+from structgen.decoding.transcript import Transcript, transcripts_for
+from structgen.errors import ModelError
 from structgen.extras import require
+from structgen.guides.interface import keeps_budget
+from structgen.guides.vocabulary import Vocabulary
+from structgen.prompts.prompter import Prompter
+from structgen.prompts.tokenizer import HuggingFaceTokenizer, read_vocabulary
 
-# Its own default for `max_batch_size`.
+# This is TensorRT-LLM's own default for `max_batch_size`.
 _BATCH_SIZE = 2048
+# The loop looks for new jobs this often.
+_POLL_SECONDS = 0.01
 
 
-def load(name: ModelName, **options: Any) -> Any:
+def load(name: ModelName, batch_size: int | None, **options: Any) -> Connection:
     library = require("tensorrt_llm", "tensorrt-llm")
+    options.setdefault("disable_overlap_scheduler", True)
+    if batch_size is not None:
+        options.setdefault("max_batch_size", batch_size)
     try:
-        return library.LLM(model=os.fspath(name), **{"disable_overlap_scheduler": True, **options})
-    except Exception as error:  # the hub and the engine raise errors of their own
+        llm = library.LLM(model=os.fspath(name), **options)
+    except Exception as error:
+        # The hub and the host raise errors of their own kinds.
         raise ModelError(f"TensorRT-LLM can't load the model {os.fspath(name)!r}: {error!s:.300}") from error
+    return connect(llm)
 
 
-def prompter_for(llm: Any) -> Prompter:
-    check_engine(llm)
+def connect(llm: Any) -> Connection:
+    check_settings(llm)
     if llm.tokenizer is None:
-        raise ModelError("this engine has no tokenizer. Make it without skip_tokenizer_init.")
+        raise ModelError("this LLM has no tokenizer. Make it without skip_tokenizer_init.")
     tokenizer = getattr(llm.tokenizer, "tokenizer", llm.tokenizer)
-    # It has no public view of the model's configs. Without them, the tokenizer and the settings say enough.
+    # The host has no public view of the model's configs. If these go away, its settings say enough.
     config, generation = getattr(llm, "_hf_model_config", None), getattr(llm, "_generation_config", None)
-    vocabulary = vocabulary_of(tokenizer, getattr(generation, "eos_token_id", None), None)
+    vocabulary = read_vocabulary(tokenizer, getattr(generation, "eos_token_id", None), None)
     window = getattr(llm.args, "max_seq_len", None) or getattr(config, "max_position_embeddings", None)
-    return Prompter(tokenizer, vocabulary, window)
+    prompter = Prompter(HuggingFaceTokenizer(tokenizer), vocabulary, window)
+    return Connection(llm.args.model, prompter, TensorRTLoop(llm, vocabulary))
 
 
-class TensorRTRunner(Runner):
-    gives_logprobs = False
+class TensorRTLoop:
+    """A `Loop` that streams each sample from TensorRT-LLM in an asyncio task of its own."""
 
-    def __init__(self, llm: Any, prompter: Prompter) -> None:
-        self._llm, self._vocabulary = llm, prompter.vocabulary
-        super().__init__(2 * (getattr(llm.args, "max_batch_size", None) or _BATCH_SIZE))
+    def __init__(self, llm: Any, vocabulary: Vocabulary) -> None:
+        self._llm, self._vocabulary = llm, vocabulary
+        # It takes on twice what the host runs at once, so that the host never waits for us.
+        self.capacity = 2 * (getattr(llm.args, "max_batch_size", None) or _BATCH_SIZE)
 
-    def _work(self) -> None:
-        asyncio.run(self._await_streams())
+    def work(self, queue: JobQueue) -> None:
+        asyncio.run(self._await_streams(queue))
 
-    async def _await_streams(self) -> None:
+    async def _await_streams(self, queue: JobQueue) -> None:
         running: set[asyncio.Task[None]] = set()
-        while self._goes_on(bool(running)):
-            while self.waiting and len(running) < self.capacity:
-                running.update(map(asyncio.create_task, map(self._run, self._admit(self._next_job()))))
-            if running:  # with a timeout, to see new jobs
-                _, running = await asyncio.wait(running, timeout=0.01)
+        while running or queue.peek():
+            while len(running) < self.capacity and queue.peek():
+                running.update(asyncio.create_task(self._run(own)) for own in self._admit(queue.take()))
+            if running:
+                _, running = await asyncio.wait(running, timeout=_POLL_SECONDS)
 
     def _admit(self, job: Job) -> list[Transcript]:
         try:
-            if job.request.given is not None:
-                raise UnsupportedError(
-                    "score and classify don't run on TensorRT-LLM, which reports log-probs only after the "
-                    "mask.\nUse transformers or vLLM."
-                )
-            return [] if job.future.done() else transcripts_for(job, self._vocabulary, "TensorRT-LLM")
+            return transcripts_for(job, self._vocabulary)
         except Exception as error:
             job.fail(error)
             return []
@@ -79,7 +89,8 @@ class TensorRTRunner(Runner):
                 for token in output.token_ids[taken:]:
                     transcript.take(token)
                 taken = len(output.token_ids)
-                if output.finish_reason == "stop":  # it leaves the end token out
+                if output.finish_reason == "stop":
+                    # The host leaves the end token out of the tokens that it reports.
                     stop = output.stop_reason
                     transcript.take(stop if isinstance(stop, int) else self._vocabulary.eos_token_ids[0])
                 if transcript.is_over or output.finish_reason:
@@ -89,7 +100,8 @@ class TensorRTRunner(Runner):
             transcript.job.fail(error)
         finally:
             if stream is not None and not stream.finished:
-                with contextlib.suppress(Exception):  # the engine may have died
+                # The host may have died, and then there is nothing to abort.
+                with contextlib.suppress(Exception):
                     stream.abort()
 
     def _params(self, request: Request, seed: int | None) -> Any:
@@ -100,11 +112,7 @@ class TensorRTRunner(Runner):
             "min_tokens": request.min_tokens or None,
         }
         if guide := request.guide:
-            if request.min_tokens:
-                raise UnsupportedError(
-                    "TensorRT-LLM applies min_tokens after the mask, which could empty it. Leave it out."
-                )
-            budget = request.max_tokens if guide._keeps_budget else None
+            budget = request.max_tokens if keeps_budget(guide) else None
             settings["logits_processor"] = TensorRTLogitsProcessor(guide, self._llm, max_tokens=budget)
         if isinstance(sampler := request.sampler, Multinomial):
             settings |= {"temperature": sampler.temperature, "top_k": sampler.top_k, "seed": seed}

@@ -8,13 +8,14 @@ from collections.abc import Sequence
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
-from structgen.backends import wire
-from structgen.backends.hooks import SafeFollower, mask_rows
-from structgen.backends.tensorrt_llm.sequences import Sequences, on_stream
+from structgen.backends.tensorrt_llm.requests import Requests, on_stream
 from structgen.errors import UsageError
 from structgen.guides.guide import Guide
+from structgen.guides.interface import as_json
 from structgen.guides.matcher import Matcher
 from structgen.guides.vocabulary import Vocabulary
+from structgen.hooks import wire
+from structgen.hooks.follower import FollowerTable
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -27,14 +28,15 @@ _unpickled = lru_cache(maxsize=4)(pickle.loads)
 _guide_from = lru_cache(maxsize=256)(wire.guide_from)
 
 
-def check_engine(llm: Any) -> None:
+def check_settings(llm: Any) -> None:
+    """Refuses an `LLM` whose settings would let tokens past the mask."""
     settings = getattr(llm, "args", None)
     if settings is None:
         raise UsageError(f"this takes a tensorrt_llm.LLM, not a {type(llm).__name__}")
-    # The TensorRT backend has no such scheduler, and no such setting.
+    # With the host's TensorRT runtime, there is no such scheduler and no such setting.
     if not getattr(settings, "disable_overlap_scheduler", True):
         raise UsageError(
-            "this engine's overlap scheduler hides the newest token from logits processors, so masks would "
+            "this LLM's overlap scheduler hides the newest token from logits processors, so masks would "
             "be a step late.\nMake it with LLM(..., disable_overlap_scheduler=True)."
         )
     if getattr(settings, "speculative_config", None):
@@ -42,7 +44,7 @@ def check_engine(llm: Any) -> None:
 
 
 def _checked(guide: Guide, max_tokens: int | None) -> Guide:
-    """Refuses now what would go wrong in a worker."""
+    """Refuses now, in the caller's process, a guide that would fail in one of the host's workers."""
     if not isinstance(guide, Guide):
         raise UsageError("a processor takes a guide: use structgen.compile(output, vocabulary)")
     guide.matcher(max_tokens).fill_mask(guide.vocabulary.new_mask())
@@ -50,10 +52,12 @@ def _checked(guide: Guide, max_tokens: int | None) -> Guide:
 
 
 class _OneGuide:
+    """A hook with one guide. It travels to a worker as the guide's text, and compiles there on first use."""
+
     def __init__(self, guide: Guide, max_tokens: int | None) -> None:
         self._guide: Guide | str = _checked(guide, max_tokens)
         self._vocabulary, self._max_tokens = guide.vocabulary, max_tokens
-        self._sequences = Sequences(guide.vocabulary)
+        self._requests = Requests(guide.vocabulary)
 
     def _begin(self) -> Matcher:
         guide = _guide_from(self._guide, self._vocabulary) if isinstance(self._guide, str) else self._guide
@@ -62,16 +66,16 @@ class _OneGuide:
     def __getstate__(self) -> tuple[str, bytes, int | None]:
         if self._vocabulary not in _pickled:
             _pickled[self._vocabulary] = pickle.dumps(self._vocabulary)
-        text = self._guide if isinstance(self._guide, str) else wire.dumps(self._guide)
+        text = self._guide if isinstance(self._guide, str) else as_json(self._guide)
         return text, _pickled[self._vocabulary], self._max_tokens
 
     def __setstate__(self, state: tuple[str, bytes, int | None]) -> None:
         self._guide, vocabulary, self._max_tokens = state
         self._vocabulary = _unpickled(vocabulary)
-        self._sequences = Sequences(self._vocabulary)
+        self._requests = Requests(self._vocabulary)
 
     def __deepcopy__(self, memo: Any) -> _OneGuide:
-        """Child requests have ids of their own, so they can share one."""
+        """Child requests have ids of their own, so they can share one hook."""
         return self
 
 
@@ -79,7 +83,7 @@ class TensorRTLogitsProcessor(_OneGuide):
     """For `SamplingParams(logits_processor=...)`, with the same `max_tokens`. It checks `llm`'s settings."""
 
     def __init__(self, guide: Guide, llm: Any, *, max_tokens: int | None) -> None:
-        check_engine(llm)
+        check_settings(llm)
         super().__init__(guide, max_tokens)
 
     def __call__(
@@ -91,7 +95,7 @@ class TensorRTLogitsProcessor(_OneGuide):
         client_id: int | None = None,
     ) -> None:
         with on_stream(stream_ptr):
-            self._sequences.mask(req_id, logits, token_ids, None, self._begin)
+            self._requests.mask(req_id, logits, token_ids, None, self._begin)
 
 
 class TensorRTBatchedLogitsProcessor(_OneGuide):
@@ -110,14 +114,14 @@ class TensorRTBatchedLogitsProcessor(_OneGuide):
     ) -> None:
         with on_stream(stream_ptr):
             for request, rows, beams in zip(req_ids, logits, token_ids, strict=False):
-                self._sequences.mask(request, rows, beams, None, self._begin)
+                self._requests.mask(request, rows, beams, None, self._begin)
 
 
 class TensorRTPostProcessor:
     """For the executor API. `named` and `batched` are its two callbacks, and `client_id` picks the guide."""
 
     def __init__(self, vocabulary: Vocabulary) -> None:
-        self._vocabulary, self._sequences = vocabulary, Sequences(vocabulary)
+        self._vocabulary, self._requests = vocabulary, Requests(vocabulary)
         self._clients: dict[int | None, tuple[Guide, int | None]] = {}
 
     def register(self, client_id: int, guide: Guide, *, max_tokens: int | None) -> None:
@@ -152,7 +156,7 @@ class TensorRTPostProcessor:
         with on_stream(stream_ptr):
             for request, rows, beams, client_id in zip(req_ids, logits, token_ids, client_ids, strict=False):
                 client = self._clients.get(client_id)
-                self._sequences.mask(request, rows, beams, client, partial(self._begin, client_id, client))
+                self._requests.mask(request, rows, beams, client, partial(self._begin, client_id, client))
 
 
 class TensorRTRuntimeLogitsProcessor:
@@ -168,7 +172,7 @@ class TensorRTRuntimeLogitsProcessor:
             )
         self._begins = [partial(_checked(item, max_tokens).matcher, max_tokens) for item in guides]
         self._vocabulary, self._starts = guides[0].vocabulary, [int(length) for length in prompt_lengths]
-        self._followers: dict[tuple[int, int], SafeFollower] = {}
+        self._table = FollowerTable(self._vocabulary)
 
     def __call__(self, step: int, input_ids: Tensor, scores: Tensor) -> Tensor:
         first = min(self._starts)
@@ -177,8 +181,7 @@ class TensorRTRuntimeLogitsProcessor:
         matchers = {}
         for row, tokens in enumerate(written):
             prompt = row * len(self._starts) // len(written)
-            if (follower := self._followers.get((row, prompt))) is None:
-                follower = self._followers[row, prompt] = SafeFollower(self._begins[prompt])
+            follower = self._table.find_or_add((row, prompt), self._begins[prompt])
             matchers[row] = follower.follow(tokens[self._starts[prompt] - first :][:step])
-        mask_rows(scores, matchers, self._vocabulary)
+        self._table.mask(scores, matchers)
         return scores

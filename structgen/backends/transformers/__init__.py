@@ -1,1 +1,1 @@
-"""Hugging Face transformers."""
+"""The backend for Hugging Face transformers, which supplies forward passes to our own scheduler."""

@@ -12,12 +12,17 @@ from typing import Any, NamedTuple
 
 
 class GenerateCall(NamedTuple):
-    config: Any  # a copy that is made for each call, so it stands for the call
+    """What a processor needs to know about the outermost `generate` call."""
+
+    # transformers copies the generation config for each call, so the copy tells one call from another.
+    config: Any
     prompts: Any
-    is_draft: bool  # an assistant's own `generate` runs inside it
+    # It is true while an assistant model's own `generate` runs inside the call.
+    is_draft: bool
 
 
 def enclosing_call() -> GenerateCall | None:
+    """The call, or None if the processor runs in a loop of the user's own."""
     frames = []
     frame: FrameType | None = sys._getframe(1)
     while frame:

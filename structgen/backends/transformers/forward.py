@@ -1,42 +1,36 @@
-"""The next-token logits of sequences that grow, with the work on their past remembered."""
+"""Forward passes for one sequence at a time, which work with every transformers model."""
 
 from __future__ import annotations
 
 import copy
 import inspect
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import torch
 
-
-class Feed(NamedTuple):
-    past: Any  # what an earlier call returned, or None; it is not changed, so sequences can share it
-    tokens: Sequence[int]  # without a past, they start with the whole prompt
-    prompt_length: int
-    wanted: int  # the logits after this many of the last tokens
-
-
-class Forward(Protocol):
-    model: Any
-
-    def run(self, feeds: Sequence[Feed]) -> tuple[torch.Tensor, list[Any]]:
-        """The wanted rows of float32 logits, in order, and each sequence's new past."""
+from structgen.decoding.forward import Fed, Feed
+from structgen.decoding.torch_logits import TorchLogits
 
 
 def cache_argument(model: Any) -> str:
-    """transformers renamed it."""
+    """The name under which a model takes its cache, which differs between releases of transformers."""
     return "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"
 
 
 class _Past(NamedTuple):
+    """The tokens so far, the model's cache of them, and the encoder's output if there is an encoder."""
+
     tokens: list[int]
     cache: Any
     encoded: Any
 
 
 class SeparateForward:
-    """One sequence at a time, with the model's own cache. It suits every model that can generate."""
+    """A `Forward` that runs each sequence alone, with the model's own kind of cache."""
+
+    # An encoder has to read the whole prompt at once.
+    prompt_tokens_per_step: int | None = None
 
     def __init__(self, model: Any) -> None:
         self.model = model
@@ -44,14 +38,19 @@ class SeparateForward:
         self._keeps_logits = "logits_to_keep" in inspect.signature(model.forward).parameters
 
     @torch.inference_mode()
-    def run(self, feeds: Sequence[Feed]) -> tuple[torch.Tensor, list[Any]]:
-        results = [self._run_one(feed) for feed in feeds]
-        return torch.cat([logits for logits, _ in results]), [past for _, past in results]
+    def run(self, feeds: Sequence[Feed]) -> list[Fed]:
+        return [self._run_one(feed) for feed in feeds]
+
+    def rewind(self, past: Any, length: int) -> None:
+        """A recurrent layer's state can't be taken back, so the sequence is fed again."""
+
+    def forget_prefixes(self) -> None:
+        """No sequence reuses another's work here, so there is nothing to forget."""
 
     def _tensor(self, tokens: Sequence[int]) -> torch.Tensor:
         return torch.tensor([tokens], device=self.model.device)
 
-    def _run_one(self, feed: Feed) -> tuple[torch.Tensor, _Past]:
+    def _run_one(self, feed: Feed) -> Fed:
         past, new = feed.past or _Past([], None, None), list(feed.tokens)
         if self.model.config.is_encoder_decoder and not feed.past:
             past = past._replace(
@@ -63,11 +62,13 @@ class SeparateForward:
             logits, cache = self._call(tokens, None, past.encoded, feed.wanted)
         else:
             rows, cache = [], copy.deepcopy(past.cache)
-            for token in new:  # recurrent layers continue by one token at a time
+            # Recurrent layers can continue only by one token at a time.
+            for token in new:
                 row, cache = self._call([token], cache, past.encoded, 1)
                 rows.append(row)
             logits = torch.cat(rows)
-        return logits[len(logits) - feed.wanted :].float(), _Past(tokens, cache, past.encoded)
+        wanted = logits[len(logits) - feed.wanted :].float()
+        return Fed(list(map(TorchLogits, wanted)), _Past(tokens, cache, past.encoded))
 
     def _call(self, tokens: list[int], cache: Any, encoded: Any, wanted: int) -> tuple[torch.Tensor, Any]:
         inputs: dict[str, Any] = {"logits_to_keep": wanted} if self._keeps_logits else {}
@@ -82,7 +83,7 @@ class SeparateForward:
 
 
 def decoder_start(model: Any) -> list[int]:
-    """What an encoder-decoder model's output begins with."""
+    """The tokens that an encoder-decoder model's output begins with."""
     config = model.generation_config
     start = config.bos_token_id if config.decoder_start_token_id is None else config.decoder_start_token_id
     return [token for token in (start, config.forced_bos_token_id) if token is not None]

@@ -1,28 +1,28 @@
-"""All sequences in one forward pass, with no padding.
+"""Runs all sequences in one forward pass, with no padding.
 
 Their new tokens are laid end to end as one row, and an attention mask lets each see only its own past.
-Every token's keys and values sit in one slot of a shared pool. So a shared prefix, a beam and a sample
-are the same slots and no copy, and a sequence that ends frees its slots by being dropped.
+Every token's keys and values sit in one slot of a shared pool. So prefixes, beams and samples share
+slots without any copying, and a sequence frees its slots by being dropped.
 """
 
 from __future__ import annotations
 
-import heapq
 import itertools
 import math
-import threading
-import weakref
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from transformers import DynamicCache
 
-from structgen.backends.transformers.forward import Feed, Forward, SeparateForward, cache_argument
+from structgen.backends.transformers.forward import SeparateForward, cache_argument
+from structgen.backends.transformers.pool import Pool, Slot, Slots
+from structgen.decoding.forward import Fed, Feed, Forward
+from structgen.decoding.torch_logits import TorchLogits
+from structgen.processes import PerProcess
 
-# Bounds the mask and the activations of a long prompt.
+# This bounds the attention mask and the activations of a long prompt.
 _TOKENS_PER_PASS = 512
 # On a CPU, reading the weights for one more pass takes about as long as computing so many tokens.
 _CPU_PASS_TOKENS = 16
@@ -31,129 +31,123 @@ _DENSE_SHARE = 0.7
 
 
 def forward_for(model: Any) -> Forward:
-    """Packed, if the model then gives the logits that it gives each sequence alone."""
+    """A packed forward, if a trial shows that the model then gives the same logits as for each alone."""
     separate = SeparateForward(model)
-    config = model.config.get_text_config(decoder=True)
-    rope = getattr(config, "rope_parameters", None) or getattr(config, "rope_scaling", None) or {}
-    if (
-        model.config.is_encoder_decoder
-        or config._attn_implementation not in ("sdpa", "eager")
-        or rope.get("rope_type", rope.get("type")) in ("dynamic", "longrope")  # these follow the longest row
-        or not set(getattr(config, "layer_types", None) or ()) <= {"full_attention", "sliding_attention"}
-        or getattr(config, "window_size", None)  # GPT-Neo counts its window in places, not positions
-    ):
+    if not _may_be_packed(model):
         return separate
-
-    def trial(forward: Forward) -> torch.Tensor:
-        first, pasts = forward.run([Feed(None, [3, 1, 2], 3, 1), Feed(None, [3, 2, 0, 1, 2], 5, 2)])
-        return torch.cat([first, forward.run([Feed(past, [1], 0, 1) for past in pasts])[0]]).log_softmax(-1)
-
     try:
         packed = PackedForward(model)
-        ours, theirs = trial(packed), trial(separate)
-    except Exception:  # a model that takes no such mask, cache or positions fails in its own way
+        ours, theirs = _trial(packed), _trial(separate)
+    except Exception:
+        # A model that takes no such mask, cache or positions fails in its own way.
         return separate
     tolerance = 1e-3 if model.dtype == torch.float32 else 0.05
     return packed if (ours - theirs).abs().mean() <= tolerance * theirs.std() else separate
 
 
-class _Slot:
-    """One token's place in the pool, which is freed when no sequence leads through it."""
+def _may_be_packed(model: Any) -> bool:
+    """Rules out the models whose faults a short trial would not show."""
+    config = model.config.get_text_config(decoder=True)
+    if model.config.is_encoder_decoder or config._attn_implementation not in ("sdpa", "eager"):
+        return False
+    # These two kinds of rotary embedding depend on the longest sequence in the pass.
+    rope = getattr(config, "rope_parameters", None) or getattr(config, "rope_scaling", None) or {}
+    if rope.get("rope_type", rope.get("type")) in ("dynamic", "longrope"):
+        return False
+    # GPT-Neo counts its window by places in the row, and not by positions in the sequence.
+    if getattr(config, "window_size", None):
+        return False
+    return set(getattr(config, "layer_types", None) or ()) <= {"full_attention", "sliding_attention"}
 
-    __slots__ = ("__weakref__", "freed", "index", "parent")
 
-    def __init__(self, index: int, parent: _Slot | None, freed: list[int]) -> None:
-        self.index, self.parent, self.freed = index, parent, freed
-
-    def __del__(self) -> None:
-        self.freed.append(self.index)
+def _trial(forward: Forward) -> torch.Tensor:
+    first = forward.run([Feed(None, [3, 1, 2], 3, 1), Feed(None, [3, 2, 0, 1, 2], 5, 2)])
+    second = forward.run([Feed(fed.past, [1], 0, 1) for fed in first])
+    return torch.stack([row.values for fed in [*first, *second] for row in fed.rows]).log_softmax(-1)
 
 
 class _Past(NamedTuple):
-    last: _Slot | None
+    """A sequence's last slot, which keeps the earlier ones alive, and the index of each."""
+
+    last: Slot | None
     slots: NDArray[np.int64]
 
 
 class _Token(NamedTuple):
+    """A token to compute, with the number of its feed, and whether its logits are wanted."""
+
     token: int
     position: int
     feed: int
     wanted: bool
 
 
-class _Pool(DynamicCache):
-    def __init__(self) -> None:
-        super().__init__()
-        self.tensors: dict[tuple[int, int], torch.Tensor] = {}
-        self.size = 0
-        self.written: Any = None
-        self.visible: Any = None
-
-    def update(self, key_states: Any, value_states: Any, layer_idx: int, *_: Any, **__: Any) -> Any:
-        return self._store((layer_idx, 0), key_states), self._store((layer_idx, 1), value_states)
-
-    def _store(self, name: tuple[int, int], states: torch.Tensor) -> torch.Tensor:
-        pool = self.tensors.get(name, states[:, :, :0])
-        if pool.shape[2] < self.size:
-            grown = states.new_zeros(1, states.shape[1], self.size * 3 // 2 + 64, states.shape[3])
-            grown[:, :, : pool.shape[2]] = pool
-            pool = self.tensors[name] = grown
-        pool.index_copy_(2, self.written.to(pool.device), states)
-        if isinstance(self.visible, int):
-            return pool[:, :, : self.visible]
-        return pool.index_select(2, self.visible.to(pool.device))
-
-
 class PackedForward:
+    """A `Forward` that runs all sequences in one row, and computes a shared prefix once."""
+
+    prompt_tokens_per_step: int | None = None
+
     def __init__(self, model: Any) -> None:
         self.model = model
         self._cache_name = cache_argument(model)
         config = model.config.get_text_config(decoder=True)
         self._window = getattr(config, "sliding_window", None)
         self._layer_types = set(getattr(config, "layer_types", None) or ())
-        # In pairs of a token and a slot that it attends over.
+        # The unit of both costs is the work of one token attending over one slot.
         token_cost = model.num_parameters() / (2 * config.hidden_size * config.num_hidden_layers)
         self._pass_cost = _CPU_PASS_TOKENS * token_cost if model.device.type == "cpu" else math.inf
-        self._pool, self._lock = _Pool(), threading.Lock()
-        self._free: list[int] = []  # a heap
-        self._freed: list[int] = []  # from any thread
-        self._known: weakref.WeakValueDictionary[tuple[int, int], _Slot] = weakref.WeakValueDictionary()
+        # A fork may come in the middle of a pass, so the child starts with a pool of its own.
+        self._slots = PerProcess(Slots)
 
-    def _new_slot(self, parent: _Slot | None) -> _Slot:
-        if not self._free:
-            self._free.append(self._pool.size)
-            self._pool.size += 1
-        return _Slot(heapq.heappop(self._free), parent, self._freed)
-
-    def _reclaim(self) -> None:
-        while self._freed:
-            heapq.heappush(self._free, self._freed.pop())
-        if len(self._free) == self._pool.size > 4 * _TOKENS_PER_PASS:
-            self._pool, self._free = _Pool(), []
+    @property
+    def _pool(self) -> Pool:
+        return self._slots.get().pool
 
     @torch.inference_mode()
-    def run(self, feeds: Sequence[Feed]) -> tuple[torch.Tensor, list[Any]]:
-        with self._lock:
-            self._reclaim()
-            planned: dict[tuple[int, int], _Slot] = {}
+    def run(self, feeds: Sequence[Feed]) -> list[Fed]:
+        slots = self._slots.get()
+        with slots.lock:
+            slots.reclaim()
+            planned: dict[tuple[int, int], Slot] = {}
             tokens: list[_Token] = []
-            pasts = [self._plan(number, feed, planned, tokens) for number, feed in enumerate(feeds)]
-            logits = torch.cat([self._pass(part, pasts) for part in self._passes(tokens, pasts)])
-            self._known.update(planned)  # only now are they computed
-            return logits, pasts
+            try:
+                pasts = [self._plan(number, feed, planned, tokens) for number, feed in enumerate(feeds)]
+                logits = [row for part in self._passes(tokens, pasts) for row in self._pass(part, pasts)]
+            except BaseException:
+                slots.has_failed = True
+                raise
+            # Later sequences may share the new slots only now that they are computed.
+            slots.known.update(planned)
+        rows = map(TorchLogits, logits)
+        return [
+            Fed(list(itertools.islice(rows, feed.wanted)), past)
+            for feed, past in zip(feeds, pasts, strict=True)
+        ]
+
+    def rewind(self, past: _Past, length: int) -> _Past:
+        last = past.last
+        for _ in range(len(past.slots) - length):
+            last = last.parent if last else None
+        return _Past(last, past.slots[:length])
+
+    def forget_prefixes(self) -> None:
+        slots = self._slots.get()
+        with slots.lock:
+            slots.known.clear()
 
     def _plan(
-        self, number: int, feed: Feed, planned: dict[tuple[int, int], _Slot], tokens: list[_Token]
+        self, number: int, feed: Feed, planned: dict[tuple[int, int], Slot], tokens: list[_Token]
     ) -> _Past:
-        """Gives each token a slot, and lists those that no other sequence has computed, or is about to."""
+        """Gives each token a slot, and lists those that no other sequence has computed or is about to."""
+        slots = self._slots.get()
         last, earlier = feed.past or _Past(None, np.empty(0, np.int64))
         indexes = []
         for at, token in enumerate(feed.tokens):
             key, wanted = (last.index if last else -1, token), at >= len(feed.tokens) - feed.wanted
-            slot = None if wanted else planned.get(key) or self._known.get(key)
+            slot = None if wanted else planned.get(key) or slots.known.get(key)
             if slot is None:
-                slot = self._new_slot(last)
-                if key not in self._known:
+                slot = slots.new(last)
+                if key not in slots.known:
                     planned.setdefault(key, slot)
                 tokens.append(_Token(token, len(earlier) + at, number, wanted))
             indexes.append(slot.index)
@@ -161,7 +155,7 @@ class PackedForward:
         return _Past(last, np.concatenate([earlier, indexes]))
 
     def _passes(self, tokens: list[_Token], pasts: list[_Past]) -> Iterator[list[_Token]]:
-        """A token attends over the pasts of all in its pass, so many long sequences go in several."""
+        """Cuts a step into passes, since each token costs attention over every past in its pass."""
         part: list[_Token] = []
         seen = np.zeros(self._pool.size, np.bool_)
         for feed, group in itertools.groupby(tokens, lambda token: token.feed):
@@ -176,11 +170,13 @@ class PackedForward:
             while len(part) > _TOKENS_PER_PASS:
                 yield part[:_TOKENS_PER_PASS]
                 part = part[_TOKENS_PER_PASS:]
-        yield part
+        if part:
+            yield part
 
     def _pass(self, tokens: list[_Token], pasts: list[_Past]) -> torch.Tensor:
+        """Runs the model once, and returns the logits of the tokens that are wanted."""
         ids, positions, feeds, wanted = map(np.array, zip(*tokens, strict=True))
-        # How far back each slot is from each token, or -1 if it is not in that token's past.
+        # This says how far back each slot is from each token. It is negative outside the token's past.
         distances = np.full((len(tokens), self._pool.size), -1, np.int32)
         written = np.empty(len(tokens), np.int64)
         for feed in np.unique(feeds):
@@ -205,6 +201,8 @@ class PackedForward:
         return (logits if len(logits) == wanted.sum() else logits[torch.from_numpy(wanted)]).float()
 
     def _masks(self, distances: NDArray[np.int32]) -> Any:
+        """The attention mask, or one for each kind of layer if only some layers have a window."""
+
         def mask(window: int | None) -> torch.Tensor:
             hidden = torch.from_numpy((distances < 0) | (distances >= (window or 2**31 - 1)))
             zeros = torch.zeros(hidden.shape, dtype=self.model.dtype, device=self.model.device)

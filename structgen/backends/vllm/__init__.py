@@ -1,1 +1,4 @@
-"""vLLM. Installing structgen registers nothing with it: a server names the processor that it wants."""
+"""The backend for vLLM.
+
+Installing structgen registers nothing with vLLM. A server names the processor that it wants.
+"""

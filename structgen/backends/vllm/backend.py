@@ -1,22 +1,29 @@
-"""A model's calls on vLLM's offline engine."""
+"""Runs a model's calls in vLLM's own loop."""
 
 from __future__ import annotations
 
+import contextlib
 import importlib.util
 import os
 import uuid
 from typing import Any
 
-from structgen.backends.base import Job, ModelName, Request, Runner
-from structgen.backends.prompter import Prompter
-from structgen.backends.samplers import Multinomial
-from structgen.backends.transcript import Transcript, transcripts_for
+from structgen.backends.connection import Connection, ModelName
 from structgen.backends.vllm.requests import SCORED_KEY, guides_for, is_own_request, vllm_args
+from structgen.decoding.job import Job
+from structgen.decoding.job_queue import JobQueue
+from structgen.decoding.request import Request
+from structgen.decoding.samplers import Multinomial
+from structgen.decoding.torch_logits import TorchLogits
+from structgen.decoding.transcript import Transcript, transcripts_for
 from structgen.errors import ModelError, UnsupportedError, UsageError
 from structgen.extras import require
+from structgen.guides.vocabulary import Vocabulary
+from structgen.prompts.prompter import Prompter
+from structgen.prompts.tokenizer import HuggingFaceTokenizer
 
 _PROCESSORS = ("VLLMLogitsProcessor", "VLLMBatchUpdateLogitsProcessor")
-# So many of the likeliest tokens tell whether the budget banned the model's wish.
+# This many of the likeliest tokens are enough to tell whether the budget overruled the model.
 _LIKELIEST = 5
 
 
@@ -26,88 +33,101 @@ def _is_ours(processor: Any) -> bool:
 
 
 def _processor_name() -> str:
+    """The name of the processor that fits the model runner of the installed vLLM."""
     try:
         has_slots = importlib.util.find_spec("vllm.v1.worker.gpu.sample.logits_processor") is not None
     except ImportError:
         has_slots = False
     is_older = not has_slots or os.environ.get("VLLM_USE_V2_MODEL_RUNNER") == "0"
-    return f"structgen:{_PROCESSORS[is_older]}"
+    return "structgen:VLLMBatchUpdateLogitsProcessor" if is_older else "structgen:VLLMLogitsProcessor"
 
 
-def load(name: ModelName, **options: Any) -> Any:
+def load(name: ModelName, batch_size: int | None, **options: Any) -> Connection:
     vllm = require("vllm", "vllm")
     processors = list(options.pop("logits_processors", None) or ())
-    processors += [] if any(map(_is_ours, processors)) else [_processor_name()]
+    if not any(map(_is_ours, processors)):
+        processors.append(_processor_name())
+    options.setdefault("max_logprobs", -1)
+    if batch_size is not None:
+        options.setdefault("max_num_seqs", batch_size)
     try:
-        return vllm.LLM(
-            model=os.fspath(name), logits_processors=processors, **{"max_logprobs": -1, **options}
-        )
-    except Exception as error:  # the hub and the engine raise errors of their own
+        llm = vllm.LLM(model=os.fspath(name), logits_processors=processors, **options)
+    except Exception as error:
+        # The hub and the host raise errors of their own kinds.
         raise ModelError(f"vLLM can't load the model {os.fspath(name)!r}: {error!s:.300}") from error
+    return connect(llm)
 
 
-def prompter_for(llm: Any) -> Prompter:
+def connect(llm: Any) -> Connection:
     config = getattr(getattr(llm, "llm_engine", None), "model_config", None)
     if config is None:
         raise UsageError(f"from_vllm takes a vllm.LLM, not a {type(llm).__name__}")
     if not any(map(_is_ours, config.logits_processors or ())):
         raise UsageError(
-            "this engine has no processor of structgen's.\n"
+            "this LLM has no processor of structgen's.\n"
             f'Make it with LLM(..., logits_processors=["{_processor_name()}"], max_logprobs=-1).'
         )
-    return Prompter(llm.get_tokenizer(), guides_for(config).vocabulary, config.max_model_len)
+    vocabulary = guides_for(config).vocabulary
+    prompter = Prompter(HuggingFaceTokenizer(llm.get_tokenizer()), vocabulary, config.max_model_len)
+    loop = VLLMLoop(llm, vocabulary)
+    return Connection(config.model, prompter, loop, check_request=loop.logprob_count)
 
 
-class VLLMRunner(Runner):
-    def __init__(self, llm: Any, prompter: Prompter) -> None:
-        self._llm, self._engine, self._vocabulary = llm, llm.llm_engine, prompter.vocabulary
-        config = self._engine.model_config
+class VLLMLoop:
+    """A `Loop` that steps vLLM's offline `LLMEngine`, with a request there for each sample."""
+
+    def __init__(self, llm: Any, vocabulary: Vocabulary) -> None:
+        self._llm, self._host, self._vocabulary = llm, llm.llm_engine, vocabulary
+        config = self._host.model_config
         self._is_raw = config.logprobs_mode == "raw_logprobs"
-        self._most_logprobs = len(self._vocabulary) if config.max_logprobs == -1 else config.max_logprobs
-        # Twice what runs at once, so that the engine never waits for us.
-        super().__init__(2 * self._engine.vllm_config.scheduler_config.max_num_seqs)
+        self._most_logprobs = len(vocabulary) if config.max_logprobs == -1 else config.max_logprobs
+        # It takes on twice what the host runs at once, so that the host never waits for us.
+        self.capacity: int = 2 * self._host.vllm_config.scheduler_config.max_num_seqs
         self._running: dict[str, Transcript] = {}
 
-    def _work(self) -> None:
+    def work(self, queue: JobQueue) -> None:
         is_own_request.set(True)
-        while self._goes_on(bool(self._running)):
-            while self.waiting and len(self._running) < self.capacity:
-                self._admit(self._next_job())
-            try:
+        try:
+            while self._running or queue.peek():
+                while len(self._running) < self.capacity and queue.peek():
+                    self._admit(queue.take())
                 self._step()
-            except Exception as error:  # the engine has died
-                for transcript in self._running.values():
-                    transcript.job.fail(error)
-                self._running.clear()
+        finally:
+            # Requests are left only if the host has raised, and then the runner fails their jobs.
+            left, self._running = list(self._running), {}
+            if left:
+                with contextlib.suppress(Exception):
+                    self._host.abort_request(left)
 
     def _admit(self, job: Job) -> None:
         try:
-            for transcript in () if job.future.done() else transcripts_for(job, self._vocabulary, "vLLM"):
+            for transcript in transcripts_for(job, self._vocabulary):
                 name, prompt = f"structgen-{uuid.uuid4().hex}", {"prompt_token_ids": list(job.request.prompt)}
-                self._engine.add_request(name, prompt, self._params(job.request, transcript.seed))
+                self._host.add_request(name, prompt, self._params(job.request, transcript.seed))
                 self._running[name] = transcript
         except Exception as error:
             job.fail(error)
 
     def _step(self) -> None:
         if over := [name for name, transcript in self._running.items() if transcript.is_over]:
-            self._engine.abort_request(over)
+            self._host.abort_request(over)
             for name in over:
                 del self._running[name]
-        for output in self._engine.step() if self._running else ():
+        for output in self._host.step() if self._running else ():
             if transcript := self._running.get(output.request_id):
                 try:
                     self._read(transcript, output.outputs[0])
                 except Exception as error:
                     transcript.job.fail(error)
 
-    def _logprob_count(self, request: Request) -> int | None:
+    def logprob_count(self, request: Request) -> int | None:
+        """How many log-probs to ask vLLM for at each token. It raises if vLLM is set to give too few."""
         if not request.wants_logprobs:
             return min(_LIKELIEST, self._most_logprobs) if request.guide and self._is_raw else None
         if not self._is_raw or self._most_logprobs < len(self._vocabulary):
             raise UnsupportedError(
                 "respond, score and classify need the log-probs of all tokens.\n"
-                'Make the engine with max_logprobs=-1, and leave logprobs_mode at "raw_logprobs".'
+                'Make the LLM with max_logprobs=-1, and leave logprobs_mode at "raw_logprobs".'
             )
         return -1
 
@@ -119,19 +139,21 @@ class VLLMRunner(Runner):
             settings |= {"max_tokens": len(request.given), "extra_args": {SCORED_KEY: list(request.given)}}
         else:
             settings |= {"min_tokens": request.min_tokens, "ignore_eos": request.ignore_eos}
-            settings |= {"extra_args": vllm_args(request.guide)} if request.guide else {}
+            if request.guide:
+                settings["extra_args"] = vllm_args(request.guide)
             if isinstance(sampler := request.sampler, Multinomial):
                 settings |= {"temperature": sampler.temperature, "top_k": sampler.top_k or 0, "seed": seed}
                 settings |= {"top_p": max(sampler.top_p, 1e-9), "min_p": sampler.min_p}
         return SamplingParams(
             **settings,
-            logprobs=self._logprob_count(request),
+            logprobs=self.logprob_count(request),
             flat_logprobs=True,
             detokenize=False,
             output_kind=RequestOutputKind.DELTA,
         )
 
     def _read(self, transcript: Transcript, output: Any) -> None:
+        """Records the tokens that one step of the host has added to a request."""
         import torch
 
         flat = output.logprobs
@@ -140,10 +162,10 @@ class VLLMRunner(Runner):
             tokens, values = (flat.token_ids[span], flat.logprobs[span]) if flat else ([], [])
             if transcript.job.request.wants_logprobs:
                 row = torch.full((len(self._vocabulary),), -torch.inf)
-                transcript.take(token, row.index_put_((torch.tensor(tokens),), torch.tensor(values)))
+                row.index_put_((torch.tensor(tokens),), torch.tensor(values))
+                transcript.take(token, TorchLogits(row))
             else:
-                transcript.take(
-                    token, likeliest=[t for _, t in sorted(zip(values, tokens, strict=True))][::-1]
-                )
+                ranked = sorted(zip(values, tokens, strict=True), reverse=True)
+                transcript.take(token, likeliest=[likely for _, likely in ranked])
         if output.finish_reason:
             transcript.end(output.finish_reason)

@@ -7,8 +7,8 @@ from typing import Any
 from torch import Tensor
 from vllm.v1.sample.logits_processor import LogitsProcessor, MoveDirectionality
 
-from structgen.backends.hooks import SafeFollower, mask_rows
 from structgen.backends.vllm import requests
+from structgen.hooks.follower import FollowerTable
 
 
 class VLLMBatchUpdateLogitsProcessor(LogitsProcessor):  # type: ignore[misc]
@@ -16,8 +16,7 @@ class VLLMBatchUpdateLogitsProcessor(LogitsProcessor):  # type: ignore[misc]
 
     def __init__(self, vllm_config: Any, device: Any, is_pin_memory: bool) -> None:
         self._guides = requests.guides_for(vllm_config.model_config)
-        # With vLLM's own list of the output, which it fills in just before `apply`.
-        self._rows: dict[int, tuple[SafeFollower, list[int]]] = {}
+        self._table = FollowerTable(self._guides.vocabulary)
 
     @classmethod
     def validate_params(cls, sampling_params: Any) -> None:
@@ -29,25 +28,29 @@ class VLLMBatchUpdateLogitsProcessor(LogitsProcessor):  # type: ignore[misc]
     def update_state(self, batch_update: Any) -> None:
         if batch_update is None:
             return
-        rows = self._rows
+        followers = self._table.followers
         for row in batch_update.removed:
-            rows.pop(row, None)
+            followers.pop(row, None)
         for row, params, prompt, output in batch_update.added:
-            rows.pop(row, None)  # a request whose row is taken is not among the removed
+            # A request whose row goes to a new one is not listed as removed.
+            followers.pop(row, None)
             if requests.is_constrained(params):
-                rows[row] = self._guides.follower(params, len(prompt or ())), output
+                follower = self._table.add(row, self._guides.beginning(params, len(prompt or ())))
+                # This is vLLM's own list of the output's tokens, which it fills in just before `apply`.
+                follower.host_note = output
         for source, target, direction in batch_update.moved:
-            moved, displaced = rows.pop(source, None), rows.pop(target, None)
-            if moved:
-                rows[target] = moved
-            if displaced and direction == MoveDirectionality.SWAP:
-                rows[source] = displaced
+            moved, displaced = followers.pop(source, None), followers.pop(target, None)
+            if moved is not None:
+                followers[target] = moved
+            if displaced is not None and direction == MoveDirectionality.SWAP:
+                followers[source] = displaced
 
     def apply(self, logits: Tensor) -> Tensor:
         matchers = {}
-        for row, (follower, output) in self._rows.items():
-            if row < len(logits):
+        for row in range(len(logits)):
+            if (follower := self._table.followers.get(row)) is not None:
+                output = follower.host_note
                 known = min(len(follower), len(output))
                 matchers[row] = follower.follow(output[known:], known)
-        mask_rows(logits, matchers, self._guides.vocabulary)
+        self._table.mask(logits, matchers)
         return logits

@@ -6,58 +6,39 @@ import contextvars
 import os
 import sys
 import threading
+from collections.abc import Callable
 from functools import lru_cache, partial
 from types import FrameType
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from structgen.backends import wire
-from structgen.backends.base import BEST_END
-from structgen.backends.hooks import SafeFollower
-from structgen.backends.prompter import vocabulary_of
+from structgen.decoding.request import BEST_END
 from structgen.errors import UsageError
-from structgen.guides.engines.sequence import mask_with_ends, start_of
 from structgen.guides.guide import OWN_ENGINE
+from structgen.guides.interface import as_json, matcher_for_tokens, matcher_within, tokens_of
 from structgen.guides.matcher import Matcher
 from structgen.guides.vocabulary import Vocabulary
+from structgen.hooks import wire
+from structgen.processes import PerProcess
+from structgen.prompts.tokenizer import read_vocabulary
 
 KEY = "structgen"
-# Token ids to force, which is how a text is scored.
+# A text is scored by a request that allows only the token ids under this key.
 SCORED_KEY = "structgen_scored"
 OTHER_ENGINES = "STRUCTGEN_OTHER_ENGINES"
-# Whether the request comes from a `Model` in this process, and not from a server's client.
+# It says whether a request comes from a `Model` in this process, and not from a server's client.
 is_own_request = contextvars.ContextVar("is_own_request", default=False)
 
-# Each of these can end an output that is not complete, or force a token past the mask.
+# Each of these can end an output that is not complete, or push a token past the mask.
 _CONFLICTS = ("stop", "ignore_eos", "structured_outputs", "repetition_detection", "trace_decode_token_ids")
 
 
 def vllm_args(output: Any) -> dict[str, str]:
     """The `extra_args` or `vllm_xargs` that constrain a request to an output, or to a guide."""
-    return {KEY: wire.dumps(output)}
+    return {KEY: as_json(output)}
 
 
 def is_constrained(params: Any) -> bool:
     return bool(params and params.extra_args and params.extra_args.keys() & {KEY, SCORED_KEY})
-
-
-class _Scored:
-    """An automaton that takes given tokens."""
-
-    start = 0
-
-    def __init__(self, tokens: list[int], vocabulary: Vocabulary) -> None:
-        self._tokens, self._vocabulary = tokens, vocabulary
-
-    def mask(self, state: int) -> NDArray[np.int32]:
-        if state >= len(self._tokens) or self._tokens[state] == BEST_END:
-            return mask_with_ends(self._vocabulary, [], is_final=True)
-        return self._vocabulary._mask_of([self._tokens[state]])
-
-    def after(self, state: int, token: int) -> int:
-        return state + 1
 
 
 class Guides:
@@ -71,24 +52,26 @@ class Guides:
         if SCORED_KEY not in arguments:
             if not isinstance(text := arguments[KEY], str):
                 raise UsageError(f"{KEY} must be JSON in a string, not a {type(text).__name__}")
-            return self._guide(text)._matcher_within(max_tokens)
+            return matcher_within(self._guide(text), max_tokens)
         tokens = arguments[SCORED_KEY]
         if KEY in arguments or not isinstance(tokens, list):
             raise UsageError(f"{SCORED_KEY} is a list of token ids, and does not go with {KEY}")
-        checked = [token if token == BEST_END else self.vocabulary._checked_id(token) for token in tokens]
-        return Matcher(start_of(_Scored(checked, self.vocabulary), self.vocabulary), self.vocabulary)
+        checked_id = tokens_of(self.vocabulary).checked_id
+        checked = [None if token == BEST_END else checked_id(token) for token in tokens]
+        return matcher_for_tokens(checked, self.vocabulary)
 
-    def follower(self, params: Any, prompt_length: int) -> SafeFollower:
+    def beginning(self, params: Any, prompt_length: int) -> Callable[[], Matcher]:
+        """A function that makes a request's matcher, with no more budget than the context window leaves."""
         room = self.context_window - prompt_length
-        return SafeFollower(partial(self.matcher, params.extra_args, min(params.max_tokens or room, room)))
+        return partial(self.matcher, params.extra_args, min(params.max_tokens or room, room))
 
 
 _known: dict[tuple[Any, ...], Guides] = {}
-_lock = threading.Lock()
+_lock = PerProcess(threading.Lock)
 
 
 def guides_for(model_config: Any) -> Guides:
-    """One for each model in a process."""
+    """The guides of a model, which all of its processors in this process share."""
     from vllm.tokenizers import cached_tokenizer_from_config
 
     key = (
@@ -97,17 +80,20 @@ def guides_for(model_config: Any) -> Guides:
         model_config.tokenizer_revision,
         model_config.max_model_len,
     )
-    with _lock:
+    with _lock.get():
         if key not in _known:
             tokenizer = cached_tokenizer_from_config(model_config)
             stops = model_config.try_get_generation_config().get("eos_token_id")
-            vocabulary = vocabulary_of(tokenizer, stops, model_config.get_vocab_size())
+            vocabulary = read_vocabulary(tokenizer, stops, model_config.get_vocab_size())
             _known[key] = Guides(vocabulary, model_config.max_model_len)
         return _known[key]
 
 
 def _callers_model_config() -> Any:
-    """vLLM gives `validate_params` no model, and a budget is counted in its tokens. The callers have it."""
+    """Finds the model's config further up the stack.
+
+    A budget is counted in the model's tokens, but vLLM does not tell `validate_params` about the model.
+    """
     frame: FrameType | None = sys._getframe(1)
     while frame:
         if frame.f_globals.get("__name__", "").startswith("vllm."):
@@ -120,7 +106,7 @@ def _callers_model_config() -> Any:
 
 @lru_cache(maxsize=1)
 def _single_bytes() -> Guides:
-    """Without a model, a byte counts as a token, which can only refuse too much."""
+    """Where no model is found, each byte counts as a token. That may refuse too much, but never too little."""
     return Guides(Vocabulary([*(bytes([byte]) for byte in range(256)), None], 256), sys.maxsize)
 
 
@@ -130,12 +116,13 @@ def _names_another_engine(params: Any) -> bool:
 
 
 def validate(params: Any) -> None:
-    """Raises ValueError, which vLLM makes a 400, for whatever would go wrong in the engine."""
+    """Raises ValueError, which vLLM makes a 400, for whatever would go wrong in its workers."""
     if not is_constrained(params):
         return
     try:
         conflicts = [name for name in _CONFLICTS if getattr(params, name, None)]
-        conflicts += ["thinking_token_budget"] * (getattr(params, "thinking_token_budget", None) is not None)
+        if getattr(params, "thinking_token_budget", None) is not None:
+            conflicts.append("thinking_token_budget")
         if conflicts:
             raise UsageError(f"{conflicts[0]} could break the constraint. Leave it out.")
         if not (os.environ.get(OTHER_ENGINES) or is_own_request.get()) and _names_another_engine(params):
@@ -149,5 +136,6 @@ def validate(params: Any) -> None:
                 "stop_token_ids beyond the model's own could break the constraint. Leave them out."
             )
         guides.matcher(params.extra_args, params.max_tokens).fill_mask(guides.vocabulary.new_mask())
-    except Exception as error:  # any other kind would be a 500
+    except Exception as error:
+        # vLLM would answer any other kind of error with a 500.
         raise ValueError(f"structgen: {error}") from error

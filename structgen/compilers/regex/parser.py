@@ -8,6 +8,7 @@ What no regular language can express, such as a back-reference, is refused with 
 
 from __future__ import annotations
 
+import itertools
 import re
 import unicodedata
 from typing import NoReturn
@@ -31,6 +32,7 @@ _LOW_SURROGATE = re.compile(r"\\u([dD][c-fC-F][0-9a-fA-F]{2})")
 _BACK_REFERENCE = re.compile(r"[1-9][0-9]?|k<[^>]*>")
 _BRACED = re.compile(r"\{([\w =&.^-]{1,100})\}|([LMNPSZC])")
 _RUST_OPERATORS = ("[", "&&", "--", "~~")
+_SHORTHANDS = tuple(f"\\{letter}" for letter in "dDwWsS")
 _CONTROLS = {"a": 7, "f": 12, "n": 10, "r": 13, "t": 9, "v": 11}
 _QUANTIFIERS: dict[str, tuple[int, int | None]] = {"*": (0, None), "+": (1, None), "?": (0, 1)}
 # Each opener of a lookaround says whether it looks ahead, and whether it is negated.
@@ -66,6 +68,14 @@ def parse(source: str, *, python: bool, wide: bool = False, flags: str = "") -> 
     return parsed
 
 
+def with_class_operators_escaped(source: str, verbose: bool) -> str:
+    """A pattern of Python's, with a backslash before each member of a class that looks like an operator."""
+    parser = _Parser(source, True, False, frozenset("x" if verbose else ""))
+    parser.alternatives(0)
+    cuts = [0, *parser.class_operators, len(source)]
+    return "\\".join(source[start:end] for start, end in itertools.pairwise(cuts))
+
+
 class _Parser:
     """A recursive-descent parser for one pattern.
 
@@ -79,6 +89,8 @@ class _Parser:
     def __init__(self, source: str, python: bool, wide: bool, flags: frozenset[str]) -> None:
         self.source, self.python, self.wide, self.flags = source, python, wide, flags
         self.at = 0
+        # The index of each member of a class that looks like an operator on sets.
+        self.class_operators: list[int] = []
 
     @property
     def like_rust(self) -> bool:
@@ -340,6 +352,9 @@ class _Parser:
         r"""Reads one character or escape inside a class, where `\b` is a backspace."""
         start = self.at
         symbol = self.next(opening, "this class is not closed")
+        # Python rejects a hyphen after a shorthand such as `\d`, and a backslash would hide that.
+        if symbol in "[&~|" or (symbol == "-" and not self.source.endswith(_SHORTHANDS, 0, start)):
+            self.class_operators.append(start)
         if symbol != "\\":
             return ord(symbol)
         return ord("\b") if self.take("b") else self.escaped_characters(start, _OCTAL_IN_CLASS, wide)

@@ -8,21 +8,19 @@ kernel's.
 from __future__ import annotations
 
 import json
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from structgen.compilers.json_cursor import JsonCursor, Path
 from structgen.compilers.schema import formats, openapi, patterns
 from structgen.errors import StructgenError
 
-_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*(?:"|\\?\Z)|[{}\[\],]', re.DOTALL)
 _NARROWED = (
     "the value is valid, but is not written as this guide writes it: see its key_order and "
     "whitespace, and the narrowed spellings"
 )
 
-Path = list[str | int]
 
 
 class Diagnosis(NamedTuple):
@@ -38,7 +36,9 @@ def diagnose(text: str, position: int, errors_in: Callable[[Any], list[Any] | No
 
     `errors_in` returns the errors in a parsed value, as `violations` does.
     """
-    path = _path_at(text[:position])
+    cursor = JsonCursor()
+    cursor.read(text[:position])
+    path = cursor.path
     repeated: list[str] = []
 
     def members(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -72,24 +72,6 @@ def diagnose(text: str, position: int, errors_in: Callable[[Any], list[Any] | No
             break
         error = best
     return Diagnosis(_show(list(error.absolute_path)), error.validator or "false", error.message[:300])
-
-
-def _path_at(prefix: str) -> Path:
-    """The place of the value that is being written at the end of the start of a JSON text."""
-    steps: list[str | int | None] = []  # None in an object, before its key
-    for token in _TOKEN.findall(prefix):
-        if token in "{[":
-            steps.append(None if token == "{" else 0)
-        elif token in "}]":
-            del steps[-1:]
-        elif token == "," and steps:
-            steps[-1] = steps[-1] + 1 if isinstance(steps[-1], int) else None
-        elif steps and steps[-1] is None:
-            try:
-                steps[-1] = json.loads(token)
-            except ValueError:  # the text stops inside the key
-                break
-    return [step for step in steps if step is not None]
 
 
 def _show(path: Path) -> str:

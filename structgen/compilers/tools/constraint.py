@@ -24,7 +24,7 @@ from structgen.errors import OutputError, StructgenError, UsageError
 _SYNTAX = STYLES["flexible"]
 _GAP, _COLON, _COMMA = _SYNTAX.members.trail, _SYNTAX.members.joiner, _SYNTAX.members.separator
 _FIRST_KEY = expr.concat(_SYNTAX.open_object, b'"name"')
-# Where free text turns into a call without tags, as an expression and as a pattern.
+# In a format without tags, this text opens a call. It stands here as an expression and as a pattern.
 _TRIGGER = expr.concat(b"{", expr.repeat(expr.one_byte_of(b" \t\r\n")), b'"name"')
 _TRIGGER_PATTERN = r'\{[ \t\r\n]*"name"'
 _HEADER = re.compile(r'\s*\{\s*"name"\s*:\s*"([^"]*)"\s*,\s*"\w+"\s*:\s*')
@@ -32,7 +32,7 @@ _HEADER = re.compile(r'\s*\{\s*"name"\s*:\s*"([^"]*)"\s*,\s*"\w+"\s*:\s*')
 
 @dataclass(frozen=True)
 class ToolCall:
-    """`arguments` are validated: an instance for a Pydantic model, and otherwise a dict of keywords."""
+    """One call. `arguments` are validated: a Pydantic model's instance, or else a dict of keywords."""
 
     name: str
     arguments: Any
@@ -121,7 +121,11 @@ class Tools(Constraint):
     def _keywords(self) -> tuple[list[Keyword], list[Keyword]]:
         return keywords_of(tool.arguments for tool in self._tools.values())
 
+    def _typed_parts(self) -> list[Any]:
+        return [typed for tool in self._tools.values() for typed in tool.arguments._typed_parts()]
+
     def _after_first_key(self, token_bytes: TokenBytes) -> Expr:
+        """The rest of a call after `{"name"`: the tool's name, its arguments and the closing brace."""
         names = list(self._tools) if self._choice in ("auto", "required") else [self._choice]
         arguments: list[Expr] = []
         for name in names:
@@ -129,7 +133,7 @@ class Tools(Constraint):
                 arguments.append(self._tools[name].arguments._compile(token_bytes).program)
             except StructgenError as error:
                 raise type(error)(f"in the tool {name}: {error}") from None
-        # A list of one member picks its value by its key, at a cost that hardly depends on their number.
+        # A list of one member picks its value by its key, at a cost that hardly grows with the tools.
         joiner = expr.concat(_GAP, _COMMA, f'"{self._format.arguments_key}"'.encode(), _COLON)
         keys = expr.words(f'{name}"'.encode() for name in names)
         punctuation = _SYNTAX.members._replace(joiner=joiner)
@@ -159,15 +163,6 @@ class Tools(Constraint):
 
     def _opening_pattern(self) -> re.Pattern[str]:
         return re.compile(re.escape(self._format.opening_tag) or f"(?={_TRIGGER_PATTERN})")
-
-    def _settled_text(self, start: str) -> str:
-        """The free text before any call in the start of a reply, less an end that may yet open one."""
-        form = self._format
-        text = self._opening_pattern().split(start.removeprefix(form.herald), maxsplit=1)[0]
-        if not form.opening_tag:
-            return re.sub(r'\{\s*("(n(a(me?)?)?)?)?\Z', "", text).rstrip()
-        held = max(n for n in range(len(form.opening_tag)) if text.endswith(form.opening_tag[:n]))
-        return text[: len(text) - held].rstrip()
 
     def _pieces(self, text: str) -> tuple[str, list[tuple[str, str]]]:
         """The free text, and each call's name and the text of its arguments."""

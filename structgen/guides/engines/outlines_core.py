@@ -1,4 +1,4 @@
-"""outlines-core, which builds a whole automaton on tokens ahead of time."""
+"""Masks from outlines-core, which builds a whole automaton on tokens ahead of time."""
 
 from __future__ import annotations
 
@@ -9,27 +9,28 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from structgen.compilers.constraints import JsonSchema
 from structgen.extras import require
 from structgen.guides.engines.refusal import refusal
-from structgen.guides.engines.sequence import mask_with_ends
+from structgen.guides.engines.sequence import Schema, Source, mask_with_ends
 from structgen.guides.vocabulary import Vocabulary
 
-# It has one pattern for every gap, so it can't write exactly what `json.dumps` does.
+# The library has one pattern for every gap, so it can't write exactly what `json.dumps` does.
 _GAPS = {"flexible": None, "compact": ""}
 _vocabularies: weakref.WeakKeyDictionary[Vocabulary, Any] = weakref.WeakKeyDictionary()
 
 
 class Index:
-    def __init__(self, source: str | JsonSchema, vocabulary: Vocabulary) -> None:
+    """An automaton whose states are those of the library's index."""
+
+    def __init__(self, source: Source, vocabulary: Vocabulary) -> None:
         library = require("outlines_core", "outlines-core")
-        if isinstance(source, JsonSchema):
-            if source._key_order == "any" or source._whitespace not in _GAPS:
+        if isinstance(source, Schema):
+            if source.key_order == "any" or source.whitespace not in _GAPS:
                 raise refusal("outlines-core", 'key_order="any" or whitespace="spaced"')
-            source = library.json_schema.build_regex_from_schema(source._text, _GAPS[source._whitespace])
+            source = library.json_schema.build_regex_from_schema(source.text, _GAPS[source.whitespace])
         if vocabulary not in _vocabularies:
             ids: dict[bytes, list[int]] = {}
-            for token, text in enumerate(vocabulary._texts):
+            for token, text in enumerate(vocabulary._table.texts):
                 if text:
                     ids.setdefault(text, []).append(token)
             _vocabularies[vocabulary] = library.Vocabulary(vocabulary.eos_token_ids[0], ids)

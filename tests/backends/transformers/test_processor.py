@@ -114,7 +114,7 @@ def test_the_call_s_limit_is_the_budget(model, tokenizer):
 def test_in_a_loop_of_one_s_own(model):
     processor = TransformersLogitsProcessor(structgen.compile(Regex("a+!"), model.vocabulary), max_tokens=4)
     scores = torch.zeros(1, len(model.vocabulary) + 64)
-    scores[0, model.vocabulary._ids[b"a"]] = 1
+    scores[0, model.vocabulary._table.ids[b"a"]] = 1
     for prompt in ([5, 6], [7], [5, 6]):
         ids = torch.tensor([prompt])
         with pytest.warns(structgen.BudgetWarning):

@@ -30,7 +30,7 @@ def test_memory_stays_within_the_limit_and_earlier_matchers_go_on():
     sizes = []
     for number in range(1, 150):
         walk(structgen.compile(record(number), vocabulary), random.Random(number), 50)
-        sizes.append(vocabulary._engine.cached_bytes())
+        sizes.append(vocabulary._index.cached_bytes())
     assert max(sizes) <= LIMIT
     assert sizes != sorted(sizes), "the cache was never dropped"
     assert allowed(early) == before
@@ -44,9 +44,9 @@ def test_an_output_that_alone_outgrows_the_cache_is_not_replayed_for_every_token
     matcher = structgen.compile(structgen.Regex("a{60000}"), vocabulary).matcher()
     for _ in range(60_000):
         assert matcher.advance(ord("a"))
-        assert vocabulary._engine.caches_made() < 10
+        assert vocabulary._index.caches_made() < 10
     assert matcher.is_complete
-    assert vocabulary._engine.caches_made() > 1
+    assert vocabulary._index.caches_made() > 1
 
 
 def fills_on_two_threads():

@@ -14,14 +14,19 @@ from torch.nn.utils.rnn import pad_sequence
 from torchrl.modules.distributions import LLMMaskedCategorical
 from torchrl.modules.llm.policies import LogProbs, Masks, Text, Tokens
 
-from structgen.backends.base import Completion, Job, Request
-from structgen.backends.distributions import allowed_logits
-from structgen.backends.samplers import Multinomial, sampled_distribution
-from structgen.backends.transformers.forward import decoder_start
 from structgen.compilers.base import one_of
-from structgen.errors import UnsupportedError, UsageError
-from structgen.generation.model import Model
-from structgen.generation.options import Options
+from structgen.errors import UsageError
+from structgen.generation.interface import (
+    Call,
+    Model,
+    Multinomial,
+    Options,
+    Output,
+    Request,
+    TorchLogits,
+    core_of,
+    run_all,
+)
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -52,25 +57,22 @@ class TorchRLPolicy(TensorDictModuleBase):  # type: ignore[misc]
             raise UsageError(
                 "a policy draws every token from its distribution: no jump_forward, and no beams"
             )
-        if not model._runner.gives_logprobs:
-            raise UnsupportedError(
-                "a policy needs log-probs, which this backend lacks. Use transformers or vLLM."
-            )
+        self._core = core = core_of(model)
+        core.backend.require("logprobs", "a policy, which needs log-probs,")
         self.input_mode, self.generate, self.pad_output = input_mode, generate, pad_output
-        self._model = model
-        self._call = model._call(output, {"temperature": 1.0, **options, "jump_forward": False})
+        self._vocabulary = model.vocabulary
+        self._call = Call(core, output, {"temperature": 1.0, **options, "jump_forward": False})
         self._draws = itertools.count()
-        # A submodule, so that optimizers and losses find its parameters. vLLM's are out of reach.
-        self.network: Any = getattr(getattr(model._runner, "forward", None), "model", None)
+        # As a submodule, it lets optimizers and losses find the parameters. vLLM's are out of reach.
+        self.network: Any = core.connection.network.module if core.connection.network else None
         self.in_keys = [(input_mode, "prompt"), *([] if generate else [(input_mode, "full")])]
         self.out_keys = ["text", "tokens", "log_probs", "masks"]
 
     def forward(self, tensordict: Any) -> Any:
         rows = self._rows(tensordict)
-        jobs = [Job(self._sampling(row)) if self.generate else self._scoring(row) for row in rows]
-        with self._model._running(jobs):
-            results = [(job.request, job.future.result()[0]) for job in jobs]
-        fields = [self._fields(row, *result) for row, result in zip(rows, results, strict=True)]
+        requests = map(self._sampling if self.generate else self._scoring, rows)
+        results = run_all(self._core, requests)
+        fields = [self._fields(row, output) for row, [output] in zip(rows, results, strict=True)]
         if tensordict.ndim == 0:
             return tensordict.update(self._containers(fields[0], ()))
         if self.pad_output:
@@ -95,7 +97,7 @@ class TorchRLPolicy(TensorDictModuleBase):  # type: ignore[misc]
     def _prompt(self, row: Any, mode: str) -> list[int]:
         prompt = self._read(row, mode, "prompt")
         if isinstance(prompt, str):
-            return self._model._prompter.encode_text(prompt)
+            return self._core.prompter.encode_text(prompt)
         # The pad token may also be the end token that chat prompts hold, so only a mask can tell padding.
         mask = row.get(_FULL_MASK, None)
         mask = row.get("attention_mask", None) if mask is None else mask
@@ -104,7 +106,7 @@ class TorchRLPolicy(TensorDictModuleBase):  # type: ignore[misc]
     def _sampling(self, row: Any) -> Request:
         request = self._call.request(self._prompt(row, self.input_mode))
         if isinstance(sampler := request.sampler, Multinomial) and sampler.seed is not None:
-            # A run repeats, but no two of its draws do.
+            # Each draw gets a seed of its own, so that a run repeats but no two of its draws are alike.
             return replace(request, sampler=replace(sampler, seed=sampler.seed << 64 | next(self._draws)))
         return request
 
@@ -113,36 +115,37 @@ class TorchRLPolicy(TensorDictModuleBase):  # type: ignore[misc]
         mask = row.get(_FULL_MASK, None)
         return list((full[start:] if mask is None else full[start:][mask[start:].bool()]).tolist())
 
-    def _scoring(self, row: Any) -> Job:
+    def _scoring(self, row: Any) -> Request:
         prompt = self._prompt(row, self.input_mode)
         if self.input_mode == "tokens":
-            return self._call.scoring_job(prompt, self._response_tokens(row))
+            return self._call.scoring_request(prompt, self._response_tokens(row))
         start, full = self._read(row, "text", "prompt"), self._read(row, "text", "full")
         if not full.startswith(start):
             raise UsageError(
                 '("text", "full") must start with ("text", "prompt"), after which the constraint begins'
             )
-        return self._call.scoring_job(prompt, full[len(start) :])
+        return self._call.scoring_request(prompt, full[len(start) :])
 
-    def _fields(self, row: Any, request: Request, completion: Completion) -> dict[str, Any]:
-        prompt, response = torch.tensor(request.prompt), torch.tensor(completion.token_ids)
+    def _fields(self, row: Any, output: Output) -> dict[str, Any]:
+        request = output.request
+        prompt, response = torch.tensor(request.prompt), torch.tensor(output.token_ids)
         text = (
             self._read(row, "text", "prompt")
             if self.input_mode == "text"
-            else self._model.vocabulary.decode(request.prompt)
+            else self._vocabulary.decode(request.prompt)
         )
         return {
             "prompt": prompt,
             "response": response,
-            "logprobs": torch.tensor(completion.sampled_logprobs),
+            "logprobs": torch.tensor(output.sampled_logprobs),
             "prompt_mask": torch.ones_like(prompt, dtype=torch.bool),
             "response_mask": torch.ones_like(response, dtype=torch.bool),
-            "texts": {"prompt": text, "response": completion.text, "full": text + completion.text},
+            "texts": {"prompt": text, "response": output.text, "full": text + output.text},
         }
 
     def _padded(self, fields: list[dict[str, Any]]) -> dict[str, Any]:
-        """Prompts on the left, and responses on the right."""
-        end = self._model.vocabulary.eos_token_ids[0]
+        """Stacks the rows' fields. Prompts are padded on the left, and responses on the right."""
+        end = self._vocabulary.eos_token_ids[0]
         padded: dict[str, Any] = {
             name: pad_sequence(
                 [own[name] for own in fields],
@@ -180,12 +183,12 @@ class TorchRLPolicy(TensorDictModuleBase):  # type: ignore[misc]
 
     def get_dist(self, tensordict: Any, **_: Any) -> Any:
         """The differentiable distribution of `("tokens", "full")`, under the same masks, for a loss."""
-        self._model._forward("get_dist")
+        self._core.network("get_dist")
         all_logits, masks = [], []
         for row in self._rows(tensordict):
             response = self._response_tokens(row)
             start, width = len(self._read(row, "tokens", "prompt")), len(self._read(row, "tokens", "full"))
-            logits = self._response_logits(self._call.request(self._prompt(row, "tokens")), response)
+            logits = self._sampled_logprobs(self._call.request(self._prompt(row, "tokens")), response)
             after = width - start - len(response)
             all_logits.append(torch.nn.functional.pad(logits, (0, 0, start, after)))
             masks.append(
@@ -200,27 +203,16 @@ class TorchRLPolicy(TensorDictModuleBase):  # type: ignore[misc]
             else LLMMaskedCategorical(logits[0], mask[0])
         )
 
-    def _response_logits(self, request: Request, response: Sequence[int]) -> torch.Tensor:
-        def ids(tokens: Sequence[int]) -> torch.Tensor:
-            return torch.tensor([tokens], device=self.network.device)
-
-        if self.network.config.is_encoder_decoder:
-            inputs = {
-                "input_ids": ids(request.prompt),
-                "decoder_input_ids": ids([*decoder_start(self.network), *response[:-1]]),
-            }
-        else:
-            inputs = {"input_ids": ids([*request.prompt, *response[:-1]])}
-        logits = self.network(**inputs, use_cache=False).logits[0, -len(response) :].float()
-        vocabulary = self._model.vocabulary
-        matcher = request.matcher()
-        rows = []
+    def _sampled_logprobs(self, request: Request, response: Sequence[int]) -> torch.Tensor:
+        """A row for each token of the response: the distribution that it was drawn from, with gradients."""
+        logits = self._core.network("get_dist").logits_of(request.prompt, response)
+        output, rows = Output(request, self._vocabulary), []
         for count, (token, row) in enumerate(zip(response, logits, strict=True)):
-            masked, _ = allowed_logits(row, matcher, vocabulary, may_end=count >= request.min_tokens)
-            rows.append(sampled_distribution(request.sampler, masked.log_softmax(-1)))
-            if matcher and not matcher.advance(token):
+            if not output.allows(token):
                 raise UsageError(
                     f"token {count} of a response is not one that this policy's constraint allows"
                 )
+            rows.append(output.weigh(TorchLogits(row), is_decided=True).sampled.values)
+            output.take(token)
         # Minus infinity would make the entropy's gradient NaN.
         return torch.stack(rows).clamp(min=-1e4)

@@ -1,26 +1,22 @@
-"""A constraint as the string that travels with a request to an engine's workers."""
+"""Reads the string in which a constraint travels with a request to a host's workers.
+
+`guides.interface.as_json` writes that string. Clients may also write it by hand.
+"""
 
 from __future__ import annotations
 
 import json
 from typing import Any
 
-from structgen.compilers.base import Constraint, from_data, to_data
-from structgen.compilers.constraints import as_constraint
+from structgen.compilers.base import Constraint, from_data
 from structgen.errors import StructgenError, UsageError
-from structgen.guides.guide import OWN_ENGINE, Guide, compile
+from structgen.guides.compiling import compile
+from structgen.guides.guide import OWN_ENGINE, Guide
 from structgen.guides.vocabulary import Vocabulary
 
 
-def dumps(output: Any) -> str:
-    if not isinstance(output, Guide):
-        return json.dumps(to_data(as_constraint(output)))
-    engine = {} if output._engine == OWN_ENGINE else {"engine": output._engine}
-    return json.dumps(to_data(output._constraint) | engine)
-
-
 def loads(text: Any) -> tuple[Constraint, Any]:
-    """The constraint, and the engine for it."""
+    """The constraint, and the name of the engine that is to compile it."""
     try:
         data = json.loads(text)
         engine = data.pop("engine", OWN_ENGINE) if isinstance(data, dict) else OWN_ENGINE

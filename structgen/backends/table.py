@@ -1,0 +1,64 @@
+"""The table of backends: how each loads a model, and what each can do.
+
+To add a backend, write a folder whose `load` returns a `Connection`, and list it here.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from structgen.backends.connection import Connection
+from structgen.backends.tensorrt_llm import backend as tensorrt_llm
+from structgen.backends.transformers import backend as transformers
+from structgen.backends.vllm import backend as vllm
+from structgen.decoding.request import Request
+from structgen.errors import UnsupportedError
+
+BackendName = Literal["transformers", "vllm", "tensorrt-llm"]
+
+Ability = Literal[
+    # Our own scheduler gets the model's logits, which beam search and `generate_steps` need.
+    "logits",
+    # The host reports log-probs from before the mask, which scoring and the RL policy need.
+    "logprobs",
+    # `min_tokens` can't ban all that a mask allows.
+    "constrained_min_tokens",
+    # The model still runs in the child of a fork.
+    "fork",
+]
+
+
+@dataclass(frozen=True)
+class Backend:
+    """One row of the table. `load` takes a model's name, a batch size or None, and the host's keywords."""
+
+    title: str
+    load: Callable[..., Connection]
+    abilities: set[Ability]
+
+    def require(self, ability: Ability, feature: str) -> None:
+        """Refuses a feature that needs an ability which this backend lacks."""
+        if ability not in self.abilities:
+            able = " and ".join(other.title for other in BACKENDS.values() if ability in other.abilities)
+            raise UnsupportedError(f"{feature} does not run on {self.title}. It runs only on {able}.")
+
+    def check(self, request: Request) -> None:
+        """Refuses a request that this backend can't run, before it is submitted."""
+        if request.beams:
+            self.require("logits", "beam search")
+        if request.given is not None:
+            self.require("logprobs", "scoring, which score and classify need,")
+        if request.guide and request.min_tokens:
+            self.require("constrained_min_tokens", "min_tokens with a constraint")
+
+
+BACKENDS: dict[str, Backend] = {
+    "transformers": Backend(
+        "transformers", transformers.load, {"logits", "logprobs", "constrained_min_tokens", "fork"}
+    ),
+    "vllm": Backend("vLLM", vllm.load, {"logprobs", "constrained_min_tokens"}),
+    # TensorRT-LLM computes its log-probs, and applies `min_tokens`, after the mask.
+    "tensorrt-llm": Backend("TensorRT-LLM", tensorrt_llm.load, set()),
+}

@@ -1,0 +1,51 @@
+"""A request says what to generate for one prompt, in terms that every backend understands."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from structgen.decoding.samplers import BeamSearch, Greedy, Sampler
+from structgen.guides.guide import Guide
+
+# As the last of a request's `given` tokens, this stands for the end token that the model likes best there.
+BEST_END = -1
+
+
+@dataclass(frozen=True)
+class Request:
+    """A prompt's tokens, with a guide, a budget and a sampler. Its options have been checked already."""
+
+    prompt: Sequence[int]
+    guide: Guide | None
+    max_tokens: int
+    sampler: Sampler = field(default_factory=Greedy)
+    # The number of samples, or of beams to return.
+    n: int = 1
+    min_tokens: int = 0
+    stop: tuple[str, ...] = ()
+    ignore_eos: bool = False
+    jump_forward: bool = False
+    wants_logprobs: bool = True
+    # The number of likeliest tokens to report at each place.
+    alternatives: int = 0
+    # A request with these tokens scores them, and generates nothing.
+    given: Sequence[int] | None = None
+    # A stream then shows a JSON string or number only once it is closed, so that it can still be rewound.
+    holds_open_value: bool = False
+
+    @property
+    def beams(self) -> int | None:
+        """The width of the beam search, or None if the request makes no search."""
+        if isinstance(self.sampler, BeamSearch) and self.given is None:
+            return self.sampler.beams
+        return None
+
+    @property
+    def needs_logprobs(self) -> bool:
+        return self.wants_logprobs or self.beams is not None
+
+    @property
+    def width(self) -> int:
+        """The most sequences that the request runs at once."""
+        return self.beams or self.n

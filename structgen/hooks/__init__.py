@@ -1,0 +1,1 @@
+"""What the logits processors of all hosts share: following a host's tokens, and masking its logits."""

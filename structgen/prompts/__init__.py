@@ -1,0 +1,1 @@
+"""Turns a prompt into tokens: chat templates, and showing a schema or tools to the model."""

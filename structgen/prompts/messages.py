@@ -1,0 +1,70 @@
+"""Brings chat messages into the form that a model's template reads."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from structgen.compilers.tools.formats import Format
+from structgen.errors import UnsupportedError, UsageError
+from structgen.prompts.prompter import Prompter
+
+# A template that understands a list of parts looks up each part's text.
+_READS_PARTS = re.compile(r"""\.text\b|\[['"]text['"]\]""")
+
+
+def with_readable_content(message: Any, number: int, prompter: Prompter) -> Any:
+    """The message, with a list of text parts joined if the template would print that list as it is.
+
+    A part that is not text is refused, since the model would answer without having seen it.
+    """
+    parts = message.get("content")
+    if not isinstance(parts, list | tuple) or not all(map(_is_part, parts)):
+        return message
+    for part in parts:
+        if not isinstance(part.get("text"), str):
+            if message["role"] == "tool":
+                # A tool's result may be any JSON data, such as records that have a "type".
+                return message
+            raise UnsupportedError(
+                f"message {number} has a part of type {part['type']!r:.40}, but structgen gives a model "
+                "only text, and no image, audio or video.\nLeave that part out."
+            )
+    text = "".join(part["text"] for part in parts)
+    if not _READS_PARTS.search(prompter.chat_template):
+        return {**message, "content": "\n".join(part["text"] for part in parts)}
+    if prompter.names_a_special_token(text):
+        # The name may be split between two parts, and it can be kept as text only where it is whole.
+        return {**message, "content": [{"type": "text", "text": text}]}
+    return message
+
+
+def _is_part(item: Any) -> bool:
+    return isinstance(item, Mapping) and "type" in item
+
+
+def with_text_added(message: Any, before: str = "", after: str = "") -> dict[str, Any]:
+    content = message.get("content") or ""
+    if isinstance(content, str):
+        return {**message, "content": before + content + after}
+    first = [{"type": "text", "text": before}] if before else []
+    last = [{"type": "text", "text": after}] if after else []
+    return {**message, "content": [*first, *content, *last]}
+
+
+def without_tool_roles(message: Any, call_format: Format) -> Any:
+    """A tool's result or a call as an ordinary message, for a template that knows no tools."""
+    if message["role"] == "tool":
+        return with_text_added({**message, "role": "user"}, before="The tool returned: ")
+    try:
+        functions = [call.get("function", call) for call in message.get("tool_calls") or ()]
+        calls = [call_format.write(call["name"], call["arguments"]) for call in functions]
+    except (AttributeError, KeyError, TypeError):
+        raise UsageError(
+            'a call in "tool_calls" is {"function": {"name": ..., "arguments": {...}}}'
+        ) from None
+    if not calls:
+        return message
+    gap = "\n" if message.get("content") else ""
+    return with_text_added(message, after=gap + call_format.separator.join(calls))

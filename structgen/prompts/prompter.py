@@ -1,0 +1,86 @@
+"""A model's view of text: its tokenizer, its vocabulary and the size of its context window."""
+
+from __future__ import annotations
+
+import re
+import uuid
+from collections.abc import Mapping
+from typing import Any
+
+from structgen.errors import UsageError
+from structgen.guides.interface import tokens_of
+from structgen.guides.vocabulary import Vocabulary
+from structgen.prompts.tokenizer import Messages, Tokenizer
+
+
+class Prompter:
+    """Encodes texts and conversations for one model.
+
+    `shares_window` is false for a model with an encoder and a decoder, which have a context window each.
+    """
+
+    def __init__(
+        self,
+        tokenizer: Tokenizer,
+        vocabulary: Vocabulary,
+        context_window: int | None,
+        shares_window: bool = True,
+    ) -> None:
+        self.vocabulary, self.context_window, self.shares_window = vocabulary, context_window, shares_window
+        self.chat_template = tokenizer.chat_template
+        self._tokenizer = tokenizer
+        names = sorted(tokens_of(vocabulary).specials, key=len, reverse=True)
+        self._special_name = re.compile("|".join(map(re.escape, names)) or "(?!)")
+
+    def _encode(self, text: str, add_special_tokens: bool) -> list[int]:
+        try:
+            text.encode()
+        except UnicodeEncodeError as error:
+            raise UsageError(f"the text has a lone surrogate at character {error.start}") from None
+        return self._tokenizer.encode(text, add_special_tokens)
+
+    def encode_text(self, text: str) -> list[int]:
+        """The tokens of a text, with no special tokens added."""
+        return self._encode(text, add_special_tokens=False)
+
+    def encode_plain(self, prompt: str) -> list[int]:
+        """The tokens of a prompt without the chat template. Even an empty prompt gets one token."""
+        start = self._tokenizer.start_token
+        return self._encode(prompt, True) or [self.vocabulary.eos_token_ids[0] if start is None else start]
+
+    def encode_chat(self, messages: Messages, tools: list[dict[str, Any]] | None = None) -> list[int]:
+        """The tokens of a conversation under the model's chat template."""
+        if not self.chat_template:
+            raise UsageError("this model has no chat template, so it can't take messages. Pass a string.")
+        # A user's or a tool's text may hold a special token's name, which must stay text. Each such name
+        # is replaced by its number between two fences while the template runs, and is spelled out after.
+        fence = uuid.uuid4().hex
+        names: list[str] = []
+
+        def fenced(found: re.Match[str]) -> str:
+            names.append(found[0])
+            return f"{fence}{len(names) - 1}{fence}"
+
+        def hidden(content: Any) -> Any:
+            if isinstance(content, str):
+                return self._special_name.sub(fenced, content)
+            if isinstance(content, Mapping):
+                return {hidden(key): hidden(value) for key, value in content.items()}
+            return [hidden(part) for part in content] if isinstance(content, list | tuple) else content
+
+        shown = [hidden(message) if message["role"] in ("user", "tool") else message for message in messages]
+        try:
+            text = self._tokenizer.render_chat(shown, tools)
+        except Exception as error:
+            # A template is the model's own code, and can raise anything.
+            raise UsageError(f"the model's chat template rejects the messages: {error}") from error
+        tokens: list[int] = []
+        for number, part in enumerate(text.split(fence)):
+            if number % 2:
+                tokens += tokens_of(self.vocabulary).tokenize(names[int(part)].encode())
+            else:
+                tokens += self.encode_text(part)
+        return tokens
+
+    def names_a_special_token(self, text: str) -> bool:
+        return self._special_name.search(text) is not None

@@ -1,0 +1,75 @@
+"""Turns a user's prompt into tokens, with the schema or the tools shown to the model."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeAlias
+
+from structgen.compilers import interface
+from structgen.compilers.base import Constraint
+from structgen.compilers.constraints import JsonSchema
+from structgen.compilers.tools.constraint import Tools
+from structgen.compilers.tools.formats import FORMATS
+from structgen.errors import UsageError
+from structgen.guides.interface import tokens_of
+from structgen.prompts import notes
+from structgen.prompts.messages import with_readable_content, with_text_added, without_tool_roles
+from structgen.prompts.prompter import Prompter
+from structgen.prompts.tokenizer import Messages
+
+Prompt: TypeAlias = str | Messages | Iterable[int]
+
+
+class PromptWriter:
+    """Encodes any number of prompts that show the same constraint.
+
+    The note about the constraint goes first, so that those prompts share it as a prefix.
+    """
+
+    def __init__(
+        self, prompter: Prompter, shown: Constraint | None = None, only_fields: bool = False
+    ) -> None:
+        self._prompter, self._note = prompter, ""
+        self._knows_tools = "tools" in prompter.chat_template
+        self._tools: list[dict[str, Any]] | None = None
+        self._format = interface.call_format(shown) if isinstance(shown, Tools) else FORMATS["json"]
+        if isinstance(shown, JsonSchema):
+            note_for = notes.fields_note if only_fields else notes.schema_note
+            self._note = note_for(interface.described(shown))
+        elif isinstance(shown, Tools) and self._knows_tools:
+            self._tools = interface.described(shown)
+        elif isinstance(shown, Tools):
+            self._note = notes.tools_note(interface.described(shown), self._format)
+
+    def encode(self, prompt: Prompt) -> list[int]:
+        """The tokens of a text or of messages, with the note. Token ids are taken as they are."""
+        if isinstance(prompt, str):
+            if not self._prompter.chat_template:
+                return self._prompter.encode_plain(f"{self._note}\n\n{prompt}" if self._note else prompt)
+            return self._encode_chat([{"role": "user", "content": prompt}])
+        is_list = isinstance(prompt, Iterable) and not isinstance(prompt, Mapping | bytes)
+        items: list[Any] = list(prompt) if is_list else []
+        if items and all(isinstance(item, Mapping) and "role" in item for item in items):
+            return self._encode_chat(items)
+        if items and all(hasattr(item, "__index__") for item in items):
+            return list(map(tokens_of(self._prompter.vocabulary).checked_id, items))
+        raise UsageError(
+            f"a prompt is a string, a list of chat messages or a list of token ids, not {prompt!r:.80}"
+        )
+
+    def _encode_chat(self, given: list[Any]) -> list[int]:
+        prompter = self._prompter
+        messages = [with_readable_content(message, at, prompter) for at, message in enumerate(given, 1)]
+        if not self._knows_tools:
+            messages = [without_tool_roles(message, self._format) for message in messages]
+        if not self._note:
+            return prompter.encode_chat(messages, self._tools)
+        first, *others = messages
+        if first["role"] == "system":
+            return prompter.encode_chat([with_text_added(first, after=f"\n\n{self._note}"), *others])
+        # Some templates have no system role, and some name it only to refuse it.
+        if "system" in prompter.chat_template:
+            with contextlib.suppress(UsageError):
+                return prompter.encode_chat([{"role": "system", "content": self._note}, *messages])
+        return prompter.encode_chat([with_text_added(first, before=f"{self._note}\n\n"), *others])
