@@ -1,10 +1,14 @@
-"""The files from which a run resumes. They only grow, so a kill can at most cut a last line short.
+"""Stores an extraction's progress, so that a run that was stopped can resume.
 
-`OUT.structgen` has a line of settings, then digests of each row and its record, and for a table at last a
-digest of the table. The records are JSON Lines: in OUT itself or, until a table is written, in `OUT.partial`.
+A run keeps two files. Both only grow, so a kill can at most cut a last line short.
 
-Formats 1 and 2 differ only in the digest of the schema. For a Python type, format 1 took it from the
-mask's schema, which changes as the masks improve, so there the stored values have to vouch for the type.
+- The records are JSON Lines. They are in the output `OUT` itself or, if that is a table, in `OUT.partial`
+  until the table is written.
+- The log, `OUT.structgen`, proves what the records were made from. Its first line is a header with the format
+  version and the run's settings. Then each row has a line with two digests, of the row and of its record.
+  When a table is finished, a last line holds the table's digest and the summary.
+
+`log_format` lists the format versions.
 """
 
 from __future__ import annotations
@@ -14,7 +18,6 @@ import csv
 import hashlib
 import json
 import os
-import sys
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
@@ -22,16 +25,16 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple, Protocol
 
 from structgen.errors import UsageError
+from structgen.extraction import log_format
 from structgen.extraction.rows import Task
 from structgen.extraction.writers import WRITERS
 from structgen.extras import require
 
-FORMAT_VERSION = 2
-
-_LINES = (".jsonl", ".ndjson")
-_SIGN = b'{"structgen": "extract"'
-_RECORD_KEYS = ["id", "value", "error", "finish_reason"]
-# A power cut can lose the rows of this many seconds.
+_JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")
+# Every log and every record starts with these bytes, which tell our files from a stranger's.
+_LOG_START = b'{"structgen": "extract"'
+_RECORD_START = b'{"id": '
+# The files are synced to the disk at this interval, so a power cut can lose the rows of this many seconds.
 _SYNC_SECONDS = 5
 
 
@@ -60,8 +63,10 @@ class ValueShape(Protocol):
 class Format1Schema(NamedTuple):
     """How to recognize this run's schema in a log of format 1.
 
-    That log has `digest`, unless it was written with another mask for the same Python type. Where that
-    can be, `shape` gives what its values must then look like, and otherwise None.
+    Format 1 took a Python type's digest from the mask's schema, which changes as the masks improve. Such a
+    log holds `digest`, unless a release with another mask for the same type wrote it. In that case the
+    stored values have to vouch for the type, and `shape()` says what they must look like. It returns None
+    if the type's mask can't have changed.
     """
 
     digest: str
@@ -69,10 +74,11 @@ class Format1Schema(NamedTuple):
 
 
 def digest(value: Any) -> str:
+    """A short hash of JSON data. Logs store it, so it must never change."""
     return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]
 
 
-def _line(value: Any) -> bytes:
+def _json_line(value: Any) -> bytes:
     # An id may hold a lone surrogate, which this writes as JSON's own escape.
     return json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace") + b"\n"
 
@@ -86,49 +92,76 @@ def _file_digest(path: Path) -> str:
 
 
 def _parsed(line: bytes) -> Any:
-    """None for a line that was cut short."""
-    with contextlib.suppress(ValueError, RecursionError):
-        return json.loads(line) if line.endswith(b"\n") else None
-    return None
+    """The JSON value of a line, or None if the line was cut short or is not JSON."""
+    if not line.endswith(b"\n"):
+        return None
+    try:
+        return json.loads(line)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _is_unfinished_record(line: bytes) -> bool:
+    """Whether the line is the start of a record whose write was interrupted, perhaps followed by zeros."""
+    start = line.rstrip(b"\0")[: len(_RECORD_START)]
+    return not line.endswith(b"\n") and _RECORD_START.startswith(start)
 
 
 def _value_keys(table: Path) -> list[str]:
-    """The keys of the values that a table was made from. There are none if it has them in one column."""
+    """The keys of the values that a table was made from, or none if it holds each value in one column."""
     if table.suffix.lower() == ".csv":
         with table.open(encoding="utf-8", newline="") as file:
             columns = [name.removeprefix("'") for name in next(csv.reader(file))]
     else:
         columns = require("pyarrow.parquet", "parquet").read_schema(table).names
-    keys = columns[1:-2]  # The id comes before them, and the error and the finish reason after.
+    keys = columns[1 : columns.index("error")]  # The values' columns stand between "id" and "error".
     return [] if keys == ["value"] else [key.removeprefix("value.") for key in keys]
 
 
+def _sync(file: IO[bytes]) -> None:
+    file.flush()
+    os.fsync(file.fileno())
+
+
 class Journal:
-    """The log and the records of one output. It checks what an earlier run left, and adds to it."""
+    """The log and the records of one output. It checks what an earlier run left, and adds to it.
+
+    Inside `opened`, call `resume`. Unless that sets `is_finished`, call `add` for each remaining row, and
+    then `finish`.
+    """
 
     def __init__(self, out: str | os.PathLike[str]) -> None:
         self.out = Path(out)
         suffix = self.out.suffix.lower()
-        if suffix not in (*_LINES, *WRITERS):
+        if suffix not in (*_JSON_LINES_SUFFIXES, *WRITERS):
             raise UsageError(f"the output's name must end in .jsonl, .csv or .parquet, and {out} does not")
-        self._writer = WRITERS[suffix]() if suffix in WRITERS else None
-        self._log_path, self._scratch = Path(f"{self.out}.structgen"), Path(f"{self.out}.structgen.tmp")
-        self._records_path = Path(f"{self.out}.partial") if self._writer else self.out
+        self._table_writer = WRITERS[suffix]() if suffix in WRITERS else None
+        self._log_path = Path(f"{self.out}.structgen")
+        self._scratch_path = Path(f"{self.out}.structgen.tmp")
+        self._records_path = Path(f"{self.out}.partial") if self._table_writer else self.out
+        # These are all the files that a run writes. An input folder that holds them must skip them.
         self.paths = {
-            path.resolve() for path in (self.out, self._log_path, self._scratch, self._records_path)
+            path.resolve() for path in (self.out, self._log_path, self._scratch_path, self._records_path)
         }
-        self.summary, self.is_finished, self._synced = Summary(), False, time.monotonic()
+        self.summary = Summary()
+        self.is_finished = False
+        self._last_sync = time.monotonic()
         self._log: IO[bytes]
         self._records: IO[bytes]
 
     @property
-    def _begun(self) -> Path:
+    def _results_path(self) -> Path:
+        """The file with the results so far. Deleting it makes the next run start anew."""
         return self.out if self.out.exists() else self._records_path
 
     def _refusal(self, reason: str) -> UsageError:
         return UsageError(
-            f"{self._begun} {reason}.\nChoose another name for the output, or delete that one to start anew."
+            f"{self._results_path} {reason}.\n"
+            "Choose another name for the output, or delete that one to start anew."
         )
+
+    def _other_setting(self, name: str) -> UsageError:
+        return self._refusal(f"was begun with another {name}, so this run can't resume it")
 
     def _foreign(self, path: Path) -> UsageError:
         return UsageError(
@@ -137,11 +170,12 @@ class Journal:
 
     @contextlib.contextmanager
     def opened(self) -> Iterator[None]:
-        """Keeps other runs out, and words what the disk refuses."""
+        """Opens and locks the log, and turns any error of the disk into a `UsageError`."""
         try:
-            for path in () if self._log_path.exists() else (self.out, self._records_path, self._scratch):
-                if os.path.lexists(path):
-                    raise self._foreign(path)
+            if not self._log_path.exists():
+                for path in (self.out, self._records_path, self._scratch_path):
+                    if os.path.lexists(path):
+                        raise self._foreign(path)
             with contextlib.ExitStack() as self._files:
                 self._log = self._files.enter_context(self._log_path.open("a+b"))
                 self._lock()
@@ -153,88 +187,115 @@ class Journal:
             ) from error
 
     def _lock(self) -> None:
-        if sys.platform != "win32":
-            import fcntl
+        """Keeps other runs out until the log is closed, which the system does even after a kill.
 
-            try:
-                fcntl.flock(self._log, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise UsageError(f"another run is writing {self.out}") from None
+        The lock is on the open log itself. That leaves no lock file beside the output, and it is the lock
+        that release 0.1.0 takes, so runs of different releases exclude each other too.
+        """
+        import filelock  # The import is slow, and `import structgen` loads this module.
+
+        if not filelock.lock_descriptor(self._log.fileno(), blocking=False):
+            raise UsageError(f"another run is writing {self.out}")
 
     def resume(self, settings: dict[str, Any], tasks: Iterator[Task], format_1: Format1Schema) -> None:
-        """Takes from `tasks` those that are done. Nothing is changed until all of them have been checked."""
+        """Takes from `tasks` those that an earlier run has done, or begins the files if it has done none.
+
+        No file is changed until all of the finished tasks have been checked against the log.
+        """
         self._log.seek(0)
-        first = self._log.readline()
-        if not _SIGN.startswith(first[: len(_SIGN)]):
+        first_line = self._log.readline()
+        if not _LOG_START.startswith(first_line[: len(_LOG_START)]):
             raise self._foreign(self._log_path)
-        if not self._begun.exists():
-            return self._begin(settings)
-        if (
-            (header := _parsed(first))
-            and self._begun == self._records_path
-            and not self._begun.stat().st_size
-        ):
-            self._records_path.unlink()  # no row was done, so the settings are free to change
-            return self._begin(settings)
-        shape = self._check_settings(header, settings, format_1)
-        if self._writer and self.out.exists():
-            return self._check_table(tasks, shape)
-        log_size, size = self._log.tell(), 0
-        with self._records_path.open("rb") as records:
-            for line in records:
-                if not line.endswith(b"\n") and b'{"id": '.startswith(line.rstrip(b"\0")[:7]):
-                    break
-                record, entry = _parsed(line), _parsed(self._log.readline())
-                if not isinstance(record, dict) or list(record) != _RECORD_KEYS:
-                    raise self._foreign(self._records_path)
-                if not isinstance(entry, list):  # a power cut has lost the log's end
-                    break
-                if entry[1] != digest(record):
-                    raise self._refusal(f"has been changed, at line {self.summary.rows + 1}")
-                if shape and record["error"] is None and not shape.fits(record["value"]):
-                    raise self._other_setting("schema")
-                self._check_row(entry[0], next(tasks, None), self.summary.rows + 1)
-                self.summary._count(record)
-                log_size, size = self._log.tell(), size + len(line)
-        self._records = self._files.enter_context(self._records_path.open("ab"))
-        self._records.truncate(size)
-        self._log.truncate(log_size)
-        return None
+        header, results = _parsed(first_line), self._results_path
+        if not results.exists():
+            self._begin(settings)
+        elif header and results == self._records_path and results.stat().st_size == 0:
+            results.unlink()  # No row was done, so the settings are free to change.
+            self._begin(settings)
+        else:
+            self._check_version(header)
+            shape = self._check_settings(header, settings, format_1)
+            if self._table_writer and self.out.exists():
+                self._check_table(tasks, shape)
+            else:
+                self._resume_records(header["version"], tasks, shape)
 
     def _begin(self, settings: dict[str, Any]) -> None:
+        header = {"structgen": "extract", "version": log_format.current_version(), "settings": settings}
         self._log.truncate(0)
-        self._log.write(_line({"structgen": "extract", "version": FORMAT_VERSION, "settings": settings}))
-        self._sync(self._log)
+        self._log.write(_json_line(header))
+        _sync(self._log)
         self._records = self._files.enter_context(self._records_path.open("xb"))
 
-    def _other_setting(self, name: str) -> UsageError:
-        return self._refusal(f"was begun with another {name}, so this run can't resume it")
+    def _check_version(self, header: Any) -> None:
+        if header is None:
+            raise self._foreign(self._results_path)
+        if header["version"] not in list(log_format.KEYS_ADDED):
+            raise UsageError(
+                f"{self._log_path} is in format {header['version']}, and this release reads formats up to "
+                f"{log_format.current_version()}. Upgrade structgen to resume it."
+            )
 
     def _check_settings(
         self, header: Any, settings: dict[str, Any], format_1: Format1Schema
     ) -> ValueShape | None:
-        """Returns the shape that the stored values must have, if the digest can't vouch for the schema."""
-        if header is None:
-            raise self._foreign(self._begun)
-        if header["version"] not in (1, FORMAT_VERSION):
-            raise UsageError(
-                f"{self._log_path} is in format {header['version']}. Upgrade structgen to resume it."
-            )
-        expected, shape = json.loads(json.dumps(settings)), None
+        """Refuses a log that was begun with other settings.
+
+        Returns the shape that the stored values must have, if the digest can't vouch for the schema.
+        """
+        stored = header["settings"]
+        expected = json.loads(json.dumps(settings))  # The stored settings have been through JSON too.
+        shape = None
         if header["version"] == 1:
             expected["schema"] = format_1.digest
-            if header["settings"].get("schema") != format_1.digest and (shape := format_1.shape()):
+            if stored.get("schema") != format_1.digest and (shape := format_1.shape()):
                 del expected["schema"]
         for name, value in expected.items():
-            if header["settings"].get(name) != value:
+            if stored.get(name) != value:
                 raise self._other_setting(name)
         return shape
 
-    def _check_row(self, stored: str, task: Task | None, number: int) -> None:
-        if task is None or stored != digest(task[:2]):
+    def _resume_records(self, version: int, tasks: Iterator[Task], shape: ValueShape | None) -> None:
+        """Checks each record against the log and its task, and cuts both files after the last whole row."""
+        accepted_keys = log_format.accepted_keys(version)
+        log_size, records_size = self._log.tell(), 0
+        with self._records_path.open("rb") as records:
+            for number, line in enumerate(records, 1):
+                if _is_unfinished_record(line):
+                    break
+                record, entry = _parsed(line), _parsed(self._log.readline())
+                if not isinstance(record, dict) or list(record) not in accepted_keys:
+                    raise self._unknown_record(record, entry, number)
+                if not isinstance(entry, list):  # A power cut has lost the log's end.
+                    break
+                if entry[1] != digest(record):
+                    raise self._refusal(f"has been changed, at line {number}")
+                if shape and record["error"] is None and not shape.fits(record["value"]):
+                    raise self._other_setting("schema")
+                self._check_row(entry[0], next(tasks, None), number)
+                self.summary._count(record)
+                log_size = self._log.tell()
+                records_size += len(line)
+        self._records = self._files.enter_context(self._records_path.open("ab"))
+        self._records.truncate(records_size)
+        self._log.truncate(log_size)
+
+    def _unknown_record(self, record: Any, entry: Any, number: int) -> UsageError:
+        """The error for a record with unknown keys. If the log vouches for it, a later release wrote it."""
+        if isinstance(entry, list) and entry[1:2] == [digest(record)]:
+            return UsageError(
+                f"{self._records_path} has records of a later format, from line {number}. "
+                "Upgrade structgen to resume it."
+            )
+        return self._foreign(self._records_path)
+
+    def _check_row(self, stored_digest: str, task: Task | None, number: int) -> None:
+        # A row's digest covers the first two fields of its task, the id and the prompt.
+        if task is None or stored_digest != digest(task[:2]):
             raise self._refusal(f"was begun with another input, which differs at row {number}")
 
     def _check_table(self, tasks: Iterator[Task], shape: ValueShape | None) -> None:
+        """Checks that the existing table is the finished output of these very tasks."""
         entry = None
         for number, entry in enumerate(map(_parsed, self._log), 1):
             if isinstance(entry, list):
@@ -245,40 +306,46 @@ class Journal:
             raise self._other_setting("schema")
         if next(tasks, None):
             raise self._refusal("was made from another input, with fewer rows")
-        self.summary, self.is_finished = Summary(**entry["summary"]), True
+        self.summary = Summary(**entry["summary"])
+        self.is_finished = True
         self._records_path.unlink(missing_ok=True)
 
-    @staticmethod
-    def _sync(file: IO[bytes]) -> None:
-        file.flush()
-        os.fsync(file.fileno())
-
     def add(self, task_digest: str, record: dict[str, Any]) -> None:
-        """The log goes first, so that it always covers the records."""
-        for file, value in ((self._log, [task_digest, digest(record)]), (self._records, record)):
-            file.write(_line(value))
-            file.flush()
+        """Stores one row's record. The log is written first, so that it always covers the records."""
+        record = log_format.with_defaults(record)
+        self._log.write(_json_line([task_digest, digest(record)]))
+        self._log.flush()
+        self._records.write(_json_line(record))
+        self._records.flush()
         self.summary._count(record)
-        if time.monotonic() - self._synced > _SYNC_SECONDS:
-            self._sync(self._log)
-            self._sync(self._records)
-            self._synced = time.monotonic()
+        if time.monotonic() - self._last_sync > _SYNC_SECONDS:
+            _sync(self._log)
+            _sync(self._records)
+            self._last_sync = time.monotonic()
 
-    def _stored(self) -> Iterable[dict[str, Any]]:
+    def _stored_records(self) -> Iterable[dict[str, Any]]:
         with self._records_path.open("rb") as records:
-            yield from map(json.loads, records)
+            for line in records:
+                yield log_format.with_defaults(json.loads(line))
 
     def finish(self) -> None:
-        self._sync(self._records)
-        if self._writer:
-            with self._scratch.open("wb") as file:
-                self._writer(self._stored, file)
-                self._sync(file)
-            self._log.write(_line({"table": _file_digest(self._scratch), "summary": vars(self.summary)}))
-        self._sync(self._log)
-        if self._writer:
-            self._records.close()
-            if os.path.lexists(self.out):
-                raise self._foreign(self.out)
-            self._scratch.rename(self.out)
-            self._records_path.unlink()
+        """Syncs the files to the disk and, if the output is a table, writes it.
+
+        The table is written under another name, entered in the log, and only then renamed. So a table that
+        exists is whole, and the log vouches for it.
+        """
+        _sync(self._records)
+        if self._table_writer is None:
+            _sync(self._log)
+            return
+        with self._scratch_path.open("wb") as file:
+            self._table_writer(self._stored_records, file)
+            _sync(file)
+        last_entry = {"table": _file_digest(self._scratch_path), "summary": vars(self.summary)}
+        self._log.write(_json_line(last_entry))
+        _sync(self._log)
+        self._records.close()
+        if os.path.lexists(self.out):
+            raise self._foreign(self.out)
+        self._scratch_path.rename(self.out)
+        self._records_path.unlink()

@@ -1,4 +1,8 @@
-"""Writes records as a table, with a column for each key of their values."""
+"""Writes an extraction's records as a CSV or Parquet table, with a column for each key of their values.
+
+The columns are known only when every record has been seen, so a writer reads the records more than once,
+and never holds them all in memory.
+"""
 
 from __future__ import annotations
 
@@ -6,50 +10,72 @@ import codecs
 import csv
 import itertools
 import json
+import operator
 from collections.abc import Callable, Iterable
 from typing import IO, Any, TypeAlias
 
+from structgen.extraction import log_format
 from structgen.extras import require
 
-# It gives the records anew each time: once for the columns, and once to write them.
+# Each call of a `Records` function starts again at the first record.
 Records: TypeAlias = Callable[[], Iterable[dict[str, Any]]]
 Writer: TypeAlias = Callable[[Records, IO[bytes]], None]
+# A `Getter` takes one column's cell from a record.
+Getter: TypeAlias = Callable[[dict[str, Any]], Any]
 
-# With more keys, as of a `dict[str, int]`, the value stays one column.
+# If the values have more keys than this, as a `dict[str, int]` may, each value stays in one column.
 MAX_COLUMNS = 1000
 
-_OWN = ("id", "error", "finish_reason")
+# A spreadsheet takes a cell that starts with one of these, or its full-width form, for a formula.
 _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 _ROWS_PER_GROUP = 4096
+# Each Arrow type is listed with the kinds of value (see `_kinds`) that it holds without loss.
+_ARROW_TYPES = {
+    "string": {"str"},
+    "bool_": {"bool"},
+    "int64": {"int", "long"},
+    "float64": {"int", "float"},
+}
 
 
-def _columns(records: Records) -> dict[str, Callable[[dict[str, Any]], Any]]:
+def _value_keys(records: Records) -> list[str]:
+    """The keys of all values, in order of first appearance, or none if the values stay in one column."""
     keys: dict[str, None] = {}
     for record in records():
         if record["error"] is None:
             if not isinstance(record["value"], dict) or len(keys) > MAX_COLUMNS:
-                keys = {}
-                break
+                return []
             keys.update(dict.fromkeys(record["value"]))
-    prefix = "value." * (not keys.keys().isdisjoint(_OWN))
+    return list(keys)
 
-    def own(name: str) -> Callable[[dict[str, Any]], Any]:
-        return lambda record: record[name]
 
-    def inner(key: str) -> Callable[[dict[str, Any]], Any]:
-        return lambda record: (record["value"] or {}).get(key)
+def _value_getter(key: str) -> Getter:
+    return lambda record: (record["value"] or {}).get(key)
 
-    values = {prefix + key: inner(key) for key in keys} or {"value": own("value")}
-    return {"id": own("id"), **values, "error": own("error"), "finish_reason": own("finish_reason")}
+
+def _columns(records: Records) -> dict[str, Getter]:
+    """The table's columns: the keys of a record, with the value's own keys in place of "value"."""
+    record_keys = log_format.record_keys(log_format.current_version())
+    value_keys = _value_keys(records)
+    names_clash = any(key != "value" and key in record_keys for key in value_keys)
+    prefix = "value." if names_clash else ""
+    columns: dict[str, Getter] = {}
+    for name in record_keys:
+        if name == "value" and value_keys:
+            columns.update({prefix + key: _value_getter(key) for key in value_keys})
+        else:
+            columns[name] = operator.itemgetter(name)
+    return columns
 
 
 def _text(value: Any) -> str:
+    """A string as it is, and any other value as JSON. A lone surrogate, which UTF-8 lacks, is escaped."""
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     return text.encode(errors="backslashreplace").decode()
 
 
-def _cell(value: Any) -> str:
-    """An apostrophe keeps a spreadsheet from running a text as a formula."""
+def _csv_cell(value: Any) -> str:
+    """A cell's text. An apostrophe in front keeps a spreadsheet from running a text as a formula."""
     if isinstance(value, str) and (
         value.startswith(("\t", "\r")) or value.lstrip().startswith(_FORMULA_STARTS)
     ):
@@ -58,32 +84,46 @@ def _cell(value: Any) -> str:
 
 
 def _write_csv(records: Records, file: IO[bytes]) -> None:
-    columns, writer = _columns(records), csv.writer(codecs.getwriter("utf-8")(file))
-    writer.writerow(map(_cell, columns))
-    writer.writerows([_cell(get(record)) for get in columns.values()] for record in records())
+    columns = _columns(records)
+    writer = csv.writer(codecs.getwriter("utf-8")(file))
+    writer.writerow(map(_csv_cell, columns))
+    writer.writerows([_csv_cell(get(record)) for get in columns.values()] for record in records())
 
 
 def _kinds(value: Any) -> set[str]:
+    """Names the kinds of data in a value, such as {"list", "list of str"}. A null has none."""
+    if value is None:
+        return set()
     if isinstance(value, list):
         return {"list", *[f"list of {kind}" for item in value for kind in _kinds(item)]}
     if isinstance(value, int) and not isinstance(value, bool):
-        return {"int" if abs(value) <= 2**53 else "long" if abs(value) < 2**63 else "huge"}
-    return set() if value is None else {type(value).__name__}
+        if abs(value) <= 2**53:  # A float holds such an integer exactly.
+            return {"int"}
+        return {"long"} if abs(value) < 2**63 else {"huge"}
+    return {type(value).__name__}
 
 
 def _arrow_type(arrow: Any, kinds: set[str]) -> Any:
-    """None where values differ in kind or nest, and are written as JSON."""
+    """The Arrow type that holds all of these kinds, or None if the column has to be written as JSON."""
     if "list" in kinds:
-        inner = {kind.removeprefix("list of ") for kind in kinds - {"list"} if kind.startswith("list of ")}
-        item = _arrow_type(arrow, inner) if len(inner) == len(kinds) - 1 else None
-        return None if item is None else arrow.list_(item)
-    types = [
-        ({"str"}, "string"),
-        ({"bool"}, "bool_"),
-        ({"int", "long"}, "int64"),
-        ({"int", "float"}, "float64"),
-    ]
-    return next((getattr(arrow, name)() for fitting, name in types if kinds <= fitting), None)
+        item_kinds = {kind.removeprefix("list of ") for kind in kinds if kind.startswith("list of ")}
+        if len(item_kinds) != len(kinds) - 1:  # Some values of the column are not lists.
+            return None
+        item_type = _arrow_type(arrow, item_kinds)
+        return None if item_type is None else arrow.list_(item_type)
+    for name, held in _ARROW_TYPES.items():
+        if kinds <= held:
+            return getattr(arrow, name)()
+    return None
+
+
+def _parquet_cell(column: str, arrow_type: Any, value: Any) -> Any:
+    """A value as its column stores it. A column without a type holds JSON, but an id gets no quotes."""
+    if value is None:
+        return None
+    if arrow_type is not None:
+        return _text(value) if isinstance(value, str) else value
+    return _text(value if column == "id" else json.dumps(value, ensure_ascii=False))
 
 
 def _parquet_writer() -> Writer:
@@ -97,24 +137,20 @@ def _parquet_writer() -> Writer:
                 kinds[name] |= _kinds(get(record))
         types = {name: _arrow_type(arrow, found) for name, found in kinds.items()}
         schema = arrow.schema(
-            {name: arrow.string() if kind is None else kind for name, kind in types.items()}
+            {name: arrow.string() if found is None else found for name, found in types.items()}
         )
-
-        def cell(name: str, value: Any) -> Any:
-            if value is None or (types[name] is not None and not isinstance(value, str)):
-                return value
-            return _text(
-                value if types[name] is not None or name == "id" else json.dumps(value, ensure_ascii=False)
-            )
-
         with parquet.ParquetWriter(file, schema) as writer:
             rows = iter(records())
             while group := list(itertools.islice(rows, _ROWS_PER_GROUP)):
-                cells = {name: [cell(name, get(record)) for record in group] for name, get in columns.items()}
+                cells = {
+                    name: [_parquet_cell(name, types[name], get(record)) for record in group]
+                    for name, get in columns.items()
+                }
                 writer.write_table(arrow.table(cells, schema))
 
     return write
 
 
-# Each is made before the run, so that a missing package shows at once.
+# Each suffix has a function that makes its writer. A writer is made before the run, so that a missing
+# package shows at once.
 WRITERS: dict[str, Callable[[], Writer]] = {".csv": lambda: _write_csv, ".parquet": _parquet_writer}

@@ -180,6 +180,37 @@ def test_a_process_that_is_killed_resumes_to_the_same_output(command, quick_fold
     assert Path("out.jsonl").read_bytes() == Path("whole.jsonl").read_bytes()
 
 
+def test_a_second_run_is_refused_and_the_lock_needs_no_file(tmp_path):
+    out = tmp_path / "a.jsonl"
+    with journal.Journal(out).opened():
+        with (
+            pytest.raises(structgen.UsageError, match="another run is writing"),
+            journal.Journal(out).opened(),
+        ):
+            pass
+        assert [path.name for path in tmp_path.iterdir()] == ["a.jsonl.structgen"]
+    with journal.Journal(out).opened():
+        pass
+
+
+def test_a_run_and_one_of_release_0_1_0_exclude_each_other(tmp_path):
+    fcntl = pytest.importorskip("fcntl", reason="release 0.1.0 takes no lock on Windows")
+    out = tmp_path / "a.jsonl"
+    with open(f"{out}.structgen", "a+b") as log:
+
+        def lock_as_the_release_does():
+            fcntl.flock(log, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+        with journal.Journal(out).opened(), pytest.raises(BlockingIOError):
+            lock_as_the_release_does()
+        lock_as_the_release_does()
+        with (
+            pytest.raises(structgen.UsageError, match="another run is writing"),
+            journal.Journal(out).opened(),
+        ):
+            pass
+
+
 @pytest.mark.parametrize("out", ["out.jsonl", "out.csv"])
 def test_another_run_s_output_and_a_stranger_s_file_are_left_alone(command, out):
     command(out)

@@ -1,0 +1,117 @@
+"""A column is added with one entry in `log_format.KEYS_ADDED`, and logs of every version still resume."""
+
+import contextlib
+import csv
+import json
+from pathlib import Path
+
+import pyarrow.parquet
+import pytest
+
+import structgen
+from structgen.extraction import log_format
+from structgen.extraction.journal import Format1Schema, Journal, digest
+from structgen.extraction.rows import Task
+
+KEYS = ["id", "value", "error", "finish_reason"]
+
+
+def extract(out, count, *, finish=True, value=None, **more_keys):
+    """Runs the rows up to `count` that are not yet done. Without `finish`, the run stops as if killed."""
+    journal = Journal(out)
+    tasks = (Task(number, "a prompt") for number in range(1, count + 1))
+    with journal.opened():
+        journal.resume({"schema": "s"}, tasks, Format1Schema("s", lambda: None))
+        if not journal.is_finished:
+            for task in tasks:
+                record = {"id": task.id, "value": value or {"n": 7}, "error": None, "finish_reason": "stop"}
+                journal.add(digest(task[:2]), record | more_keys)
+            if finish:
+                journal.finish()
+    return journal.summary
+
+
+def json_lines(path):
+    return [json.loads(line) for line in Path(path).read_text().splitlines()]
+
+
+def table_rows(path):
+    if path.suffix == ".parquet":
+        return pyarrow.parquet.read_table(path).to_pylist()
+    return list(csv.DictReader(path.read_text().splitlines()))
+
+
+@contextlib.contextmanager
+def a_later_release():
+    """Stands in for a release whose format adds the column "quote"."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(log_format.KEYS_ADDED, 3, {"quote": "unknown"})
+        yield
+
+
+def test_the_table_has_the_keys_of_a_record():
+    assert log_format.record_keys(1) == log_format.record_keys(2) == KEYS
+    assert list(structgen.Record(1).to_dict()) == log_format.record_keys(log_format.current_version())
+
+
+def test_the_bytes_of_format_2(tmp_path):
+    extract(tmp_path / "a.jsonl", 1)
+    assert (tmp_path / "a.jsonl").read_text() == (
+        '{"id": 1, "value": {"n": 7}, "error": null, "finish_reason": "stop"}\n'
+    )
+    assert (tmp_path / "a.jsonl.structgen").read_text() == (
+        '{"structgen": "extract", "version": 2, "settings": {"schema": "s"}}\n["fe2b2c30cdf1a77a", "2f635649e9459044"]\n'
+    )
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_older_log_keeps_its_records_and_gets_added_ones_with_the_column(tmp_path, version):
+    out, log = tmp_path / "a.jsonl", tmp_path / "a.jsonl.structgen"
+    extract(out, 1)
+    log.write_text(log.read_text().replace('"version": 2', f'"version": {version}'))
+    records_before, log_before = out.read_text(), log.read_text()
+    with a_later_release():
+        assert [extract(out, count, quote="q").rows for count in (2, 3)] == [2, 3]
+    assert out.read_text().startswith(records_before) and log.read_text().startswith(log_before)
+    assert [record.get("quote") for record in json_lines(out)] == [None, "q", "q"]
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.parquet"])
+def test_a_table_has_the_default_where_an_older_record_lacks_the_column(tmp_path, name):
+    extract(tmp_path / name, 1, finish=False)
+    with a_later_release():
+        assert [extract(tmp_path / name, 2, quote="q").rows for _ in range(2)] == [2, 2]
+    rows = table_rows(tmp_path / name)
+    assert list(rows[0]) == ["id", "n", "error", "finish_reason", "quote"]
+    assert [row["quote"] for row in rows] == ["unknown", "q"]
+
+
+def test_a_value_s_key_does_not_overwrite_an_added_column(tmp_path):
+    with a_later_release():
+        extract(tmp_path / "a.csv", 1, value={"quote": "mine"})
+    [row] = table_rows(tmp_path / "a.csv")
+    assert (row["value.quote"], row["quote"]) == ("mine", "unknown")
+
+
+@pytest.mark.parametrize(
+    ("rows_before", "message"),
+    [(0, "is in format 3, and this release reads formats up to 2"), (1, "a later format, from line 2")],
+    ids=["begun", "continued"],
+)
+@pytest.mark.parametrize("name", ["a.jsonl", "a.csv"])
+def test_a_later_release_s_work_asks_for_an_upgrade_and_is_left_alone(tmp_path, name, rows_before, message):
+    extract(tmp_path / name, rows_before, finish=False)
+    with a_later_release():
+        extract(tmp_path / name, 2, finish=False)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    with pytest.raises(structgen.UsageError, match=f"{message}. Upgrade structgen"):
+        extract(tmp_path / name, 3)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_key_that_was_added_by_hand_is_not_taken_for_a_later_format(tmp_path):
+    out = tmp_path / "a.jsonl"
+    extract(out, 1)
+    out.write_text(json.dumps(json_lines(out)[0] | {"note": "mine"}) + "\n")
+    with pytest.raises(structgen.UsageError, match="is not from this run"):
+        extract(out, 2)
