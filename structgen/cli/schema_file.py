@@ -1,9 +1,12 @@
-"""Reads a schema from a file of JSON or YAML."""
+"""Reads the JSON Schema that `--schema` names, from a file of JSON or YAML.
+
+Both languages are read more strictly than their parsers would: an object may not give one key two values.
+An error in the syntax is shown with its line and a caret.
+"""
 
 from __future__ import annotations
 
 import json
-import re
 from pathlib import Path
 from typing import Any
 
@@ -14,20 +17,19 @@ from structgen.files import read_text
 # With its aliases written out, a small YAML file can be exponentially large.
 MAX_YAML_VALUES = 1_000_000
 
-_WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
-_NUMBER = re.compile(
-    r"[-+]?(?:(?:0|[1-9][0-9]*)(?P<fraction>\.[0-9]*)?|(?P<bare>\.[0-9]+))(?P<power>[eE][-+]?[0-9]+)?"
-)
+_MERGE_KEY = "<<"
 
 
 def read_schema(name: str) -> Any:
+    """The schema in a file, or in standard input if the name is "-"."""
     text = read_text(name)
-    suffix = Path(name).suffix.lower()
-    is_json = suffix == ".json" or (suffix not in (".yaml", ".yml") and text.lstrip()[:1] in "{[")
+    if not text.strip():
+        raise ConstraintError(f"{name} is empty")
+    parse = _from_json if _is_json(name, text) else _from_yaml
     try:
-        schema = (_from_json if is_json else _from_yaml)(name, text)
+        schema = parse(name, text)
     except RecursionError:
-        raise LimitError(f"{name} passes the limit on nesting, which is Python's recursion limit") from None
+        raise LimitError(f"{name} exceeds the limit on nesting, which is Python's recursion limit") from None
     except ConstraintError:
         raise
     except ValueError as error:
@@ -37,16 +39,29 @@ def read_schema(name: str) -> Any:
     return schema
 
 
+def _is_json(name: str, text: str) -> bool:
+    """Tells JSON from YAML by the file's suffix or, if that names neither, by the first character."""
+    suffix = Path(name).suffix.lower()
+    if suffix in (".json", ".yaml", ".yml"):
+        return suffix == ".json"
+    return text.lstrip().startswith(("{", "["))
+
+
 def _malformed(name: str, language: str, text: str, line: int, column: int, note: str) -> ConstraintError:
-    shown = [*text.split("\n"), ""][line - 1]
+    """The error for bad syntax. Lines and columns count from 1."""
+    lines = text.split("\n")
+    shown = lines[line - 1] if line <= len(lines) else ""
     place = excerpt(shown, column - 1, column, note)
     return ConstraintError(f"{name} is not {language}, at line {line}, column {column}\n{place}")
 
 
 def _without_repeats(name: str, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Makes an object of its members. A key may be repeated only with the same value."""
     members: dict[str, Any] = {}
     for key, value in pairs:
-        if members.setdefault(key, value) not in (value,):  # which, unlike ==, takes NaN for itself
+        first_value = members.setdefault(key, value)
+        # The test of identity is for NaN, which is not equal to itself.
+        if first_value is not value and first_value != value:
             raise ConstraintError(f"{name} has the key {key!r} twice in one object, so one would be lost")
     return members
 
@@ -58,48 +73,77 @@ def _from_json(name: str, text: str) -> Any:
         raise _malformed(name, "JSON", text, error.lineno, error.colno, error.msg) from None
 
 
-def _scalar(word: str) -> Any:
-    """As in YAML 1.2. PyYAML would make false of `no`, a date of `2024-01-01` and text of `1e3`."""
-    if word.lower() in _WORDS and word in (word.lower(), word.upper(), word.title()):
-        return _WORDS[word.lower()]
-    if number := _NUMBER.fullmatch(word):
-        return float(word) if any(number.groups()) else int(word)
-    return word
-
-
 def _from_yaml(name: str, text: str) -> Any:
-    import yaml
+    """PyYAML parses the syntax, and `yaml_scalars` gives the scalars their values.
 
-    left = MAX_YAML_VALUES
-
-    def value_of(node: Any, key: str | None = None) -> Any:
-        nonlocal left
-        if (left := left - 1) < 0:
-            raise LimitError(
-                f"{name} passes the limit of {MAX_YAML_VALUES:,} values.\nUse $ref, not aliases."
-            )
-        if isinstance(node, yaml.ScalarNode):
-            is_text = node.style or text.startswith("!!str", node.start_mark.index)
-            is_name = (key, node.value) == ("type", "null")  # as in `type: [string, null]`
-            return node.value if is_text or is_name else _scalar(node.value)
-        if isinstance(node, yaml.SequenceNode):
-            return [value_of(item, key) for item in node.value]
-        pairs = [(str(key.value), value_of(item, str(key.value))) for key, item in node.value]
-        own = _without_repeats(name, [pair for pair in pairs if pair[0] != "<<"])
-        bases = [
-            b for key, found in pairs if key == "<<" for b in (found if isinstance(found, list) else [found])
-        ]
-        if not all(isinstance(base, dict) for base in bases):
-            raise ConstraintError(
-                f"{name} merges something that is no mapping, at line {node.start_mark.line + 1}"
-            )
-        return {key: value for base in reversed(bases) for key, value in base.items()} | own
+    The parser of ruamel.yaml can't take PyYAML's place. It rejects `{enum:[a, b]}` and some block texts that
+    start with a blank line, and it reads the key of `{const:}` as "const:".
+    """
+    import yaml  # Only a YAML file pays for the import.
 
     try:
         root = yaml.compose(text, yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:
-        line, column = (error.problem_mark.line, error.problem_mark.column) if error.problem_mark else (0, 0)
-        raise _malformed(name, "YAML", text, line + 1, column + 1, str(error.problem)) from None
+        mark = error.problem_mark
+        line, column = (mark.line + 1, mark.column + 1) if mark else (1, 1)
+        raise _malformed(name, "YAML", text, line, column, str(error.problem)) from None
     except yaml.YAMLError as error:
         raise ConstraintError(f"{name} is not YAML: {error}") from None
-    return None if root is None else value_of(root)
+    return None if root is None else _YamlToJson(name, text).value_of(root)
+
+
+class _YamlToJson:
+    """Turns the nodes of one YAML file into JSON data, with its aliases and merges written out.
+
+    A library's loader won't do. It shares an alias's value, so no limit would see the true size, and it makes
+    a number of a key such as `1`, where JSON's keys are always text.
+    """
+
+    def __init__(self, name: str, text: str) -> None:
+        from structgen.cli.yaml_scalars import plain_value  # Only a YAML file pays for the import.
+
+        self._plain_value = plain_value
+        self._name = name
+        self._text = text
+        self._value_count = 0
+
+    def value_of(self, node: Any, key: str | None = None) -> Any:
+        """The data of a node. `key` is the nearest key above it."""
+        self._value_count += 1
+        if self._value_count > MAX_YAML_VALUES:
+            raise LimitError(
+                f"{self._name} exceeds the limit of {MAX_YAML_VALUES:,} values.\nUse $ref, not aliases."
+            )
+        if node.id == "mapping":
+            return self._object_of(node)
+        if node.id == "sequence":
+            return [self.value_of(item, key) for item in node.value]
+        # Quotes, a block or the tag `!!str` make a scalar text. Any other tag is ignored.
+        if node.style or self._text.startswith("!!str", node.start_mark.index):
+            return node.value
+        # In `type: [string, null]`, the word is the name of a type.
+        if key == "type" and node.value == "null":
+            return "null"
+        return self._plain_value(node.value)
+
+    def _object_of(self, node: Any) -> dict[str, Any]:
+        """A mapping's own keys win over those that it merges, and an earlier merge wins over a later one."""
+        own_pairs, bases = [], []
+        for key_node, value_node in node.value:
+            key = str(key_node.value)
+            value = self.value_of(value_node, key)
+            if key != _MERGE_KEY:
+                own_pairs.append((key, value))
+            elif isinstance(value, list):
+                bases.extend(value)
+            else:
+                bases.append(value)
+        own = _without_repeats(self._name, own_pairs)
+        merged: dict[str, Any] = {}
+        for base in reversed(bases):
+            if not isinstance(base, dict):
+                raise ConstraintError(
+                    f"{self._name} merges something that is no mapping, at line {node.start_mark.line + 1}"
+                )
+            merged.update(base)
+        return merged | own

@@ -1,3 +1,5 @@
+"""A schema in JSON or YAML means what its author meant, or the error names the cause."""
+
 import pytest
 
 import structgen
@@ -26,11 +28,71 @@ def test_yaml_means_what_it_says(tmp_path, name, encoding):
     }
 
 
+def read_yaml(tmp_path, text):
+    (tmp_path / "a.yaml").write_text(text)
+    return read_schema(str(tmp_path / "a.yaml"))
+
+
+@pytest.mark.parametrize(
+    "word",
+    [
+        "no",
+        "On",
+        "tRue",
+        "2024-01-01",
+        "1:30",
+        "007",
+        "00.5",
+        "0x1F",
+        "0o7",
+        "0b1",
+        "2024_01",
+        ".inf",
+        ".NaN",
+        "=",
+        ".",
+    ],
+)
+def test_a_word_that_only_looks_like_another_type_stays_text(tmp_path, word):
+    assert read_yaml(tmp_path, f"const: {word}") == {"const": word}
+
+
+@pytest.mark.parametrize(
+    ("word", "value"),
+    [
+        ("0", 0),
+        ("+12", 12),
+        ("1.", 1.0),
+        ("1e3", 1e3),
+        (".5e3", 500.0),
+        ("-.5E-1", -0.05),
+        ("FALSE", False),
+        ("", None),
+    ],
+)
+def test_scalars_have_the_types_of_yaml_1_2(tmp_path, word, value):
+    found = read_yaml(tmp_path, f"%YAML 1.1\n---\nconst: {word}")["const"]
+    assert (found, type(found)) == (value, type(value))
+
+
+@pytest.mark.parametrize(
+    ("text", "schema"),
+    [
+        ("{enum:[a, b]}", {"enum": ["a", "b"]}),
+        ("{const:}", {"const": None}),
+        ("title: |\n \n   Order\n", {"title": "\nOrder\n"}),
+    ],
+)
+def test_syntax_that_the_parser_of_ruamel_gets_wrong(tmp_path, text, schema):
+    assert read_yaml(tmp_path, text) == schema
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         ("type: object\n  required: [a", "line 2, column 11"),
         ("a: 1\na: 2", "twice"),
+        ("\n", "is empty"),
         ("- a", "must hold a JSON Schema"),
         ("a: &a [*a]", "nesting"),
         (
@@ -38,9 +100,8 @@ def test_yaml_means_what_it_says(tmp_path, name, encoding):
             "limit of",
         ),
     ],
-    ids=["syntax", "a key twice", "a list", "a cycle", "aliases that double"],
+    ids=["syntax", "a key twice", "nothing", "a list", "a cycle", "aliases that double"],
 )
 def test_bad_yaml_names_the_cause(tmp_path, text, message):
-    (tmp_path / "a.yaml").write_text(text)
     with pytest.raises(structgen.StructgenError, match=message):
-        read_schema(str(tmp_path / "a.yaml"))
+        read_yaml(tmp_path, text)
