@@ -1,4 +1,8 @@
-"""Opens a file, a folder or standard input as rows that can be read more than once."""
+"""Opens an extraction's input as rows that can be read more than once.
+
+The input is a file, a folder or standard input. A file's format is told from its content as well as its name,
+because files are often saved under the wrong suffix.
+"""
 
 from __future__ import annotations
 
@@ -19,19 +23,25 @@ from structgen.extraction.tables import read_table
 from structgen.extras import require
 from structgen.files import NOT_TEXT, lines_of
 
-_PACKED = {
+# These are the first bytes of binary formats that are mistaken for input, each with what to tell the user.
+_BINARY_FORMATS = {
     b"PK\x03\x04": "is a ZIP archive or an Excel workbook. Save the sheet as CSV",
     b"\xd0\xcf\x11\xe0": "is an old Office document. Save the sheet as CSV",
     b"\x1f\x8b": "is compressed. Unpack it, or pipe it through gunzip",
     b"%PDF": "is a PDF. Take its text out first",
 }
+_JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")
 
 
 @contextlib.contextmanager
 def open_rows(
     source: str | os.PathLike[str], wanted: Sequence[str], skipped: Collection[Path] = ()
 ) -> Iterator[Callable[[], Iterator[Any]]]:
-    """`wanted` are the fields that are needed, the text's first. `skipped` files of a folder are no rows."""
+    """Gives a function that reads the rows, and starts again at the first row on each call.
+
+    `wanted` names the fields that are needed, with the text's field first. `skipped` lists the files in a
+    folder that are not rows.
+    """
     path = Path(source)
     if path.is_dir():
         yield lambda: _read_folder(path, wanted[0], skipped)
@@ -41,6 +51,7 @@ def open_rows(
         try:
             file: IO[bytes] = sys.stdin.buffer if source == "-" else stack.enter_context(path.open("rb"))
             if not file.seekable():
+                # A pipe can be read only once, so it is copied to a file.
                 piped, file = file, stack.enter_context(tempfile.TemporaryFile())
                 shutil.copyfileobj(piped, file)
         except OSError as error:
@@ -51,25 +62,42 @@ def open_rows(
 def _read_file(file: IO[bytes], suffix: str, wanted: Sequence[str], name: str) -> Iterator[Any]:
     file.seek(0)
     start = file.read(4)
-    if problem := next((problem for sign, problem in _PACKED.items() if start.startswith(sign)), None):
-        raise UsageError(f"{name} {problem}.")
+    for signature, problem in _BINARY_FORMATS.items():
+        if start.startswith(signature):
+            raise UsageError(f"{name} {problem}.")
     if start == b"PAR1" or suffix == ".parquet":
         return _read_parquet(file, wanted, name)
     with contextlib.closing(lines_of(file, whole=False)) as pieces:  # type: ignore[type-var]
-        first = [*itertools.islice(filter(None, map(str.strip, pieces)), 2)]
-    if not first:
+        filled_lines = filter(None, map(str.strip, pieces))
+        first_lines = list(itertools.islice(filled_lines, 2))
+    if not first_lines:
         raise UsageError(f"{name} is empty")
-    is_lines = suffix in (".jsonl", ".ndjson")
-    if not is_lines and suffix != ".json" and (suffix in (".csv", ".tsv") or first[0][0] not in "{["):
+    if _is_table(suffix, first_lines[0]):
         return read_table(lines_of(file), wanted, name)
-    # Either kind of JSON is often saved under the other's name.
-    if first[0] in ("[", "{") or (first[0].startswith("[{") and (len(first) == 1 or not _is_json(first[0]))):
-        is_lines = False
-    elif len(first) == 2 and _is_json(first[0]):
-        is_lines = True
-    if is_lines:
+    if _is_json_lines(suffix, first_lines):
         return json_rows.read_lines(lines_of(file))
     return _unwrapped(json_rows.read_values(lines_of(file, whole=False), name), wanted)
+
+
+def _is_table(suffix: str, first_line: str) -> bool:
+    if suffix in (".json", *_JSON_LINES_SUFFIXES):
+        return False
+    return suffix in (".csv", ".tsv") or not first_line.startswith(("{", "["))
+
+
+def _is_json_lines(suffix: str, first_lines: list[str]) -> bool:
+    """Tells JSON Lines from JSON by the first two lines, since either is often saved under the other's name.
+
+    The suffix decides only where the lines don't.
+    """
+    first = first_lines[0]
+    if first in ("[", "{"):
+        return False
+    if len(first_lines) == 2 and _is_json(first):
+        return True
+    if first.startswith("[{"):
+        return False
+    return suffix in _JSON_LINES_SUFFIXES
 
 
 def _is_json(line: str) -> bool:
@@ -77,17 +105,30 @@ def _is_json(line: str) -> bool:
 
 
 def _unwrapped(values: Iterator[Any], wanted: Sequence[str]) -> Iterator[Any]:
-    """The rows of `{"rows": [...]}`, or of an object of columns as pandas writes it. Both are read whole."""
-    match first := list(itertools.islice(values, 2)):
+    """Yields the rows of a JSON file, also where its only value is an object that holds them.
+
+    That object is like `{"rows": [...]}`, or has a member for each column as pandas writes it. Either kind
+    is read into memory whole.
+    """
+    rows = list(itertools.islice(values, 2))
+    match rows:
         case [dict() as only] if plain_name(wanted[0]) not in map(plain_name, only):
             lists = [value for value in only.values() if isinstance(value, list)]
             if len(lists) == 1 and (len(only) == 1 or all(isinstance(row, dict) for row in lists[0])):
-                first = lists[0]
+                rows = lists[0]
         case [dict() as only] if all(isinstance(column, list | dict) for column in only.values()):
-            columns = {name: dict(enumerate(c)) if isinstance(c, list) else c for name, c in only.items()}
-            places = dict.fromkeys(place for column in columns.values() for place in column)
-            first = [{name: column.get(place) for name, column in columns.items()} for place in places]
-    yield from itertools.chain(first, values)
+            rows = _rows_from_columns(only)
+    yield from itertools.chain(rows, values)
+
+
+def _rows_from_columns(given: dict[str, Any]) -> list[dict[str, Any]]:
+    """Each column is a list of cells, or an object from the labels of rows to their cells."""
+    columns = {
+        name: dict(enumerate(column)) if isinstance(column, list) else column
+        for name, column in given.items()
+    }
+    labels = dict.fromkeys(label for column in columns.values() for label in column)
+    return [{name: column.get(label) for name, column in columns.items()} for label in labels]
 
 
 def _read_parquet(file: IO[bytes], wanted: Sequence[str], name: str) -> Iterator[Any]:
@@ -105,18 +146,25 @@ def _read_parquet(file: IO[bytes], wanted: Sequence[str], name: str) -> Iterator
 
 
 def _read_folder(folder: Path, text_field: str, skipped: Collection[Path]) -> Iterator[Any]:
-    """In the order of their paths, which are their ids. Hidden files are left out."""
+    """Yields a row for each file, in the order of their paths, which are their ids.
+
+    Hidden files and folders are left out.
+    """
     for parent, folders, files in os.walk(folder):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
-        for path in (Path(parent, name) for name in sorted(files) if not name.startswith(".")):
-            if path.resolve() in skipped:
-                continue
-            name = path.relative_to(folder).as_posix()
-            try:
-                with path.open("rb") if path.is_file() else contextlib.nullcontext() as file:
-                    if file is None or file.read(4).startswith(tuple(_PACKED)):
-                        yield BadRow(f"the file {NOT_TEXT}", name)
-                    else:
-                        yield {ID_FIELD: name, text_field: "".join(lines_of(file))}
-            except OSError as error:
-                yield BadRow(f"can't read the file: {error.strerror}", name)
+        for name in sorted(files):
+            path = Path(parent, name)
+            if not name.startswith(".") and path.resolve() not in skipped:
+                yield _row_of_file(path, path.relative_to(folder).as_posix(), text_field)
+
+
+def _row_of_file(path: Path, row_id: str, text_field: str) -> dict[str, str] | BadRow:
+    try:
+        # Only a regular file is opened, because opening a named pipe could wait forever.
+        if path.is_file():
+            with path.open("rb") as file:
+                if not file.read(4).startswith(tuple(_BINARY_FORMATS)):
+                    return {ID_FIELD: row_id, text_field: "".join(lines_of(file))}
+    except OSError as error:
+        return BadRow(f"can't read the file: {error.strerror}", row_id)
+    return BadRow(f"the file {NOT_TEXT}", row_id)

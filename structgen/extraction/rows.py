@@ -1,8 +1,9 @@
-"""A row of input, and the prompt that it makes."""
+"""Turns each row of an extraction's input into a task: an id with a prompt, or with an error."""
 
 from __future__ import annotations
 
 import json
+import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from structgen.files import NOT_TEXT, is_readable
 DEFAULT_INSTRUCTION = "Extract the facts from this text as JSON:"
 ID_FIELD = "id"
 
+# A placeholder is `{field}`. As in a format string, a doubled brace stands for a single one.
 _PLACEHOLDER = re.compile(r"\{\{|\}\}|\{(\w[\w .-]*)\}")
 
 
@@ -26,18 +28,20 @@ class BadRow:
 
 
 class Task(NamedTuple):
+    """One row's id and prompt. If the row makes no prompt, `error` says why."""
+
     id: Any
     prompt: str = ""
     error: str | None = None
 
 
 def plain_name(name: Any) -> str:
-    """As people vary it: in letter case, blanks and underscores."""
+    """A field's name without what people vary in it: letter case, blanks, hyphens and underscores."""
     return re.sub(r"[\s_-]+", " ", str(name)).strip().casefold()
 
 
 def field_of(row: Mapping[Any, Any], name: str) -> Any:
-    """Raises KeyError, with a message, unless exactly one field has the name."""
+    """The value of a row's field. Unless exactly one field has the name, a KeyError says what is wrong."""
     keys = [name] if name in row else [key for key in row if plain_name(key) == plain_name(name)]
     if len(keys) != 1:
         problem = "more than one field" if keys else "no field"
@@ -46,59 +50,80 @@ def field_of(row: Mapping[Any, Any], name: str) -> Any:
 
 
 def _plain_id(value: Any) -> Any:
-    if hasattr(value, "item"):  # of numpy
+    """An id as an integer or a string, which JSON can store, or None if it is missing."""
+    if hasattr(value, "item"):  # The value is a numpy scalar.
         value = value.item()
-    if isinstance(value, float):  # a spreadsheet's whole number, or its empty cell
-        return None if value != value else int(value) if value.is_integer() else str(value)
+    if isinstance(value, float):
+        # A spreadsheet gives an empty cell as NaN, and a whole number as a float.
+        if math.isnan(value):
+            return None
+        return int(value) if value.is_integer() else str(value)
     return value if isinstance(value, int | str | None) else str(value)
 
 
 class Template:
-    """An instruction with `{field}` in it is the whole prompt. One without stands before the text."""
+    """Makes a prompt from an instruction and a row.
+
+    An instruction with a `{field}` in it is the whole prompt. One without stands before the row's text.
+    """
 
     def __init__(self, instruction: str | None, text_field: str) -> None:
         if not isinstance(instruction, str | None) or not isinstance(text_field, str):
             raise UsageError("instruction and text_field are strings")
         instruction = DEFAULT_INSTRUCTION if instruction is None else instruction
         named = [found[1] for found in _PLACEHOLDER.finditer(instruction) if found[1]]
-        self._instruction, self._is_whole, self.text_field = instruction, bool(named), text_field
+        self._instruction = instruction
+        self._is_whole_prompt = bool(named)
+        self.text_field = text_field
+        # The log stores this, to tell whether a later run has the same template.
         self.identity = [instruction, text_field]
+        # These are the fields that every row needs.
         self.fields = list(dict.fromkeys(named)) or [text_field]
 
     def tasks(self, rows: Iterable[Any]) -> Iterator[Task]:
         return (self.task(row, number) for number, row in enumerate(rows, 1))
 
     def task(self, row: Any, number: int | None) -> Task:
+        """`number` is the row's place in the input, and serves as its id if it has none of its own."""
         if isinstance(row, BadRow):
             return Task(number if row.id is None else row.id, error=row.error)
-        row = {self.text_field: row} if isinstance(row, str) else row
+        if isinstance(row, str):
+            row = {self.text_field: row}
         if not isinstance(row, Mapping):
             return Task(number, error=f"a row is a text or an object with fields, not {row!r:.60}")
         try:
-            own = _plain_id(field_of(row, ID_FIELD))
+            own_id = _plain_id(field_of(row, ID_FIELD))
         except KeyError:
-            own = None
-        name = number if own is None or own == "" else own
+            own_id = None
+        row_id = number if own_id is None or own_id == "" else own_id
         try:
             texts = {field: _as_text(field_of(row, field)) for field in self.fields}
         except KeyError as error:
-            return Task(name, error=error.args[0])
+            return Task(row_id, error=error.args[0])
         if not any(texts.values()):
-            return Task(name, error=f"the field {self.fields[0]!r} is empty")
+            return Task(row_id, error=f"the field {self.fields[0]!r} is empty")
         if not all(map(is_readable, texts.values())):
-            return Task(name, error=f"the row {NOT_TEXT}")
-        if not self._is_whole:
-            return Task(name, f"{self._instruction}\n{texts[self.text_field]}".lstrip())
-        return Task(name, _PLACEHOLDER.sub(lambda m: texts[m[1]] if m[1] else m[0][0], self._instruction))
+            return Task(row_id, error=f"the row {NOT_TEXT}")
+        return Task(row_id, self._prompt(texts))
+
+    def _prompt(self, texts: dict[str, str]) -> str:
+        if not self._is_whole_prompt:
+            return f"{self._instruction}\n{texts[self.text_field]}".lstrip()
+
+        def replacement(placeholder: re.Match[str]) -> str:
+            if field := placeholder[1]:
+                return texts[field]
+            return "{" if placeholder[0] == "{{" else "}"
+
+        return _PLACEHOLDER.sub(replacement, self._instruction)
 
 
 def _as_text(value: Any) -> str:
-    if isinstance(value, bytes):
-        value = value.decode(errors="surrogateescape")
+    """A field's value as it stands in a prompt. None and NaN both mean an empty cell."""
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
     if isinstance(value, dict | list):
         return json.dumps(value, ensure_ascii=False, default=str)
-    return (
-        ""
-        if value is None or (isinstance(value, float) and value != value)
-        else str(value).rstrip("\0").strip()
-    )
+    if isinstance(value, bytes):
+        value = value.decode(errors="surrogateescape")
+    return str(value).rstrip("\0").strip()

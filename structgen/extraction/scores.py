@@ -1,4 +1,7 @@
-"""How outputs compare with what was expected."""
+"""Scores a model's outputs against the expected values, for `structgen evaluate`.
+
+A field is right if it equals the expected one. A field of free text is scored by ROUGE instead.
+"""
 
 from __future__ import annotations
 
@@ -12,8 +15,9 @@ from typing import Any
 from structgen.extras import require
 
 ROUGES = ("rouge1", "rouge2", "rougeL")
+# This stands for the value of an output in which neither valid JSON nor an object was found.
 UNREADABLE = object()
-# Expected texts of so many words on average are prose, which no model gives back word for word.
+# A field whose expected texts average this many words is prose, which no model gives back word for word.
 FREE_TEXT_WORDS = 6
 
 _FENCED = re.compile(r"```[\w-]*\s*(.*?)(?:```|\Z)", re.DOTALL)
@@ -21,6 +25,7 @@ _OPENING = re.compile(r"[{\[]")
 
 
 def _json_in(text: str) -> Iterator[Any]:
+    """Yields the JSON values in a text: the whole text, each fenced block, and what each bracket opens."""
     decoder = json.JSONDecoder(strict=False)
     for part in [text, *_FENCED.findall(text)]:
         with contextlib.suppress(ValueError, RecursionError):
@@ -31,7 +36,11 @@ def _json_in(text: str) -> Iterator[Any]:
 
 
 def fair_parse(text: str, is_valid: Callable[[Any], bool]) -> tuple[Any, bool]:
-    """The first valid JSON anywhere in a text, or else the first object, and whether it is valid."""
+    """Finds the answer in an output, and says whether it is valid.
+
+    The answer is the first valid JSON anywhere in the text, or else the first object. That is fair to an
+    unconstrained model, which may put prose or a code fence around its answer.
+    """
     fallback = UNREADABLE
     for value in _json_in(text):
         if is_valid(value):
@@ -45,21 +54,24 @@ def fields_of(value: Any, path: str = "") -> dict[str, Any]:
     """The leaves of nested objects, by dotted path."""
     if not isinstance(value, dict) or (path and not value):
         return {path or "value": value}
-    found = (fields_of(item, f"{path}.{key}" if path else key) for key, item in value.items())
-    return {name: leaf for fields in found for name, leaf in fields.items()}
+    fields: dict[str, Any] = {}
+    for key, item in value.items():
+        fields.update(fields_of(item, f"{path}.{key}" if path else key))
+    return fields
 
 
 def free_text_fields(expected: Sequence[Mapping[str, Any]]) -> list[str]:
-    words: dict[str, list[int]] = {}
+    """The names of the fields whose expected texts are long enough to be prose."""
+    word_counts: dict[str, list[int]] = {}
     for fields in expected:
         for name, value in fields.items():
             if isinstance(value, str):
-                words.setdefault(name, []).append(len(value.split()))
-    return [name for name, counts in words.items() if statistics.fmean(counts) >= FREE_TEXT_WORDS]
+                word_counts.setdefault(name, []).append(len(value.split()))
+    return [name for name, counts in word_counts.items() if statistics.fmean(counts) >= FREE_TEXT_WORDS]
 
 
 def _same(left: Any, right: Any) -> bool:
-    """As in JSON, where 1.0 is 1 but true is not."""
+    """Whether two values are equal as JSON, where 1.0 equals 1 but true does not."""
     if isinstance(left, list) and isinstance(right, list):
         return len(left) == len(right) and all(map(_same, left, right))
     if isinstance(left, dict) and isinstance(right, dict):
@@ -74,26 +86,32 @@ def rouge_scorer() -> Any:
 def score(
     outputs: Sequence[tuple[Any, bool]], expected: Sequence[Mapping[str, Any]], free_text: Collection[str]
 ) -> dict[str, Any]:
-    """A field that an output leaves out counts as null. One that can't be read has every field wrong."""
+    """Scores outputs, as `fair_parse` gives them, against each row's expected fields.
+
+    A field that an output leaves out counts as null. An output that can't be read has every field wrong.
+    """
     hits: dict[str, list[bool]] = {}
     overlaps: dict[str, list[Any]] = {}
     scorer = rouge_scorer() if free_text else None
-    for (value, _), wanted in zip(outputs, expected, strict=True):
-        found = {} if value is UNREADABLE else fields_of(value)
-        for name, right in wanted.items():
+    for (value, _), expected_fields in zip(outputs, expected, strict=True):
+        found_fields = {} if value is UNREADABLE else fields_of(value)
+        for name, wanted in expected_fields.items():
+            found = found_fields.get(name)
             if scorer and name in free_text:
-                texts = [text if isinstance(text, str) else "" for text in (right, found.get(name))]
-                overlaps.setdefault(name, []).extend([scorer.score(*texts)] if texts[0] else [])
+                field_overlaps = overlaps.setdefault(name, [])
+                # A row that expects no text has nothing to overlap with, and is left out of the mean.
+                if isinstance(wanted, str) and wanted:
+                    field_overlaps.append(scorer.score(wanted, found if isinstance(found, str) else ""))
             else:
-                hits.setdefault(name, []).append(value is not UNREADABLE and _same(found.get(name), right))
-    every_hit = [hit for own in hits.values() for hit in own]
+                hits.setdefault(name, []).append(value is not UNREADABLE and _same(found, wanted))
+    every_hit = [hit for field_hits in hits.values() for hit in field_hits]
     return {
         "valid": statistics.fmean(is_valid for _, is_valid in outputs),
         "accuracy": statistics.fmean(every_hit) if every_hit else None,
-        "fields": {name: statistics.fmean(own) for name, own in hits.items()},
-        "rouge": {
-            name: {kind: statistics.fmean(scores[kind].fmeasure for scores in own) for kind in ROUGES}
-            for name, own in overlaps.items()
-            if own
-        },
+        "fields": {name: statistics.fmean(field_hits) for name, field_hits in hits.items()},
+        "rouge": {name: _mean_rouges(scores) for name, scores in overlaps.items() if scores},
     }
+
+
+def _mean_rouges(scores: list[Any]) -> dict[str, float]:
+    return {kind: statistics.fmean(row[kind].fmeasure for row in scores) for kind in ROUGES}
