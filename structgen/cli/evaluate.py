@@ -14,10 +14,12 @@ from structgen.errors import UsageError
 from structgen.extraction import evaluation, scores
 from structgen.extraction.rows import Template
 
-# Of the JSON report.
+# This is the version of the report that --json prints.
 FORMAT_VERSION = 1
+# The command exits with this status if a score is under its threshold.
 BELOW_THRESHOLD = 1
 
+# Each of these scores has a flag, such as --min-valid, and is described by these words.
 _THRESHOLDS = {"valid": "the share of valid outputs", "accuracy": "field accuracy", "rouge_l": "mean ROUGE-L"}
 
 
@@ -49,6 +51,30 @@ def run(arguments: argparse.Namespace) -> tuple[int, str]:
     template = Template(arguments.instruction, arguments.text_field)
     examples = evaluation.read_examples(arguments.data, template, arguments.limit)
     free_text = _free_text(arguments, [example.expected for example in examples])
+    sides = _evaluate_sides(arguments, examples, schema, free_text)
+    failures = []
+    for name, side in sides.items():
+        if name != "unconstrained":
+            failures += _failures(name, side, arguments)
+    for failure in failures:
+        print(f"structgen: {failure}", file=sys.stderr)
+    status = BELOW_THRESHOLD if failures else 0
+    if arguments.json:
+        report = {"version": FORMAT_VERSION, "model": arguments.model, "sides": sides}
+        return status, json.dumps(report, indent=2)
+    return status, _table(sides)
+
+
+def _evaluate_sides(
+    arguments: argparse.Namespace,
+    examples: list[evaluation.Example],
+    schema: structgen.JsonSchema,
+    free_text: list[str],
+) -> dict[str, dict[str, Any]]:
+    """Scores each side of the comparison, by its name.
+
+    With several backends, each is a side. With one, the sides are its constrained and unconstrained runs.
+    """
     options = models.call_options(arguments) | {"beams": arguments.beams}
     backends = list(dict.fromkeys(arguments.backend or [None]))
     sides = {}
@@ -58,19 +84,13 @@ def run(arguments: argparse.Namespace) -> tuple[int, str]:
         for name, is_constrained in kinds.items():
             if is_constrained or not arguments.constrained_only:
                 sides[name] = evaluation.evaluate(model, examples, schema, options, free_text, is_constrained)
-        del model  # the next one may need its memory
-    failures = [
-        f for name, side in sides.items() if name != "unconstrained" for f in _failures(name, side, arguments)
-    ]
-    for failure in failures:
-        print(f"structgen: {failure}", file=sys.stderr)
-    report = {"version": FORMAT_VERSION, "model": arguments.model, "sides": sides}
-    return BELOW_THRESHOLD if failures else 0, json.dumps(report, indent=2) if arguments.json else _table(
-        sides
-    )
+        # The next backend's model may need this one's memory.
+        del model
+    return sides
 
 
 def _free_text(arguments: argparse.Namespace, expected: list[dict[str, Any]]) -> list[str]:
+    """The fields to score by ROUGE. A flag that doesn't fit them is refused before a model is loaded."""
     names = {name for fields in expected for name in fields}
     free_text: list[str] = arguments.free_text or scores.free_text_fields(expected)
     if unknown := set(free_text) - names:
@@ -80,42 +100,57 @@ def _free_text(arguments: argparse.Namespace, expected: list[dict[str, Any]]) ->
     if arguments.min_accuracy is not None and names <= set(free_text):
         raise UsageError("--min-accuracy needs a field that is not free text. Use --min-rouge-l.")
     if free_text:
-        scores.rouge_scorer()  # so that a missing package shows before the run
+        # Making a scorer now shows a missing package before the run, not after it.
+        scores.rouge_scorer()
     return free_text
 
 
 def _failures(name: str, side: dict[str, Any], arguments: argparse.Namespace) -> list[str]:
-    found = side | {"rouge_l": statistics.fmean([own["rougeL"] for own in side["rouge"].values()] or [0])}
-    return [
-        f"{name}: {meaning} is {found[key]:.3f}, under {least}"
-        for key, meaning in _THRESHOLDS.items()
-        if (least := getattr(arguments, f"min_{key}")) is not None and found[key] < least
-    ]
+    """A message for each threshold that one side's scores are under."""
+    rouge_ls = [rouges["rougeL"] for rouges in side["rouge"].values()]
+    found = side | {"rouge_l": statistics.fmean(rouge_ls) if rouge_ls else 0}
+    failures = []
+    for key, meaning in _THRESHOLDS.items():
+        least = getattr(arguments, f"min_{key}")
+        if least is not None and found[key] < least:
+            failures.append(f"{name}: {meaning} is {found[key]:.3f}, under {least}")
+    return failures
 
 
-def _quality(side: dict[str, Any]) -> dict[str, str]:
+def _quality_cells(side: dict[str, Any]) -> dict[str, str]:
+    """The table's cells for the scores of a side or of one beam, by the labels of their lines."""
     cells = {"valid": f"{side['valid']:.1%}"}
-    cells |= {"field accuracy": f"{side['accuracy']:.1%}"} if side["fields"] else {}
-    cells |= {f"  {name}": f"{share:.1%}" for name, share in side["fields"].items()}
-    for name, own in side["rouge"].items():
-        cells |= {f"{name}, ROUGE-{kind[-1]}": f"{100 * value:.1f}" for kind, value in own.items()}
+    if side["fields"]:
+        cells["field accuracy"] = f"{side['accuracy']:.1%}"
+    for name, share in side["fields"].items():
+        cells[f"  {name}"] = f"{share:.1%}"
+    for name, rouges in side["rouge"].items():
+        for kind, value in rouges.items():
+            cells[f"{name}, ROUGE-{kind.removeprefix('rouge')}"] = f"{100 * value:.1f}"
+    return cells
+
+
+def _side_cells(side: dict[str, Any]) -> dict[str, str]:
+    cells = {"rows": str(side["rows"]), "too long": str(side["too_long"]), **_quality_cells(side)}
+    for kind, seconds in side["latency_seconds"].items():
+        cells[f"latency {kind}, s"] = f"{seconds:.2f}"
+    cells["tokens/s"] = f"{side['tokens_per_second']:.1f}"
+    cells["rows/s"] = f"{side['rows_per_second']:.2f}"
     return cells
 
 
 def _table(sides: dict[str, dict[str, Any]]) -> str:
+    """The report as text, with a column for each side and for each of its beams after the best."""
     columns = {}
     for name, side in sides.items():
-        cells = {"rows": str(side["rows"]), "too long": str(side["too_long"]), **_quality(side)}
-        cells |= {f"latency {kind}, s": f"{value:.2f}" for kind, value in side["latency_seconds"].items()}
-        cells |= {"tokens/s": f"{side['tokens_per_second']:.1f}", "rows/s": f"{side['rows_per_second']:.2f}"}
-        columns[name] = cells
-        columns |= {
-            f"{name}, beam {n}": _quality(beam) for n, beam in enumerate(side.get("beams", [])[1:], 2)
-        }
+        columns[name] = _side_cells(side)
+        for number, beam in enumerate(side.get("beams", [])[1:], 2):
+            columns[f"{name}, beam {number}"] = _quality_cells(beam)
     labels = list(next(iter(columns.values())))
-    width = max(map(len, labels))
-    lines = [" " * width + "".join(f"  {name:>8}" for name in columns)]
+    label_width = max(map(len, labels))
+    widths = {name: max(len(name), 8) for name in columns}
+    lines = [["".ljust(label_width), *(name.rjust(widths[name]) for name in columns)]]
     for label in labels:
-        row = (f"  {cells.get(label, ''):>{max(len(name), 8)}}" for name, cells in columns.items())
-        lines.append((label.ljust(width) + "".join(row)).rstrip())
-    return "\n".join(lines)
+        row = [cells.get(label, "").rjust(widths[name]) for name, cells in columns.items()]
+        lines.append([label.ljust(label_width), *row])
+    return "\n".join("  ".join(line).rstrip() for line in lines)

@@ -1,4 +1,8 @@
-"""Parses the command line, and turns errors into short messages."""
+"""The `structgen` program. It parses the command line, runs a command, and turns errors into short messages.
+
+Each command is a module with two functions. `add_flags(parser)` declares its flags, and `run(arguments)`
+returns the exit status and the text to print, or None for no text. The module's docstring is its help.
+"""
 
 from __future__ import annotations
 
@@ -13,11 +17,14 @@ from collections.abc import Sequence
 import structgen
 from structgen.cli import check, evaluate, extract, generate, serve
 
-FAILED, INTERRUPTED = 2, 130
+# These are exit statuses. A command itself returns 0, or 1 if its answer is no.
+FAILED = 2
+INTERRUPTED = 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
+    # The hosts read these variables when they are imported, and would otherwise clutter the output.
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     os.environ.setdefault("VLLM_LOGGING_STREAM", "ext://sys.stderr")
     if not sys.stderr.isatty():
@@ -27,9 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         # Only the result goes to standard output, whatever the user's module or a library prints.
         with warnings.catch_warnings(), contextlib.redirect_stdout(sys.stderr):
-            warnings.showwarning = lambda message, *_, **__: print(
-                f"structgen: warning: {message}", file=sys.stderr
-            )
+            warnings.showwarning = _show_warning
             status, result = arguments.run(arguments)
         if result is not None:
             print(result, flush=True)
@@ -39,16 +44,20 @@ def main(argv: Sequence[str] | None = None) -> int:
         return FAILED
     except KeyboardInterrupt:
         return INTERRUPTED
-    except BrokenPipeError:  # the reader, such as `head`, has had enough
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough. Python flushes the output at exit, and would fail again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
+
+
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    print(f"structgen: warning: {message}", file=sys.stderr)
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="structgen", description=structgen.__doc__, allow_abbrev=False)
     parser.add_argument("--version", action="version", version=structgen.__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    # Each adds its flags, and runs to an exit status and what is to be printed.
     for module in (generate, check, extract, evaluate, serve):
         name, about = module.__name__.rpartition(".")[2], module.__doc__
         command = commands.add_parser(name, help=about, description=about, allow_abbrev=False)

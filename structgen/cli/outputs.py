@@ -1,4 +1,4 @@
-"""The flags that name a constraint, which the commands share."""
+"""Declares the flags that name a constraint, which the commands share, and makes the constraint from them."""
 
 from __future__ import annotations
 
@@ -42,17 +42,21 @@ def constraint_from(arguments: argparse.Namespace) -> Constraint:
     options = {name: value for name in _JSON_OPTIONS if (value := getattr(arguments, name))}
     if arguments.schema is not None or arguments.type is not None:
         schema = _import_type(arguments.type) if arguments.schema is None else read_schema(arguments.schema)
-        return JsonSchema(schema, **{"whitespace": arguments.default_whitespace, **options})
+        options.setdefault("whitespace", arguments.default_whitespace)
+        return JsonSchema(schema, **options)
     if options:
-        raise UsageError(f"--{next(iter(options)).replace('_', '-')} goes only with --schema or --type")
+        flag = "--" + next(iter(options)).replace("_", "-")
+        raise UsageError(f"{flag} goes only with --schema or --type")
     if arguments.grammar is not None:
-        is_builtin = arguments.grammar in BUILTIN and not os.path.isfile(arguments.grammar)
-        return (Grammar.builtin if is_builtin else Grammar.from_file)(arguments.grammar)
+        # A file wins over the built-in grammar of the same name.
+        if arguments.grammar in BUILTIN and not os.path.isfile(arguments.grammar):
+            return Grammar.builtin(arguments.grammar)
+        return Grammar.from_file(arguments.grammar)
     return Choice(arguments.choice) if arguments.choice else Regex(arguments.regex)
 
 
 def checked(constraint: Constraint) -> Constraint:
-    """So that a bad constraint fails before a download."""
+    """Checks a constraint and prints its warnings, so that a bad one fails before a model is downloaded."""
     report = check(constraint)
     if report.annotations and not report.enforced:
         message = 'no keyword of the schema constrains anything. Fields go under "properties".'
@@ -63,12 +67,14 @@ def checked(constraint: Constraint) -> Constraint:
 
 
 def _import_type(name: str) -> Any:
+    """Imports the type that `module:Name` or `path/to/file.py:Name` names."""
     path, _, attribute = name.rpartition(":")
     if not path or not attribute:
         raise UsageError(f"--type takes module:Name, such as models:Person, not {name!r}")
-    folder, module = os.path.split(path[:-3]) if path.endswith(".py") else ("", path)
+    folder, module = os.path.split(path.removesuffix(".py")) if path.endswith(".py") else ("", path)
     sys.path.insert(0, os.path.abspath(folder))
     try:
         return functools.reduce(getattr, attribute.split("."), importlib.import_module(module))
-    except Exception as error:  # the module is the user's own code
+    except Exception as error:
+        # The module is the user's own code, so it may raise anything.
         raise UsageError(f"can't import {name}: {type(error).__name__}: {error}") from None

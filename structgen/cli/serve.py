@@ -36,10 +36,14 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def _bound_socket(host: str, port: int) -> socket.socket:
-    """Before the model loads, so that a port that is taken shows at once. It does not listen yet."""
+    """Binds a socket, which does not listen yet.
+
+    This is done before the model loads, so that a port that is taken shows at once.
+    """
     try:
         family, _, _, _, address = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)[0]
         listener = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
+        # On POSIX, this lets a restarted server have its port back. On Windows, it would share a taken port.
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, os.name == "posix")
         listener.bind((address[0], port))
     except (OSError, OverflowError, UnicodeError) as error:
@@ -64,18 +68,16 @@ def run(arguments: argparse.Namespace) -> tuple[int, None]:
                 file=sys.stderr,
             )
         model = structgen.load(arguments.model, batch_size=arguments.batch_size)
-        shows = models.SHOWN[arguments.show_schema]
         app = create_app(
             model,
             arguments.model,
             api_key=api_key,
             max_queue=arguments.max_queue,
-            show_schema=shows,
+            show_schema=models.SHOWN[arguments.show_schema],
             dialect=arguments.dialect,
         )
-        print(
-            f"Serving {arguments.model} at http://{f'[{host}]' if ':' in host else host}:{port}/v1",
-            file=sys.stderr,
-        )
+        # A URL has brackets around an IPv6 address.
+        url_host = f"[{host}]" if ":" in host else host
+        print(f"Serving {arguments.model} at http://{url_host}:{port}/v1", file=sys.stderr)
         serve(app, listener)
     return 0, None

@@ -1,4 +1,7 @@
-"""The bodies of requests. A parameter that is not here is refused by its name."""
+"""Reads and validates the JSON bodies of the server's HTTP requests.
+
+A parameter that is not declared here is refused by its name, so that no client believes that it took effect.
+"""
 
 from __future__ import annotations
 
@@ -15,7 +18,7 @@ MAX_BODY_BYTES = 1 << 20
 MAX_CHOICES = 16
 MAX_TOP_LOGPROBS = 20
 
-# What clients send unasked. With these values, they ask for nothing that we don't do.
+# Clients send these parameters unasked. Each is accepted with the values at which it has no effect.
 _NEUTRAL: dict[str, tuple[Any, ...]] = {
     "frequency_penalty": (0,),
     "presence_penalty": (0,),
@@ -28,19 +31,27 @@ _NEUTRAL: dict[str, tuple[Any, ...]] = {
     "modalities": (["text"],),
     "service_tier": ("auto", "default"),
 }
-# These change no reply.
+# These parameters only label a request and change no reply, so any value is accepted.
 _LABELS = {"user", "metadata", "safety_identifier", "prompt_cache_key"}
+
+_StopText = Annotated[str, Field(min_length=1, max_length=100)]
 
 
 class _Strict(pydantic.BaseModel):
+    """A JSON object that refuses unknown keys, values of another type, and numbers that are not finite."""
+
     model_config = pydantic.ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
 
 
 class StreamOptions(_Strict):
+    """The value of `stream_options`."""
+
     include_usage: bool | None = None
 
 
 class Body(_Strict):
+    """The parameters that completions and chat completions share."""
+
     model: str | None = None
     max_tokens: Annotated[int, Field(ge=1)] | None = None
     max_completion_tokens: Annotated[int, Field(ge=1)] | None = None
@@ -50,9 +61,7 @@ class Body(_Strict):
     top_k: int = Field(0, ge=-1)
     min_p: float = Field(0, ge=0, le=1)
     seed: int | None = None
-    stop: Annotated[list[Annotated[str, Field(min_length=1, max_length=100)]], Field(max_length=4)] | None = (
-        None
-    )
+    stop: Annotated[list[_StopText], Field(max_length=4)] | None = None
     stream: bool = False
     stream_options: StreamOptions = StreamOptions()
     response_format: dict[str, Any] | None = None
@@ -60,10 +69,11 @@ class Body(_Strict):
 
     @pydantic.field_validator("stop", mode="before")
     @classmethod
-    def _one_stop(cls, stop: Any) -> Any:
+    def _stop_as_list(cls, stop: Any) -> Any:
         return [stop] if isinstance(stop, str) else stop
 
     def prompts(self) -> list[Any]:
+        """The prompts to answer. Each is a text, a list of token ids or a list of messages."""
         raise NotImplementedError
 
     def alternatives(self) -> int | None:
@@ -72,19 +82,18 @@ class Body(_Strict):
 
 
 class CompletionBody(Body):
+    """The body of a request to `/v1/completions`."""
+
     prompt: str | list[Any]
     logprobs: Annotated[int, Field(ge=0, le=MAX_TOP_LOGPROBS)] | None = None
 
     def prompts(self) -> list[Any]:
-        is_one = isinstance(self.prompt, str) or all(type(item) is int for item in self.prompt)
+        is_one = isinstance(self.prompt, str) or _is_token_ids(self.prompt) or not self.prompt
         prompts = [self.prompt] if is_one else list(self.prompt)
-        for prompt in prompts:
-            if not isinstance(prompt, str) and not (
-                isinstance(prompt, list) and prompt and all(type(token) is int for token in prompt)
-            ):
-                raise RefusalError("prompt is a text, a list of token ids, or a list of either", "prompt")
+        if not all(isinstance(prompt, str) or _is_token_ids(prompt) for prompt in prompts):
+            raise RefusalError("prompt is a text, a list of token ids, or a list of either", "prompt")
         if len(prompts) * self.n > MAX_CHOICES:
-            raise RefusalError(f"the prompts times n pass the limit of {MAX_CHOICES} choices", "prompt")
+            raise RefusalError(f"the prompts times n exceed the limit of {MAX_CHOICES} choices", "prompt")
         return prompts
 
     def alternatives(self) -> int | None:
@@ -92,6 +101,8 @@ class CompletionBody(Body):
 
 
 class ChatBody(Body):
+    """The body of a request to `/v1/chat/completions`."""
+
     messages: list[dict[str, Any]] = Field(min_length=1)
     tools: list[dict[str, Any]] | None = None
     tool_choice: str | dict[str, Any] = "auto"
@@ -108,8 +119,13 @@ class ChatBody(Body):
         return self.top_logprobs if self.logprobs else None
 
 
+def _is_token_ids(value: Any) -> bool:
+    """Whether the value is a list of at least one integer. A boolean does not count as one."""
+    return isinstance(value, list) and bool(value) and all(type(token) is int for token in value)
+
+
 def _message(message: dict[str, Any], param: str) -> dict[str, Any]:
-    """As chat templates take it: with plain text, and with arguments that are no longer JSON in a string."""
+    """A message as chat templates take it: its content is one text, and its calls' arguments are parsed."""
     role, content = message.get("role"), message.get("content") or ""
     if role not in ("system", "developer", "user", "assistant", "tool"):
         raise RefusalError(f"{param} has the unknown role {role!r:.40}", f"{param}.role")
@@ -120,7 +136,7 @@ def _message(message: dict[str, Any], param: str) -> dict[str, Any]:
         )
     plain = {
         "role": "system" if role == "developer" else role,
-        "content": "\n".join(p["text"] for p in parts),
+        "content": "\n".join(part["text"] for part in parts),
     }
     plain |= {key: message[key] for key in ("name", "tool_call_id") if isinstance(message.get(key), str)}
     try:
@@ -133,34 +149,42 @@ def _message(message: dict[str, Any], param: str) -> dict[str, Any]:
 
 
 def _call(call: Any) -> dict[str, Any]:
+    """A tool call from an earlier turn. Arguments that are not JSON in a string stay as they are."""
     name, arguments = call["function"]["name"], call["function"]["arguments"]
     with contextlib.suppress(ValueError, TypeError, RecursionError):
         arguments = json.loads(arguments)
     return {"id": call.get("id"), "type": "function", "function": {"name": name, "arguments": arguments}}
 
 
-B = TypeVar("B", bound=Body)
+BodyT = TypeVar("BodyT", bound=Body)
 
 
-def read_body(kind: type[B], data: bytes) -> B:
+def read_body(kind: type[BodyT], data: bytes) -> BodyT:
+    """Parses a body, or raises a `RefusalError` that names the first bad parameter."""
     try:
         given = json.loads(data)
     except (ValueError, RecursionError) as error:
         raise RefusalError(f"the body is not JSON: {error}") from None
     if not isinstance(given, dict):
         raise RefusalError("the body must be a JSON object")
-    idle = {
-        name for name, value in given.items() if value is None or value in _NEUTRAL.get(name, ())
-    } | _LABELS
+    asked = {name: value for name, value in given.items() if not _has_no_effect(name, value)}
     try:
-        return kind.model_validate({name: value for name, value in given.items() if name not in idle})
+        return kind.model_validate(asked)
     except pydantic.ValidationError as error:
-        first = error.errors()[0]
-        param = str(first["loc"][0]) if first["loc"] else None
-        if first["type"] == "extra_forbidden":
-            param = ".".join(map(str, first["loc"]))
-            cure = "Use structured_outputs." if param.startswith("guided_") else "Leave it out."
-            raise RefusalError(
-                f"this server can't honour {param:.100}. {cure}", param, code="unsupported_parameter"
-            ) from None
-        raise RefusalError(f"{param}: {first['msg']}", param) from None
+        raise _refusal_of(error) from None
+
+
+def _has_no_effect(name: str, value: Any) -> bool:
+    return value is None or name in _LABELS or value in _NEUTRAL.get(name, ())
+
+
+def _refusal_of(error: pydantic.ValidationError) -> RefusalError:
+    first = error.errors()[0]
+    if first["type"] == "extra_forbidden":
+        unknown = ".".join(map(str, first["loc"]))
+        # The parameters `guided_json` and the like are vLLM's older names for `structured_outputs`.
+        cure = "Use structured_outputs." if unknown.startswith("guided_") else "Leave it out."
+        message = f"this server can't honour {unknown:.100}. {cure}"
+        return RefusalError(message, unknown, code="unsupported_parameter")
+    param = str(first["loc"][0]) if first["loc"] else None
+    return RefusalError(f"{param}: {first['msg']}", param)

@@ -1,4 +1,4 @@
-"""What Prometheus reads."""
+"""The metrics that Prometheus reads from the server's `/metrics`."""
 
 from __future__ import annotations
 
@@ -8,6 +8,8 @@ from structgen.backends.base import Completion, Runner
 
 
 class Metrics:
+    """One server's metrics. They have their own registry, so that a process can hold several servers."""
+
     def __init__(self, runner: Runner) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
@@ -33,13 +35,17 @@ class Metrics:
             buckets=[1e-5, 3e-5, 1e-4, 3e-4, 0.001, 0.003, 0.01, 0.1],
             registry=registry,
         )
-        self._tokens = Counter("structgen_generated_tokens", "Of finished sequences", registry=registry)
-        self._forced = Counter(
+        self._tokens = Counter(
+            "structgen_generated_tokens", "Tokens of finished sequences", registry=registry
+        )
+        self._closed_by_budget = Counter(
             "structgen_forced_endings", "Outputs that the budget closed", registry=registry
         )
 
     def note(self, completion: Completion) -> None:
+        """Counts one finished output."""
         self._tokens.inc(len(completion.token_ids))
-        self._forced.inc(completion.finish_reason == "budget")
+        if completion.finish_reason == "budget":
+            self._closed_by_budget.inc()
         if completion.mask_seconds:
             self._mask_seconds.observe(completion.mask_seconds / len(completion.token_ids))

@@ -1,4 +1,7 @@
-"""The constraint that a request asks for. Only data becomes one: no file, module or URL is ever named."""
+"""Makes the constraints that an HTTP request asks for: one for the answer, and one for tool calls.
+
+A constraint is made only from the data in the body. A client can never name a file, a module or a URL.
+"""
 
 from __future__ import annotations
 
@@ -17,7 +20,10 @@ _ANY_OBJECT = {"type": "object"}
 
 
 class Outputs(NamedTuple):
-    """With both, the model either calls tools or answers."""
+    """What a reply may be. If it has both an answer and tools, the model either calls tools or answers.
+
+    `answer_param` names the parameter that the answer's constraint came from, for error messages.
+    """
 
     answer: Constraint | None
     answer_param: str | None
@@ -44,7 +50,8 @@ def _from_response_format(given: dict[str, Any], dialect: Dialect | None) -> Con
 
 
 def _from_structured_outputs(given: dict[str, Any], dialect: Dialect | None) -> Constraint:
-    match [pair for pair in given.items() if pair[1] is not None and pair[1] is not False]:
+    chosen = [(kind, value) for kind, value in given.items() if value is not None and value is not False]
+    match chosen:
         case [("json", schema)]:
             return _schema(schema, dialect)
         case [("json_object", True)]:
@@ -58,40 +65,52 @@ def _from_structured_outputs(given: dict[str, Any], dialect: Dialect | None) -> 
     raise RefusalError(f"it takes one of json, json_object, regex, choice and grammar, not {[*given]!r:.100}")
 
 
-def _tools(body: ChatBody, form: Any, has_answer: bool, dialect: Dialect | None) -> Tools | None:
+def _tools(body: ChatBody, tool_format: Any, has_answer: bool, dialect: Dialect | None) -> Tools | None:
+    """The constraint on tool calls, or None if the model may call no tool."""
     match body.tool_choice:
         case "none":
             return None
         case "auto" if not body.tools:
             return None
         case "auto" | "required" as choice:
-            tools, choice = body.tools or [], "required" if has_answer else choice
+            # With "auto", the tools would also allow free text, but an answer has its own constraint.
+            return Tools(
+                body.tools or [],
+                "required" if has_answer else choice,
+                parallel=body.parallel_tool_calls,
+                format=tool_format,
+                dialect=dialect,
+            )
         case {"type": "function", "function": {"name": str() as name}}:
-            # Alone, so that a tool may be named "auto".
+            # The tool is given alone, and not chosen by its name, because that name may be "auto".
             tools = [tool for tool in body.tools or () if read_tool(tool, dialect).name == name]
             if not tools:
                 raise RefusalError(f"there is no tool {name!r:.60}", "tool_choice")
-            return Tools(tools, "required", parallel=False, format=form, dialect=dialect)
-        case _:
-            raise RefusalError('it is "none", "auto", "required" or a function by name', "tool_choice")
-    return Tools(tools, choice, parallel=body.parallel_tool_calls, format=form, dialect=dialect)
+            return Tools(tools, "required", parallel=False, format=tool_format, dialect=dialect)
+    raise RefusalError('it is "none", "auto", "required" or a function by name', "tool_choice")
 
 
 def outputs_of(body: Body, tool_format: str, dialect: Dialect | None) -> Outputs:
-    answer, answer_param, param = None, None, "response_format"
+    """The constraints of a body. A refusal names the parameter that is at fault."""
+    answer, answer_param = None, None
+    # `param` is the parameter that is being read, which an error is blamed on.
+    param = "response_format"
     try:
         if body.response_format is not None:
-            answer, answer_param = _from_response_format(body.response_format, dialect), param
+            answer = _from_response_format(body.response_format, dialect)
+            answer_param = param
         if body.structured_outputs is not None:
             param = "structured_outputs"
             if answer:
                 raise RefusalError("give it or response_format, not both")
-            answer, answer_param = _from_structured_outputs(body.structured_outputs, dialect), param
-        param = "tools"
+            answer = _from_structured_outputs(body.structured_outputs, dialect)
+            answer_param = param
         if not isinstance(body, ChatBody):
             return Outputs(answer, answer_param, None)
+        param = "tools"
         tools = _tools(body, tool_format, answer is not None, dialect)
-        return Outputs(answer if body.tool_choice in ("auto", "none") else None, answer_param, tools)
+        must_call_a_tool = body.tool_choice not in ("auto", "none")
+        return Outputs(None if must_call_a_tool else answer, answer_param, tools)
     except StructgenError as error:
         raise refusal_for(error, param) from None
     except RefusalError as error:

@@ -1,4 +1,4 @@
-"""Errors in OpenAI's shape."""
+"""The errors that the server replies with, in the shape that OpenAI's clients expect."""
 
 from __future__ import annotations
 
@@ -8,11 +8,15 @@ from structgen import errors
 
 
 class RefusalError(Exception):
+    """An error reply with its HTTP status. `param` names the parameter at fault, if there is one."""
+
     def __init__(
         self, message: str, param: str | None = None, status: int = 400, code: str | None = None
     ) -> None:
         super().__init__(message)
-        self.param, self.status, self.code = param, status, code
+        self.param = param
+        self.status = status
+        self.code = code
 
     def body(self) -> dict[str, Any]:
         kinds = {401: "authentication_error", 429: "rate_limit_error", 500: "server_error"}
@@ -21,7 +25,7 @@ class RefusalError(Exception):
 
 
 def refusal_for(error: errors.StructgenError, param: str | None = None) -> RefusalError:
-    """`param` is the one that names the constraint."""
+    """The reply for one of structgen's errors. `param` is the parameter that gave the constraint."""
     if isinstance(error, errors.ContextLengthExceededError):
         return RefusalError(str(error), code="context_length_exceeded")
     if isinstance(error, errors.BudgetError):

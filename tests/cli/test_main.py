@@ -1,3 +1,5 @@
+"""The commands print only their result, and a mistake gets a short message."""
+
 import json
 import sys
 
@@ -40,7 +42,8 @@ def run(capsys, tmp_path, monkeypatch):
     ],
 )
 def test_generate_prints_only_the_value(run, model, monkeypatch, flags, printed):
-    monkeypatch.setattr(structgen, "load", {SMALL_MODEL: model}.get)  # loaded once for all tests
+    # The command gets the model that was loaded once for all tests.
+    monkeypatch.setattr(structgen, "load", {SMALL_MODEL: model}.get)
     assert run("generate", "The capital of France?", *flags, "--model", SMALL_MODEL)[:2] == (
         0,
         printed + "\n",

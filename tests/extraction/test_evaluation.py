@@ -1,3 +1,5 @@
+"""`structgen evaluate` scores outputs fairly, and reports the scores."""
+
 import json
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""On a real Ray cluster, on this machine's loopback address."""
+"""These tests extract on a real Ray cluster, which listens only on the loopback address."""
 
 import json
 from pathlib import Path
@@ -46,7 +46,8 @@ def test_a_dataset_gains_the_records_of_one_machine(ray, quick_folder, expected)
 
 
 def test_the_manual_s_page(ray, quick_folder, monkeypatch, capsys):
-    real = structgen.extract_on_ray  # the workers' home has no cache of models
+    # The workers' home has no cache of models, so they are given a folder in place of the name.
+    real = structgen.extract_on_ray
     monkeypatch.setattr(
         structgen, "extract_on_ray", lambda name, *a, **k: real({SMALL_MODEL: quick_folder}[name], *a, **k)
     )

@@ -1,3 +1,5 @@
+"""An extraction gives one record for each row, and resumes after any interruption."""
+
 import csv
 import errno
 import itertools
@@ -111,7 +113,7 @@ def test_the_command_writes_a_line_for_each_row_and_a_summary(command):
 
 
 class Stop(BaseException):
-    pass
+    """Stands in for a kill, since no handler of the run catches it."""
 
 
 @pytest.mark.parametrize("out", ["out.jsonl", "out.csv", "out.parquet"])
@@ -131,6 +133,8 @@ def test_a_run_that_stops_in_any_write_resumes_to_the_same_output(command, monke
             file = real_open(path, mode, *arguments, **options)
 
             class Failing:
+                """A file whose write number `moment` stops halfway, and whose later writes fail."""
+
                 def __getattr__(self, name):
                     return getattr(file, name)
 
@@ -143,7 +147,8 @@ def test_a_run_that_stops_in_any_write_resumes_to_the_same_output(command, monke
                 def write(self, data):
                     if (number := next(writes)) < moment:
                         return file.write(data)
-                    file.write(data[: len(data) // 2 * (number == moment)])
+                    if number == moment:
+                        file.write(data[: len(data) // 2])
                     raise fault
 
             return file if mode[0] == "r" else Failing()

@@ -1,4 +1,4 @@
-"""Files as people save them give the rows of a clean one."""
+"""However people save an input file, it gives the same rows as a clean one."""
 
 import csv
 import io

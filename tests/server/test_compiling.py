@@ -1,3 +1,5 @@
+"""The server compiles constraints in worker processes, and survives the death of one."""
+
 import asyncio
 import multiprocessing
 

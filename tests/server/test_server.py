@@ -1,4 +1,4 @@
-"""The real `openai` client against a real server."""
+"""These tests run the real `openai` client against a real server."""
 
 import concurrent.futures
 import contextlib
@@ -23,7 +23,7 @@ KEY = "sesame"
 ADA = [{"role": "user", "content": "Ada Lovelace was born in 1815. Who is described?"}]
 STORY = [{"role": "user", "content": "Tell a very long story."}]
 SERVE = [sys.executable, "-m", "structgen", "serve"]
-# Each terminal is within the limit on work.
+# Each terminal is within the limit on work, so only the limit on time stops this grammar.
 SLOW_GRAMMAR = "start: " + " ".join(f"/c[ab]*(?<=a[ab]{{8}}){number}/" for number in range(5000))
 ENDLESS = {"structured_outputs": {"regex": "[a-z ]{5000}"}}
 
