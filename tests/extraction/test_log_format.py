@@ -60,7 +60,8 @@ def test_the_bytes_of_format_2(tmp_path):
         '{"id": 1, "value": {"n": 7}, "error": null, "finish_reason": "stop"}\n'
     )
     assert (tmp_path / "a.jsonl.structgen").read_text() == (
-        '{"structgen": "extract", "version": 2, "settings": {"schema": "s"}}\n["fe2b2c30cdf1a77a", "2f635649e9459044"]\n'
+        '{"structgen": "extract", "version": 2, "settings": {"schema": "s"}}\n'
+        '["fe2b2c30cdf1a77a", "2f635649e9459044"]\n'
     )
 
 
