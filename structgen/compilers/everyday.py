@@ -1,4 +1,4 @@
-"""Patterns for everyday strings. Of what the standards allow, they keep to the usual forms."""
+"""The patterns of `Regex.builtin`. Each allows the usual forms, and not all that its standard allows."""
 
 from structgen.compilers.schema.formats import DATE, IPV4, IPV6, LABEL, uri_character
 

@@ -1,8 +1,10 @@
-"""The expression algebra that every compiler targets, as the plain objects that the kernel reads.
+"""The expressions that every compiler produces, as plain Python objects that the kernel reads.
 
-`bytes` is a literal. A tuple is an operator and its arguments. A list is the union of its items,
-and may be filled in after it is used, which is how recursion is written. Expressions share parts
-freely, so never hash or compare one: use `is`.
+An expression stands for a set of byte strings, which are called its texts. `bytes` is a literal, and a tuple
+is an operator and its arguments. A list is the union of its items. It may be filled in after it is used,
+which is how recursion is written. A `Program` is an expression that the kernel has already read.
+
+Expressions share parts freely and may hold cycles, so never hash one or compare it with `==`. Use `is`.
 """
 
 from __future__ import annotations
@@ -15,7 +17,7 @@ from structgen._kernel import Program
 
 Expr: TypeAlias = bytes | tuple[Any, ...] | list[Any] | Program
 
-# As in kernel/program.h.
+# These numbers must match the kernel's enum `Op`, in program.h.
 _BYTES, _WORDS, _CONCAT, _UNION, _REPEAT, _AND, _MINUS, _EARLIEST, _LEXEME, _RESIDUE = range(1, 11)
 _NUMERAL, _SPELLINGS, _LIST = range(11, 14)
 _UNBOUNDED = 2**32 - 1
@@ -23,16 +25,17 @@ MAX_MODULUS = _UNBOUNDED
 
 EMPTY: Expr = b""
 NOTHING: Expr = (_UNION,)
-# The kernel knows that this includes every text, so subtracting it needs no search.
+# The kernel recognizes this expression as every text, so subtracting it needs no search.
 ANY_BYTES: Expr = (_REPEAT, (_BYTES, 0, 255), 0, _UNBOUNDED)
 
 
 def _count(count: int | None) -> int:
-    """No output is long enough to tell the largest counts apart."""
+    """A count as the kernel stores it. A huge one is capped, since no output is long enough to notice."""
     return _UNBOUNDED if count is None else min(count, _UNBOUNDED - 1)
 
 
 def byte_in(*ranges: tuple[int, int]) -> Expr:
+    """One byte from any of the ranges, which include both ends."""
     return (_BYTES, *[end for pair in ranges for end in pair])
 
 
@@ -54,6 +57,7 @@ def union(*options: Expr) -> Expr:
 
 
 def repeat(item: Expr, low: int = 0, high: int | None = None) -> Expr:
+    """From `low` to `high` repetitions of `item`. A `high` of None sets no upper bound."""
     return (_REPEAT, item, _count(low), _count(high))
 
 
@@ -74,18 +78,22 @@ def minus(kept: Expr, removed: Expr) -> Expr:
 def earliest(body: Expr, any_text_follows: bool = False) -> Expr:
     """The matches of a regular expression that don't start with a shorter match.
 
-    With `any_text_follows`, the caller promises that the longer matches would add no text to the whole.
+    With `any_text_follows`, the caller promises that any text may follow, so that the enclosing expression
+    would have the same texts if the longer matches were kept.
     """
     return (_EARLIEST, body, any_text_follows)
 
 
 def lexeme(body: Expr) -> Expr:
-    """The same texts. It marks a part that many tokens fit in, so that they are found only once."""
+    """Marks a part that many tokens fit inside, such as a string's body. Its texts stay the same.
+
+    The kernel finds the tokens that fit a marked part once, and reuses them in later masks.
+    """
     return (_LEXEME, body)
 
 
 def shared(body: Expr) -> Expr:
-    """The same texts, for keeping between compiles: each vocabulary then loads them only once."""
+    """Prepares an expression that is kept between compiles, so that each vocabulary loads it only once."""
     return body if isinstance(body, bytes | Program) else Program(body)
 
 
@@ -95,20 +103,22 @@ def multiple_of(modulus: int) -> Expr:
 
 
 class Digits(NamedTuple):
-    """How long a numeral's mantissa may be."""
+    """The limits on the digits of a numeral, not counting its exponent."""
 
-    significant: int  # from the first digit that is not 0
-    precision: int  # only so many of those may be other than 0
-    zeros: int  # between the point and the first significant digit
+    significant: int  # The most digits, counted from the first one that is not 0.
+    precision: int  # Only this many of the significant digits may be other than 0.
+    zeros: int  # The most zeros between the point and the first significant digit.
 
 
 def numerals(low: float, high: float, digits: Digits, modulus: int = 0, scale: int = 0) -> Expr:
-    """The decimals with a point or an exponent, and no sign, between the `repr`s of two positive doubles.
+    """The unsigned numerals with a point or an exponent that lie between two positive doubles.
 
-    With a `modulus`, they are multiples of `modulus * 10**scale`.
+    Each bound stands for the decimal that its `repr` shows. With a `modulus`, the numerals are multiples of
+    `modulus * 10**scale`.
     """
 
     def fields(bound: float) -> tuple[int, ...]:
+        """The bound as 0.digits * 10**exponent: its 18 digits in two halves, and then the exponent."""
         _, places, exponent = Decimal(repr(bound)).as_tuple()
         padded = int("".join(map(str, places)).ljust(18, "0"))
         return *divmod(padded, 10**9), len(places) + int(exponent)
@@ -117,12 +127,18 @@ def numerals(low: float, high: float, digits: Digits, modulus: int = 0, scale: i
 
 
 def spellings(texts: Iterable[str]) -> Expr:
-    """Each text and a closing quote, with any of JSON's escapes. It is lax, so it is only for subtracting."""
+    """Each text and a closing quote, spelled with any of JSON's escapes.
+
+    The expression also matches some spellings that are not valid JSON, so use it only to subtract.
+    """
     return (_SPELLINGS, *[text.encode(errors="surrogatepass") for text in texts])
 
 
 class Punctuation(NamedTuple):
-    """A list is `(member (separator member)*)? close`; a member, `lead key joiner value trail`."""
+    """What stands between the keys and values of a `keyed_list`.
+
+    A list is `(member (separator member)*)? close`, and a member is `lead key joiner value trail`.
+    """
 
     lead: Expr
     joiner: Expr
@@ -132,12 +148,16 @@ class Punctuation(NamedTuple):
 
 
 class Extra(NamedTuple):
-    """Members whose keys are an expression. kernel/list_spec.h has the rules for them."""
+    """A kind of member of a `keyed_list` whose key is an expression, and not a fixed word.
+
+    The kernel's list_spec.h has the rules that a list's extras must follow.
+    """
 
     key: Expr
     value: Expr
-    meets: int = 0  # it has a bit for each demand that such a member meets
-    place: int = 0  # it is for the member with this index; the highest place is for all later ones too
+    meets: int = 0  # This has one bit set for each of the list's demands that such a member meets.
+    # The extra applies to the member with this index. The highest place also applies to all later members.
+    place: int = 0
 
 
 def keyed_list(
@@ -155,12 +175,15 @@ def keyed_list(
     demands: int = 0,
     aliases: Sequence[int] = (),
 ) -> Expr:
-    """From `low` to `high` members, with each of the `words` in `keys` at most once.
+    """A list of `low` to `high` members in which no fixed key repeats, such as a JSON object.
 
-    The first `ordered` keys keep their order. The next `late` and the extras follow in any order,
-    and the rest may stand anywhere. `distinct` keeps the extras' keys from repeating, as JSON values,
-    and each of the `demands` must be met by some extra. `keys` may end in second, longer spellings, and
-    `aliases` says of which key each one is.
+    `keys` is a `words` expression of the fixed keys. `values` and `required` have an item for each key. The
+    first `ordered` keys keep their order. The next `late` keys and the extras follow them in any order, and
+    the remaining keys may stand anywhere.
+
+    With `distinct`, no two extras have keys that are equal as JSON values. `demands` is a count of
+    conditions, each of which some extra must meet. After the keys themselves, `keys` may list second, longer
+    spellings of them. `aliases` gives the index of the key that each of those spells.
     """
     settings = (ordered, late, _count(low), _count(high), distinct, 2**demands - 1, len(values), len(aliases))
     extra_parts = [part for extra in extras for part in extra]

@@ -1,4 +1,4 @@
-"""A finite-state machine over characters, such as one of interegular."""
+"""The constraint for a finite-state machine over characters, such as one that `interegular` has built."""
 
 from __future__ import annotations
 
@@ -12,11 +12,16 @@ from structgen.errors import ConstraintError
 
 
 def is_interegular(value: object) -> bool:
+    """Whether the value is an `interegular.FSM`. Comparing names avoids importing that package."""
     return any((kind.__module__, kind.__name__) == ("interegular.fsm", "FSM") for kind in type(value).__mro__)
 
 
 class Fsm(Constraint):
-    """Each state is `[is_final, moves]`, and each move `[ranges of code points, target]`. It starts in 0."""
+    """The texts that a finite-state machine accepts.
+
+    Each state is `[is_final, moves]`, and each move is `[ranges of code points, target]`, where the target is
+    the index of a state. The machine starts in state 0.
+    """
 
     _kind = "fsm"
 
@@ -26,14 +31,14 @@ class Fsm(Constraint):
                 (bool(final), [(charsets.merge(map(tuple, chars)), target) for chars, target in moves])
                 for final, moves in states
             ]
-            sound = self._states and all(
+            is_valid = self._states and all(
                 target in range(len(states)) and all(0 <= a <= b <= charsets.LAST for a, b in chars)
                 for _, moves in self._states
                 for chars, target in moves
             )
         except (TypeError, ValueError):
-            sound = False
-        if not sound:
+            is_valid = False
+        if not is_valid:
             raise ConstraintError("a state of an FSM is [is_final, [[ranges of code points, target], ...]]")
 
     @classmethod
@@ -41,11 +46,13 @@ class Fsm(Constraint):
         named = [symbol for symbol in machine.alphabet if isinstance(symbol, str)]
         if long := [symbol for symbol in named if len(symbol) != 1]:
             raise ConstraintError(f"an FSM's symbols must be single characters, and {long[0]!r} is not")
-        others = charsets.complement(charsets.of(named))  # interegular's `anything_else`
-        classes = {
-            key: [pair for s in symbols for pair in (charsets.of(s) if isinstance(s, str) else others)]
-            for key, symbols in machine.alphabet.by_transition.items()
-        }
+        others = charsets.complement(charsets.of(named))  # These are interegular's `anything_else`.
+        # interegular puts the symbols that always lead to the same state into one class, under a key.
+        classes: dict[Any, list[tuple[int, int]]] = {}
+        for key, symbols in machine.alphabet.by_transition.items():
+            classes[key] = []
+            for symbol in symbols:
+                classes[key] += charsets.of(symbol) if isinstance(symbol, str) else others
         order = [machine.initial, *(state for state in machine.states if state != machine.initial)]
         numbers = {state: number for number, state in enumerate(order)}
 
@@ -61,7 +68,8 @@ class Fsm(Constraint):
         return {"fsm": self._states}
 
     def _compile(self, token_bytes: TokenBytes) -> Compiled:
-        rules: list[list[Expr]] = [[expr.EMPTY] * final for final, _ in self._states]
+        # Each state becomes a list, which is a union that moves can refer to before it is filled.
+        rules: list[list[Expr]] = [[expr.EMPTY] if final else [] for final, _ in self._states]
         for rule, (_, moves) in zip(rules, self._states, strict=True):
             rule += [expr.concat(charsets.utf8(chars), rules[target]) for chars, target in moves]
         return Compiled(_kernel.Program(expr.lexeme(rules[0])))

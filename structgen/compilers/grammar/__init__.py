@@ -1,1 +1,1 @@
-"""Lark and GBNF grammars: read, checked, rid of left recursion, and made an expression."""
+"""Compiles a grammar in Lark's syntax or in GBNF to an expression. `compiler` lists the stages."""

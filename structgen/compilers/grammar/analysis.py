@@ -1,4 +1,8 @@
-"""Which rules can be empty, and which can finish at all."""
+"""Finds the rules that can match the empty text, and the rules that can finish at all.
+
+Both are one question: can a rule be expanded until only terminals of a certain kind are left? The kind is
+"can be empty" (nullable) for the first, and any terminal for the second.
+"""
 
 from __future__ import annotations
 
@@ -9,21 +13,25 @@ from structgen.compilers.grammar import nodes
 from structgen.compilers.grammar.nodes import Name, Node, Place, Rules, Terminal
 
 
-def holds(node: Node, rules: set[str], of_terminal: Callable[[Terminal], bool]) -> bool:
-    """Whether the node has a text that is made only of such rules and terminals."""
+def can_derive(node: Node, rules: set[str], accepts: Callable[[Terminal], bool]) -> bool:
+    """Whether the node can be expanded into nothing but these `rules` and terminals that `accepts` takes."""
     match node:
         case Name(name):
             return name in rules
         case nodes.Sequence(items):
-            return all(holds(item, rules, of_terminal) for item in items)
+            return all(can_derive(item, rules, accepts) for item in items)
         case nodes.Either(items):
-            return any(holds(item, rules, of_terminal) for item in items)
+            return any(can_derive(item, rules, accepts) for item in items)
         case nodes.Repeat(item, low):
-            return not low or holds(item, rules, of_terminal)
-    return isinstance(node, Terminal) and of_terminal(node)
+            return not low or can_derive(item, rules, accepts)
+    return isinstance(node, Terminal) and accepts(node)
 
 
-def _least_set(rules: Rules, of_terminal: Callable[[Terminal], bool]) -> set[str]:
+def _rules_deriving(rules: Rules, accepts: Callable[[Terminal], bool]) -> set[str]:
+    """The rules that can be expanded into nothing but terminals that `accepts` takes.
+
+    Each time a rule is found, the rules that use it are tried again.
+    """
     users = collections.defaultdict(set)
     for name, body in rules.items():
         for use in nodes.names_in(body):
@@ -32,7 +40,7 @@ def _least_set(rules: Rules, of_terminal: Callable[[Terminal], bool]) -> set[str
     pending = dict.fromkeys(rules)
     while pending:
         name, _ = pending.popitem()
-        if name not in found and holds(rules[name], found, of_terminal):
+        if name not in found and can_derive(rules[name], found, accepts):
             found.add(name)
             pending.update(dict.fromkeys(users[name]))
     return found
@@ -43,14 +51,16 @@ def is_nullable(terminal: Terminal) -> bool:
 
 
 def nullable_rules(rules: Rules) -> set[str]:
-    return _least_set(rules, is_nullable)
+    return _rules_deriving(rules, is_nullable)
 
 
 def check_finishing(rules: Rules, places: dict[str, Place]) -> None:
-    finishing = _least_set(rules, lambda _: True)
+    """Raises if a rule has no finite text. The error points to a rule of the cycle that is to blame."""
+    finishing = _rules_deriving(rules, lambda _: True)
     name = next((name for name in rules if name not in finishing), None)
     seen = set()
-    while name is not None:  # on to a rule of the cycle that is to blame
+    # A rule that can't finish uses another such rule, so following those uses leads into a cycle.
+    while name is not None:
         if name in seen:
             places[name].fail(
                 "this rule can never finish. Give it an alternative that does not lead back to it"

@@ -1,4 +1,4 @@
-"""The constraint that a grammar is."""
+"""The public `Grammar` constraint. It checks its arguments, and leaves the compiling to `compiler`."""
 
 from __future__ import annotations
 
@@ -21,17 +21,20 @@ _PACKAGE = Path(__file__).parents[2]
 
 
 def _maps_names(definitions: Any) -> bool:
+    """Whether the value is a mapping whose keys are all strings."""
     return isinstance(definitions, Mapping) and all(isinstance(name, str) for name in definitions)
 
 
 class Grammar(Composite):
     """The texts of a grammar in Lark's syntax or in GBNF.
 
-    `start` names another rule than "start" or "root". `definitions` gives outputs, or exact texts, that
-    take the place of rules and terminals, by name.
+    `start` names the rule to start from, which by default is "start" in Lark and "root" in GBNF.
+    `definitions` maps the names of rules and terminals to what replaces them: any output, or a string for
+    that exact text.
     """
 
     _kind = "grammar"
+    # Error messages call the grammar this. A grammar from a file has its path here.
     _title = "the grammar"
 
     def __init__(
@@ -43,16 +46,19 @@ class Grammar(Composite):
             )
         if len(text) > MAX_CHARACTERS:
             raise LimitError(
-                f"a grammar of {len(text):,} characters passes the limit of {MAX_CHARACTERS:,}.\n"
+                f"a grammar of {len(text):,} characters exceeds the limit of {MAX_CHARACTERS:,}.\n"
                 "Pass long lists of texts as a Choice in definitions=."
             )
         if not isinstance(start, str | None) or not (definitions is None or _maps_names(definitions)):
             raise UsageError("start is a rule's name, and definitions maps names to outputs")
+        # A text that looks like a path or a name is a mistaken call, since it can't hold a rule.
         if re.fullmatch(r"[\w./\\-]+", text):
-            raise UsageError(f"{text!r} is no grammar's text. Use Grammar.from_file or Grammar.builtin.")
+            raise UsageError(f"{text!r} is not a grammar. Use Grammar.from_file or Grammar.builtin.")
         if found := re.search("[\ud800-\udfff]", text):
             raise ConstraintError(f"the grammar has a lone surrogate at character {found.start()}")
-        self._text, self._start, self._names = text.removeprefix("\ufeff"), start, tuple(definitions or ())
+        self._text = text.removeprefix("\ufeff")  # An editor may have put a byte order mark first.
+        self._start = start
+        self._names = tuple(definitions or ())
         self._take_parts((definitions or {}).values())
 
     @classmethod
@@ -63,6 +69,7 @@ class Grammar(Composite):
         start: str | None = None,
         definitions: Mapping[str, Any] | None = None,
     ) -> Grammar:
+        """Reads a grammar from a file. Errors in the grammar then name that file."""
         grammar = cls(read_text(os.fspath(path)).replace("\r\n", "\n"), start=start, definitions=definitions)
         grammar._title = os.fspath(path)
         return grammar
@@ -71,8 +78,8 @@ class Grammar(Composite):
     def builtin(
         cls, name: str, *, start: str | None = None, definitions: Mapping[str, Any] | None = None
     ) -> Grammar:
-        """One that structgen ships: "arithmetic", "csv", "json" or "sql"."""
-        # A wheel has the folder inside the package, and a clone beside it.
+        """A grammar that structgen ships: "arithmetic", "csv", "json" or "sql"."""
+        # A wheel has the folder inside the package, and a clone has it beside the package.
         folder = _PACKAGE / "grammars" if (_PACKAGE / "grammars").is_dir() else _PACKAGE.parent / "grammars"
         path = folder / f"{one_of('name', name, BUILTIN)}.lark"
         return cls.from_file(path, start=start, definitions=definitions)
@@ -87,7 +94,7 @@ class Grammar(Composite):
         return cls(first, definitions=parts, **others)
 
     def _expression(self, parts: list[Expr], token_bytes: TokenBytes) -> Expr:
-        from structgen.compilers.grammar import compiler  # Lark takes long to import
+        from structgen.compilers.grammar import compiler  # Lark is slow to import.
 
         given = dict(zip(self._names, parts, strict=True))
         try:

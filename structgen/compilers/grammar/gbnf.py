@@ -1,4 +1,4 @@
-"""Reads llama.cpp's GBNF."""
+"""Reads a grammar in GBNF, the syntax of llama.cpp, into the classes of `nodes`."""
 
 from __future__ import annotations
 
@@ -13,7 +13,8 @@ from structgen.compilers.grammar.parsing import parse, place_of
 from structgen.compilers.regex import tree
 from structgen.errors import UnsupportedError
 
-# A rule runs up to the next head, so line breaks need no care.
+# This is the syntax of GBNF, written in Lark's. A rule runs up to the next "name ::=", so a line break is
+# ordinary whitespace.
 _SYNTAX = r"""
 start: rule*
 rule: HEAD either
@@ -39,13 +40,13 @@ def read(text: str) -> Source:
     for rule in parse(_SYNTAX, text, "A rule is: name ::= alternatives").children:
         head, body = rule.children
         name = head.removesuffix("::=").strip()
-        source.define(
-            name, Definition(_node(text, body), Place(text, head.start_pos, head.start_pos + len(name)))
-        )
+        place = Place(text, head.start_pos, head.start_pos + len(name))
+        source.define(name, Definition(_node(text, body), place))
     return source
 
 
 def _node(text: str, part: Any) -> Node:
+    """The node for a part of Lark's parse tree. The tree's leaves are Lark tokens, which are strings."""
     if isinstance(part, str):
         return _atom(part, place_of(text, part))
     if part.data != "repeat":
@@ -55,12 +56,14 @@ def _node(text: str, part: Any) -> Node:
     if counts in nodes.COUNTS:
         return Repeat(_node(text, item), *nodes.COUNTS[counts])
     ends = [int(end) if end.strip() else None for end in counts[1:-1].split(",")]
-    if ends[-1] is not None and ends[-1] < (ends[0] or 0):
+    low, high = ends[0] or 0, ends[-1]  # In "{3}", the one number is both ends.
+    if high is not None and high < low:
         place_of(text, counts).fail("the counts are out of order")
-    return Repeat(_node(text, item), ends[0] or 0, ends[-1])
+    return Repeat(_node(text, item), low, high)
 
 
 def _atom(token: Any, place: Place) -> Node:
+    """The node for a name, a dot, a string, a class, or a model's token such as `<name>` or `<[id]>`."""
     match token.type:
         case "NAME":
             return Name(str(token), place)
@@ -78,20 +81,29 @@ def _atom(token: Any, place: Place) -> Node:
 
 
 def _code_points(text: str, place: Place) -> Iterator[tuple[int, bool]]:
-    """Each with whether it is a bare hyphen."""
+    """Each code point of a string or a class, and whether it was written as a hyphen without an escape."""
     for written in _CHARACTER.findall(text):
         if len(written) == 2 and written[1] not in _ESCAPES:
             place.fail(f"{written} is not an escape of GBNF")
-        point = int(written[2:], 16) if len(written) > 2 else ord(_ESCAPES.get(written[1:], written))
+        if len(written) == 1:
+            point = ord(written)
+        elif len(written) == 2:
+            point = ord(_ESCAPES[written[1]])
+        else:
+            point = int(written[2:], 16)
         if point > charsets.LAST:
             place.fail(f"{written} is beyond Unicode")
         yield point, written == "-"
 
 
 def _character_class(body: str, place: Place) -> charsets.CharSet:
-    points, ranges, at = list(_code_points(body.removeprefix("^"), place)), [], 0
+    """The characters of a class, given the text between its brackets."""
+    points = list(_code_points(body.removeprefix("^"), place))
+    ranges = []
+    at = 0
     while at < len(points):
-        width = 3 if at + 2 < len(points) and points[at + 1][1] else 1
+        is_range = at + 2 < len(points) and points[at + 1][1]  # A hyphen stands between two characters.
+        width = 3 if is_range else 1
         ranges.append((points[at][0], points[at + width - 1][0]))
         at += width
     if any(low > high for low, high in ranges):

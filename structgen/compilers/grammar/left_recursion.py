@@ -1,8 +1,12 @@
-"""Removes left recursion, which a derivative would follow for ever.
+"""Rewrites a grammar so that no rule can start with itself.
 
-The texts of each rule that are not empty form a linear equation, A = A·a | B·b | ... | rest, over the
-rules that can stand first in it. Gaussian elimination solves the system, with A = A·a | rest becoming
-A = rest·a*. Parts are shared, not copied, so hidden and mutual recursion cost no more than the plain kind.
+The kernel takes a derivative by expanding whatever stands first, so it would expand a left-recursive rule
+for ever. The cure for one rule is well known: A = A·a | rest has the same texts as A = rest·a*.
+
+Rules can also start with each other, or with themselves after a part that may be empty. So the non-empty
+texts of each rule are written as a linear equation, A = A·a | B·b | ... | rest, whose unknowns are the
+rules that can stand first. Gaussian elimination solves the system, one rule at a time. Parts are shared
+and never copied, so hidden and mutual recursion cost no more than the plain kind.
 """
 
 from __future__ import annotations
@@ -17,54 +21,67 @@ from structgen.errors import LimitError
 
 MAX_SUBSTITUTIONS = 100_000
 
-# What may follow each rule that can stand first. Under None, the texts that start with none of them.
+# This is the right side of an equation. It maps each unknown that can stand first to the alternatives that
+# may follow it. The key None has the alternatives that start with no unknown.
 _Equation: TypeAlias = dict[str | None, list[Node]]
 
 
-def _filled(name: str) -> str:
-    """The rule for those texts of a rule that are not empty."""
+def _nonempty(name: str) -> str:
+    """The name of the added rule that has a rule's non-empty texts. No grammar can write such a name."""
     return f"{name}+"
 
 
 def _add(total: _Equation, part: _Equation, after: Node = EMPTY) -> _Equation:
+    """Adds the alternatives of `part`, each followed by `after`, to `total`, and returns `total`."""
     for first, rests in part.items():
         total.setdefault(first, []).append(sequence(either(*rests), after))
     return total
 
 
 def remove(rules: Rules) -> Rules:
+    """Rules with the same texts and no left recursion."""
     nullable = analysis.nullable_rules(rules)
-    tangled = _reaching_a_cycle(rules, nullable)
-    if not tangled:
+    unknowns = _reaching_a_cycle(rules, nullable)
+    if not unknowns:
         return rules
-    splitter, result = _Splitter(nullable, tangled), dict(rules)
-    for name in nullable - tangled:
-        result[_filled(name)] = either(*splitter.split(rules[name]).get(None, []))
+    splitter, result = _Splitter(nullable, unknowns), dict(rules)
+    # The equations may name the non-empty texts of any other nullable rule, so each gets a rule for those.
+    for name in nullable - unknowns:
+        result[_nonempty(name)] = either(*splitter.split(rules[name]).get(None, []))
     solved: dict[str, _Equation] = {}
-    order = {name: number for number, name in enumerate(name for name in rules if name in tangled)}
+    in_order = [name for name in rules if name in unknowns]
+    order = {name: number for number, name in enumerate(in_order)}
     work = 0
     for name in order:
         equation = splitter.split(rules[name])
+        # Substituting the solved rules, earliest first, leaves only this rule and later ones as unknowns.
         while earlier := [first for first in equation if first is not None and first in solved]:
             first = min(earlier, key=order.__getitem__)
             _add(equation, solved[first], either(*equation.pop(first)))
-            if (work := work + len(equation)) > MAX_SUBSTITUTIONS:
+            work += len(equation)
+            if work > MAX_SUBSTITUTIONS:
                 raise LimitError(
-                    f"its left recursion passes the limit of {MAX_SUBSTITUTIONS:,} substitutions"
+                    f"its left recursion exceeds the limit of {MAX_SUBSTITUTIONS:,} substitutions"
                 )
+        # Here A = A·a | rest becomes A = rest·a*, and `loop` is a*.
         loop = Repeat(either(*equation.pop(name)), 0, None) if name in equation else EMPTY
         solved[name] = _add({}, equation, loop)
         starts = [
-            sequence(EMPTY if first is None else Name(_filled(first)), either(*rests))
+            sequence(EMPTY if first is None else Name(_nonempty(first)), either(*rests))
             for first, rests in equation.items()
         ]
-        result[_filled(name)] = sequence(either(*starts), loop)
-        result[name] = either(Name(_filled(name)), *[EMPTY] * (name in nullable))
+        result[_nonempty(name)] = sequence(either(*starts), loop)
+        nonempty = Name(_nonempty(name))
+        result[name] = either(nonempty, EMPTY) if name in nullable else nonempty
     return result
 
 
 def _reaching_a_cycle(rules: Rules, nullable: set[str]) -> set[str]:
-    """The rules that remain when those with no rule left to stand first are taken away, again and again."""
+    """The rules that are left-recursive, or can start with a rule that is.
+
+    A rule is free of left recursion if every rule that it can start with is free. This function collects the
+    free rules, as a topological sort would, and returns the others.
+    """
     splitter = _Splitter(nullable, set(rules))
     firsts = {name: splitter.split(body).keys() - {None} for name, body in rules.items()}
     users = collections.defaultdict(list)
@@ -72,28 +89,31 @@ def _reaching_a_cycle(rules: Rules, nullable: set[str]) -> set[str]:
         for first in own:
             users[first].append(name)
     free = [name for name, own in firsts.items() if not own]
-    for name in free:  # which grows meanwhile
+    for name in free:  # The loop appends to this list.
         for user in users[name]:
             firsts[user].remove(name)
-            free += [user] * (not firsts[user])
+            if not firsts[user]:
+                free.append(user)
     return rules.keys() - free
 
 
 class _Splitter:
+    """Writes nodes as equations, in which the rules named in `unknowns` are the unknowns."""
+
     def __init__(self, nullable: set[str], unknowns: set[str]) -> None:
         self._nullable, self._unknowns = nullable, unknowns
 
     def _is_nullable(self, node: Node) -> bool:
-        return analysis.holds(node, self._nullable, analysis.is_nullable)
+        return analysis.can_derive(node, self._nullable, analysis.is_nullable)
 
     def split(self, node: Node) -> _Equation:
-        """The node's texts that are not empty, by what stands first."""
+        """The node's non-empty texts, grouped by the unknown that stands first."""
         equation: _Equation = {}
         match node:
             case Name(name) if name in self._unknowns:
                 equation[name] = [EMPTY]
             case Name(name):
-                equation[None] = [Name(_filled(name)) if name in self._nullable else node]
+                equation[None] = [Name(_nonempty(name)) if name in self._nullable else node]
             case Terminal(body, nullable):
                 equation[None] = [Terminal(expr.minus(body, expr.EMPTY), False) if nullable else node]
             case nodes.Either(items):
@@ -105,6 +125,8 @@ class _Splitter:
                     if not self._is_nullable(item):
                         break
             case Repeat(item, low, high) if high != 0:
+                # One repetition stands first. If the item can be empty, none of the others is needed.
                 fewer = 0 if self._is_nullable(item) else max(low - 1, 0)
-                _add(equation, self.split(item), Repeat(item, fewer, high and high - 1))
+                remaining = Repeat(item, fewer, None if high is None else high - 1)
+                _add(equation, self.split(item), remaining)
         return equation

@@ -1,4 +1,4 @@
-"""Runs Lark's LALR parser over the text of a grammar, in either syntax."""
+"""Parses the text of a grammar, in either syntax, with Lark's LALR parser, and words its syntax errors."""
 
 from __future__ import annotations
 
@@ -20,6 +20,7 @@ def place_of(text: str, token: Any) -> Place:
 
 
 def parse(syntax: str, text: str, hint: str) -> Any:
+    """Lark's parse tree of `text`. `syntax` is the grammar of grammars, and `hint` ends a syntax error."""
     try:
         return _parser(syntax).parse(text)
     except lark.UnexpectedCharacters as error:
@@ -29,6 +30,7 @@ def parse(syntax: str, text: str, hint: str) -> Any:
     except lark.UnexpectedToken as error:
         if error.token.type != "$END" and error.token.strip():
             place_of(text, error.token).fail(f"this can't stand here. {hint}")
+        # The text or a line ended too soon, so the error points just after the last thing written.
         end = len(text[: error.token.end_pos].rstrip())
         lacking = [mark for name, mark in (("RPAR", ")"), ("RSQB", "]")) if name in error.expected]
         Place(text, end, end).fail(f"a {lacking[0]} is missing" if lacking else f"it ends too soon. {hint}")

@@ -1,4 +1,12 @@
-"""A grammar's terminals as expressions, with what Lark ignores after each."""
+"""Compiles a grammar's terminals to expressions, together with the text that `%ignore` allows.
+
+There is no lexer that could skip ignored text. Instead, a gap of ignored text may follow every terminal, and
+may stand at the start of the output.
+
+An ignored comment that runs to the end of its line needs more care. If it could end anywhere, the rest of its
+line would count as code. So such a comment is allowed only where a line break follows it, as ignored text or
+as the start of a terminal, and at the very end of the output.
+"""
 
 from __future__ import annotations
 
@@ -13,17 +21,20 @@ from structgen.compilers.regex import lowering, tree
 from structgen.compilers.regex.tree import Tree
 from structgen.errors import LimitError, UnsupportedError
 
-# Of a grammar with its terminals and templates written out, which can be exponentially large.
+# This limits the size of a grammar once its terminals and templates are written out, which can make it
+# exponentially larger than its text.
 MAX_PARTS = 400_000
 
 _LINE_BREAKS = charsets.of("\r\n")
 
 
 def given_terminal(expression: Expr) -> Terminal:
+    """The terminal for an expression that is already compiled, such as one from `definitions=`."""
     return Terminal(expression, _kernel.Recognizer(_kernel.Program(expression)).matches(b""))
 
 
 def _repeats(pattern: Tree) -> list[tree.Repeat]:
+    """Every repetition in the pattern, outside its lookarounds."""
     match pattern:
         case tree.Sequence(parts) | tree.Either(parts):
             return [run for part in parts for run in _repeats(part)]
@@ -33,7 +44,7 @@ def _repeats(pattern: Tree) -> list[tree.Repeat]:
 
 
 def _looks_outside(pattern: Tree, ahead: bool) -> bool:
-    """Whether a lookaround stands at the terminal's edge, and faces away from it."""
+    """Whether the pattern can end with a lookahead (if `ahead`), or start with a lookbehind (if not)."""
     match pattern:
         case tree.Look():
             return pattern.ahead == ahead
@@ -45,13 +56,13 @@ def _looks_outside(pattern: Tree, ahead: bool) -> bool:
             for item in reversed(items) if ahead else items:
                 if _looks_outside(item, ahead):
                     return True
-                if tree.lengths(item)[0]:
+                if tree.lengths(item)[0]:  # This item is never empty, so no later one is at the edge.
                     break
     return False
 
 
 def _rest_of_line(pattern: Tree) -> charsets.CharSet:
-    """The line breaks that end the pattern, if it is a comment that takes all else."""
+    """The line breaks that stop a pattern whose end takes the rest of a line. Other patterns have none."""
     match pattern:
         case tree.Sequence([*_, last]):
             return _rest_of_line(last)
@@ -62,12 +73,15 @@ def _rest_of_line(pattern: Tree) -> charsets.CharSet:
 
 
 class Terminals:
+    """Compiles the terminals of one grammar, and counts the grammar's parts against `MAX_PARTS`."""
+
     def __init__(self, source: Source, given: Mapping[str, Terminal]) -> None:
         self._source, self._given = source, given
         self._named: dict[str, Node] = {}
         self._parts_left = MAX_PARTS
         blanks: list[Expr] = []
-        # A comment can't stop short of its line's end, or the rest of the line would count as code.
+        # Each pair is a line comment, and the expression for any text that starts with a line break that ends
+        # it.
         self._comments: list[tuple[Expr, Expr]] = []
         ignored = [option for node in source.ignored for option in self._options(node)]
         bodies = [self._lowered(*option).expression for option in ignored]
@@ -77,42 +91,47 @@ class Terminals:
             else:
                 blanks.append(body)
         blank = expr.union(*blanks)
+        # Inside a gap, a comment must be followed by ignored text that starts with its line break.
         closed = [expr.concat(comment, expr.both(blank, stop)) for comment, stop in self._comments]
         gap = expr.lexeme(expr.repeat(expr.union(blank, *closed)))
         self._gap = Terminal(gap, nullable=True, is_lexeme=True) if ignored else nodes.EMPTY
 
     def spend(self, parts: int) -> None:
+        """Counts some parts of the written-out grammar, and raises once there are too many."""
         self._parts_left -= parts
         if self._parts_left < 0:
             raise LimitError(
-                f"written out, it passes the limit of {MAX_PARTS:,} parts.\nUse rules, which are shared."
+                f"written out, it exceeds the limit of {MAX_PARTS:,} parts.\nUse rules, which are shared."
             )
 
     def _options(self, node: Node) -> list[tuple[Tree, Place | None]]:
+        """The alternatives of one `%ignore`, each with its place for error messages."""
         pattern = self._tree(node, ())
         place = node.place if isinstance(node, Name | Pattern) else None
-        return [
-            (option, place) for option in (pattern.options if isinstance(pattern, tree.Either) else [pattern])
-        ]
+        options = pattern.options if isinstance(pattern, tree.Either) else [pattern]
+        return [(option, place) for option in options]
 
     def around(self, start: Node) -> Node:
-        """With what may be ignored before the first terminal and after the last."""
+        """The start rule, with a gap before it and an optional last comment that no line break ends."""
         last = [Terminal(expr.lexeme(comment), nullable=False) for comment, _ in self._comments]
         return nodes.sequence(self._gap, start, nodes.either(nodes.EMPTY, *last))
 
     def named(self, name: Name) -> Node:
+        """The node for a use of a named terminal, or of a name from `definitions=`. Each is built once."""
         if name.name not in self._named:
             given = self._given.get(name.name)
             self._named[name.name] = self.spaced(given) if given else self.written(name)
         return self._named[name.name]
 
     def written(self, node: Name | Pattern) -> Node:
+        """The node for a terminal that the grammar's own text defines."""
         terminal = self._lowered(self._tree(node, ()), node.place)
         if terminal.is_lexeme:
             terminal.expression = expr.lexeme(terminal.expression)
         return self.spaced(terminal)
 
     def spaced(self, terminal: Terminal) -> Node:
+        """The terminal and the gap after it. If it can start with a line break, a comment may precede it."""
         options = [terminal]
         for comment, stop in self._comments:
             self.spend(20)
@@ -122,17 +141,27 @@ class Terminals:
         return nodes.sequence(nodes.either(*options), self._gap)
 
     def _lowered(self, pattern: Tree, place: Place | None) -> Terminal:
-        if place and tree.has_look(pattern) and any(_looks_outside(pattern, way) for way in (True, False)):
+        """Compiles a terminal's regex. A regex with a lazy repetition ends at its first match."""
+        looks_outside = tree.has_look(pattern) and (
+            _looks_outside(pattern, ahead=True) or _looks_outside(pattern, ahead=False)
+        )
+        if place and looks_outside:
             place.fail(
                 "a terminal can't look past its own text. Write what follows as a rule", UnsupportedError
             )
         body, repeats = lowering.whole_match(pattern, charsets.utf8), _repeats(pattern)
         if any(run.lazy for run in repeats):
             body = expr.earliest(body)
+        # The shortest length is cheap to check. A lookaround may still ban the empty text, so the kernel
+        # decides.
         nullable = not tree.lengths(pattern)[0] and given_terminal(body).nullable
         return Terminal(body, nullable, is_lexeme=any(run.high != 1 for run in repeats))
 
     def _tree(self, node: Node, within: tuple[str, ...]) -> Tree:
+        """The node as one regex, with the terminals that it names written out.
+
+        `within` has the terminals that are being written out, to detect one that holds itself.
+        """
         self.spend(node.place.end - node.place.start if isinstance(node, Pattern) else 3)
         match node:
             case Pattern(pattern):
@@ -140,14 +169,11 @@ class Terminals:
             case nodes.Either(items):
                 return tree.Either(tuple(self._tree(item, within) for item in items))
             case nodes.Sequence(items):
-                parts = [self._tree(item, within) for item in items]
-                return tree.Sequence(
-                    tuple(
-                        p
-                        for part in parts
-                        for p in (part.items if isinstance(part, tree.Sequence) else [part])
-                    )
-                )
+                flattened: list[Tree] = []
+                for item in items:
+                    part = self._tree(item, within)
+                    flattened += part.items if isinstance(part, tree.Sequence) else [part]
+                return tree.Sequence(tuple(flattened))
             case nodes.Repeat(item, low, high):
                 return tree.Repeat(self._tree(item, within), low, high)
         assert isinstance(node, Name) and node.place
