@@ -1,10 +1,14 @@
-"""The JSON Schema of what a Python type accepts.
+"""Turns a Python type into a JSON Schema of what Pydantic's validation accepts, and parses its outputs.
 
-Pydantic's own schema describes a type for documentation. It allows much that validation then rejects
-(extra keys, any text as an `int` key, any string as a bounded `Decimal`), and it omits much that
-validation accepts. `generator` builds the schema that the mask enforces, with a module for each family of
-types. `described` builds the one that a model is shown. `digits` prepares an output for validation, and
-`overwrites` checks it afterwards. `stored` recognizes a type in the files of an earlier extraction.
+Pydantic's own JSON Schema is meant as documentation. It allows much that validation then rejects (extra
+keys, any text as an `int` key, any string as a bounded `Decimal`), and it omits much that validation
+accepts. So this package works from the type's "core schema", the dicts that tell Pydantic how to validate.
+Here, a parameter named `schema` is a core schema unless it has the type `Schema`, which is a JSON Schema.
+
+- `generator` builds the schema that the mask enforces, with help from a module for each family of types.
+- `described` builds the shorter schema that a model is shown.
+- `digits` prepares an output for validation, and `overwrites` checks the output afterwards.
+- `stored` recognizes a type in the files of an earlier extraction.
 """
 
 from __future__ import annotations
@@ -22,10 +26,11 @@ from structgen.errors import ConstraintError
 
 
 def read_type(output_type: Any) -> tuple[pydantic.TypeAdapter[Any], dict[str, Any]]:
+    """The type's Pydantic adapter, and the JSON Schema that the mask enforces for it."""
     try:
         adapter = pydantic.TypeAdapter(output_type)
         return adapter, adapter.json_schema(schema_generator=Generator)
-    except Exception as error:  # Pydantic raises many kinds, and runs the type's own hooks
+    except Exception as error:  # Pydantic raises many kinds of error, and runs the type's own code.
         reason = (str(error).splitlines() or [type(error).__name__])[0]
         raise ConstraintError(
             f"{output_type!r:.100} can't be an output: {reason}\n"
@@ -34,11 +39,12 @@ def read_type(output_type: Any) -> tuple[pydantic.TypeAdapter[Any], dict[str, An
 
 
 def describe(adapter: pydantic.TypeAdapter[Any]) -> dict[str, Any]:
+    """The JSON Schema that a model is shown in its prompt."""
     return as_json_data(adapter.json_schema(schema_generator=Describer))
 
 
 def parser(adapter: pydantic.TypeAdapter[Any]) -> Callable[[str], Any]:
-    """The function from an output's text to its validated value."""
+    """Returns a function that turns an output's text into its validated value."""
     digits, overwrites = DigitKeeper(adapter.core_schema), OverwriteCheck(adapter.core_schema)
 
     def parse(text: str) -> Any:

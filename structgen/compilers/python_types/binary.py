@@ -1,4 +1,8 @@
-"""Schemas for bytes: as text, in hexadecimal and in Base64. Their limits on length count bytes."""
+"""JSON Schemas for bytes, which are written as text, in hexadecimal or in Base64.
+
+Pydantic's limits on length count the decoded bytes, and JSON Schema's count characters, so the limits become
+regexes.
+"""
 
 from __future__ import annotations
 
@@ -9,14 +13,14 @@ from typing import Any
 
 from structgen.compilers.python_types import core
 from structgen.compilers.python_types.keywords import Schema, all_of, any_of, lengths, text, with_few_wide
-from structgen.compilers.python_types.patterns import HEX, NOTHING, either, one_of, optional
+from structgen.compilers.python_types.patterns import HEX, NOTHING, ceiling_division, either, one_of, optional
 
 _STANDARD = string.ascii_uppercase + string.ascii_lowercase + string.digits + "+/"
 _URL_SAFE = _STANDARD[:-2] + "-_"
 # These are the last characters that take 1, 2, 3 and 4 bytes of UTF-8.
 _LAST_CHARACTERS = (r"\x7f", r"\u07ff", r"\uffff", r"\U0010ffff")
 
-# This automaton reads UTF-8. Each state maps ranges of bytes to the next state.
+# This automaton accepts valid UTF-8. Each state maps ranges of bytes to the next state.
 _BETWEEN = "between characters"
 _UTF8 = {
     _BETWEEN: {
@@ -42,6 +46,7 @@ _END = "end"
 
 
 def _counted(pattern: str, least: int, most: int | None) -> str:
+    """The regex for `least` to `most` repetitions of a pattern. A `most` of None sets no upper bound."""
     least = max(least, 0)
     if most is not None and most < least:
         return NOTHING
@@ -51,9 +56,14 @@ def _counted(pattern: str, least: int, most: int | None) -> str:
 
 
 def _base64(alphabet: str, schema: Any, may_omit_padding: bool = False) -> str:
-    """Each group of four characters spells three bytes, and a last one may spell one or two."""
-    low, high, digit = schema.get("min_length") or 0, schema.get("max_length"), one_of(alphabet)
+    """The regex for Base64 that decodes to as many bytes as the schema allows.
+
+    Each group of four characters spells three bytes, and the last group may spell only one or two.
+    """
+    low, high = schema.get("min_length") or 0, schema.get("max_length")
+    digit = one_of(alphabet)
     maybe = "?" if may_omit_padding else ""
+    # These endings spell 0, 1 and 2 bytes. The unused bits of their last character must be 0.
     endings = [
         "",
         f"{digit}{one_of(alphabet[::16])}(?:==){maybe}",
@@ -61,14 +71,18 @@ def _base64(alphabet: str, schema: Any, may_omit_padding: bool = False) -> str:
     ]
     by_groups = collections.defaultdict(list)
     for extra, ending in enumerate(endings):
-        least, most = -((extra - low) // 3), None if high is None else (high - extra) // 3
+        least = ceiling_division(low - extra, 3)
+        most = None if high is None else (high - extra) // 3
         by_groups[_counted(f"{digit}{{4}}", least, most)].append(ending)
     return either(groups + either(same) for groups, same in by_groups.items() if groups != NOTHING)
 
 
 @cache
 def _moves(alphabet: str, state: str, held: str) -> dict[tuple[str, str], str]:
-    """The characters that may follow some held bits, by the state and the held bits that they lead to."""
+    """The Base64 characters that keep the UTF-8 valid, grouped by the state and held bits they lead to.
+
+    A character gives six bits. `held` has the earlier bits that don't yet fill a byte, as "0" and "1".
+    """
     moves: dict[tuple[str, str], str] = collections.defaultdict(str)
     for value, character in enumerate(alphabet):
         bits = f"{held}{value:06b}"
@@ -83,7 +97,7 @@ def _moves(alphabet: str, state: str, held: str) -> dict[tuple[str, str], str]:
 
 @cache
 def _spelling(alphabet: str, state: str, target: str, count: int, held: str = "") -> str:
-    """The Base64 of `count` bytes that lead from one state of UTF-8 to another, after some held bits."""
+    """The regex for the Base64 of `count` bytes that take `_UTF8` from `state` to `target`."""
     if not count:
         return "" if state == target and "1" not in held else NOTHING
     left = count - 1 if held else count  # A character ends a byte unless it is the first of its group.
@@ -95,11 +109,18 @@ def _spelling(alphabet: str, state: str, target: str, count: int, held: str = ""
 
 @cache
 def _base64_of_utf8(alphabet: str) -> str:
-    """Each step of this automaton is one group. Removing its states one by one leaves a pattern."""
+    """The regex for Base64 that decodes to valid UTF-8.
+
+    `steps` is an automaton with the states of `_UTF8`, whose moves are regexes for one group of four
+    characters. Its states are removed one by one, and each path through a removed state becomes a direct
+    move. What remains is a loop on the start state, and a move to the end.
+    """
     steps = {(state, to): _spelling(alphabet, state, to, 3) for state in _UTF8 for to in _UTF8}
     for state in _UTF8:
         last = {count: _spelling(alphabet, state, _BETWEEN, count) for count in (1, 2)}
-        steps[state, _END] = either(p + "=" * (3 - count) for count, p in last.items() if p != NOTHING)
+        steps[state, _END] = either(
+            group + "=" * (3 - count) for count, group in last.items() if group != NOTHING
+        )
     left = list(_UTF8)
     while (removed := left.pop()) != _BETWEEN:
         loop = "" if steps[removed, removed] == NOTHING else f"(?:{steps[removed, removed]})*"
@@ -112,7 +133,7 @@ def _base64_of_utf8(alphabet: str) -> str:
 
 
 def configured(schema: Any, encoding: str) -> Schema:
-    """The type `bytes`, in the encoding that `val_json_bytes` names."""
+    """The schema of `bytes`, in the encoding that the model's `val_json_bytes` setting names."""
     low, high = schema.get("min_length") or 0, schema.get("max_length")
     if encoding == "hex":
         return text(_counted(f"{HEX}{{2}}", low, high))
@@ -120,7 +141,8 @@ def configured(schema: Any, encoding: str) -> Schema:
         return text(either(_base64(one, schema, may_omit_padding=True) for one in (_URL_SAFE, _STANDARD)))
     if high is None:
         return {"type": "string", "format": "binary", **lengths(schema)}
-    # A pattern can't add up bytes, so each character counts as the widest of its text, unless few are wide.
+    # A regex can't add up the bytes of characters of mixed widths, so two safe estimates are offered. One
+    # counts every character as the widest of its text. The other is for ASCII with a few wide characters.
     widths = enumerate(_LAST_CHARACTERS, 1)
     uniform = text(either(_counted(rf"[\x00-{last}]", low, high // width) for width, last in widths))
     mostly_ascii = with_few_wide("", r"[\x00-\x7f]", r"[\x80-\uffff]", width=3, limit=high)
@@ -128,7 +150,7 @@ def configured(schema: Any, encoding: str) -> Schema:
 
 
 def encoded(schema: Any) -> Schema:
-    """`Base64Bytes`, `Base64Str` and their kin. Only validation knows an encoder of the user's."""
+    """The schema of `Base64Bytes`, `Base64Str` and similar types. A user's encoder is left to validation."""
     encoder = core.function_of(schema).__self__.encoder
     name = encoder.get_json_format() if core.is_from_pydantic(encoder.decode) else None
     if name not in ("base64", "base64url"):

@@ -1,4 +1,8 @@
-"""The schema that a model is shown: Pydantic's own, with each field where validation reads it."""
+"""Generates the JSON Schema that a model is shown in its prompt.
+
+It is Pydantic's own schema, except that each field stands where validation reads it. `generator` extends
+these classes to make the stricter schema that the mask enforces.
+"""
 
 from __future__ import annotations
 
@@ -16,7 +20,7 @@ from structgen.compilers.python_types.keywords import Schema
 
 
 def as_json_data(schema: Schema) -> Schema:
-    """Pydantic leaves a bound in its schema as it was given, which may be as a `Decimal`."""
+    """A copy of the schema that holds only JSON values. Pydantic may leave a bound in it as a `Decimal`."""
 
     def plain(value: Any) -> Any:
         return float(value) if isinstance(value, Decimal | Fraction) else str(value)
@@ -32,20 +36,28 @@ class QuietGenerator(GenerateJsonSchema):
 
 
 class Describer(QuietGenerator):
-    """It names formats, such as "date-time", which the mask's schema spells out in long patterns."""
+    """Generates the schema that a model is shown.
+
+    This schema names formats, such as "date-time", where the mask's schema has long regexes. The public
+    methods override Pydantic's, which calls `<type>_schema` for each type of core schema.
+    """
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
+        # These are the settings of the model around the schema that is being generated.
         self._core_config: Any = {}
         self._core_definitions: dict[str, Any] = {}
 
     @property
     def mode(self) -> JsonSchemaMode:
-        """An output is validated, whatever `json_schema_mode_override` says."""
+        """An output is always validated, so `json_schema_mode_override` is ignored."""
         return "validation"
 
     def definitions_schema(self, schema: Any) -> Schema:
-        """Pydantic validates a shared type, such as an alias, by the settings of the outermost model."""
+        """Records the shared types, such as type aliases, and the settings that apply to them.
+
+        Pydantic validates a shared type by the settings of the outermost model.
+        """
         self._core_definitions |= {definition["ref"]: definition for definition in schema["definitions"]}
         root = core.innermost(schema["schema"])
         root = core.innermost(self._core_definitions.get(root.get("schema_ref"), root))
@@ -53,6 +65,7 @@ class Describer(QuietGenerator):
         return super().definitions_schema(schema)
 
     def generate_inner(self, schema: Any) -> Schema:
+        """Generates one part of the type, with `_core_config` set to the settings that apply to it."""
         outer = self._core_config
         self._core_config = schema.get("config", outer)
         try:
@@ -61,6 +74,7 @@ class Describer(QuietGenerator):
             self._core_config = outer
 
     def enum_schema(self, schema: Any) -> Schema:
+        """A `Flag` allows the combinations of its members, which Pydantic's schema leaves out."""
         result = super().enum_schema(schema)
         if issubclass(schema["cls"], enum.Flag):
             result.pop("enum", None)
@@ -69,10 +83,11 @@ class Describer(QuietGenerator):
         return result
 
     def _offered(self, paths: list[core.Path]) -> list[core.Path]:
-        """A reader needs only one of a field's places, and a plain key is the easiest."""
+        """The paths at which a field may be written. A model is shown one: a plain key, if there is any."""
         return [next((path for path in paths if len(path) == 1), paths[0])]
 
     def _named_required_fields_schema(self, named_required_fields: Sequence[Any]) -> Schema:
+        """The schema of an object's fields. Pydantic generates each field, and `fields` places them."""
         found = []
         for name, is_required, field in named_required_fields:
             if field.get("init") is False:  # A dataclass sets this field itself.

@@ -1,7 +1,8 @@
-"""The schema of an object whose fields may have several names, or lie deep inside it.
+"""The JSON Schema of an object whose fields may have several names, or lie deep inside it.
 
-`AliasPath` puts a field in a nested object or array, and `AliasChoices` gives it several places.
-Pydantic reads the first place that it finds filled and drops the others, so an output fills only one.
+A field's places are the paths at which Pydantic looks for it. `AliasPath` puts a field in a nested object or
+array, and `AliasChoices` gives it several places. Pydantic reads the first place that it finds filled and
+drops the others, so an output may fill only one.
 """
 
 from __future__ import annotations
@@ -13,8 +14,8 @@ from typing import NamedTuple
 from structgen.compilers.python_types.core import Path
 from structgen.compilers.python_types.keywords import Schema, all_of, any_of
 
-# The compiler spells out each combination of places. Beyond this many, an output takes the first place
-# of every field, or the second of every field, and so on.
+# The schema compiler writes out each combination of the fields' places. If there are more than this, an
+# output must use the first place of every field, or the second place of every field, and so on.
 _MOST_COMBINATIONS = 32
 
 
@@ -35,6 +36,7 @@ class _Place(NamedTuple):
 
 
 def _by_first_step(places: list[_Place]) -> dict[str | int, list[_Place]]:
+    """Groups places by the first key or index of their paths, and removes that step from each path."""
     found = collections.defaultdict(list)
     for place in places:
         found[place.path[0]].append(place._replace(path=place.path[1:]))
@@ -42,10 +44,12 @@ def _by_first_step(places: list[_Place]) -> dict[str | int, list[_Place]]:
 
 
 def _size_for(index: int) -> int:
+    """The fewest items that an array needs to have this index, which may be negative."""
     return index + 1 if index >= 0 else -index
 
 
 def _object(places: list[_Place]) -> Schema:
+    """The schema of an object that holds these places, whose paths all start with a key."""
     inside = _by_first_step(places)
     result: Schema = {"type": "object", "properties": {key: _value(inner) for key, inner in inside.items()}}
     if required := [key for key, inner in inside.items() if any(place.is_required for place in inner)]:
@@ -54,7 +58,12 @@ def _object(places: list[_Place]) -> Schema:
 
 
 def _array(places: list[_Place], is_closed: bool) -> Schema:
-    """Any item may turn out to be the last, so all of them must fit a field that counts from the end."""
+    """The schema of an array that holds these places, whose paths all start with an index.
+
+    While an array is being written, any item may turn out to be the last. So every item must fit a field
+    whose index counts from the end. With `is_closed`, the array reaches at least one place, and ends at its
+    last place unless one counts from the end.
+    """
     inside = {int(index): inner for index, inner in _by_first_step(places).items()}
     from_end = [place for index, inner in inside.items() if index < 0 for place in inner]
     needed = [index for index, inner in inside.items() if any(place.is_required for place in inner)]
@@ -71,7 +80,10 @@ def _array(places: list[_Place], is_closed: bool) -> Schema:
 
 
 def _value(places: list[_Place]) -> Schema:
-    """A value that is there only to hold fields holds at least one, and nothing else."""
+    """The schema of a value that is a field itself, or holds fields, or both.
+
+    A value that is there only to hold fields must hold at least one, and nothing else.
+    """
     own = [place.schema for place in places if not place.path]
     by_key = [place for place in places if place.path and isinstance(place.path[0], str)]
     by_index = [place for place in places if place.path and isinstance(place.path[0], int)]
@@ -86,6 +98,7 @@ def _value(places: list[_Place]) -> Schema:
     if by_index:
         holders.append(_array(by_index, is_closed=not own))
     if own and holders and not any(place.is_required for place in by_key + by_index):
+        # The fields inside are optional, so the value may also be of a type that holds none.
         holders.append({"not": {"type": [holder["type"] for holder in holders]}})
     return all_of(*own, any_of(*holders) if holders else {})
 
@@ -96,28 +109,45 @@ def filled(path: Path) -> Schema:
         return {}
     step, inner = path[0], filled(path[1:])
     if isinstance(step, str):
-        return {"type": "object", "required": [step], **({"properties": {step: inner}} if inner else {})}
+        holder: Schema = {"type": "object", "required": [step]}
+        if inner:
+            holder["properties"] = {step: inner}
+        return holder
     result: Schema = {"type": "array", "minItems": _size_for(step)}
-    if inner:
-        result |= {"prefixItems": [*[{}] * step, inner]} if step >= 0 else {"items": inner}
+    if inner and step >= 0:
+        result["prefixItems"] = [{}] * step + [inner]
+    elif inner:
+        result["items"] = inner
     return result
 
 
 def _only_at(field: Field, rank: int) -> Schema:
+    """The condition that a field uses no place but the one with index `rank`, or its last if it has fewer."""
     path = field.paths[min(rank, len(field.paths) - 1)]
     others = [{"not": filled(other)} for other in field.paths if other != path]
     return all_of(filled(path) if field.is_required else {}, *others)
 
 
 def _one_place_each(fields: list[Field]) -> list[Schema]:
+    """The conditions that keep each field to one of its places."""
     counts = [len(field.paths) for field in fields]
     if math.prod(counts) <= _MOST_COMBINATIONS:
-        return [any_of(*[_only_at(field, rank) for rank in range(len(field.paths))]) for field in fields]
-    return [any_of(*[all_of(*[_only_at(field, rank) for field in fields]) for rank in range(max(counts))])]
+        conditions = []
+        for field in fields:
+            conditions.append(any_of(*[_only_at(field, rank) for rank in range(len(field.paths))]))
+        return conditions
+    same_rank = []
+    for rank in range(max(counts)):
+        same_rank.append(all_of(*[_only_at(field, rank) for field in fields]))
+    return [any_of(*same_rank)]
 
 
 def _without_clashes(field: Field, taken: set[Path]) -> Field:
-    """A field gives up a later place that is another's first, or that lies in or around one of its own."""
+    """The field without the alternative places that would clash. It always keeps its first place.
+
+    A place clashes if it is in `taken`, the first places of all fields, or if it lies inside or around an
+    earlier place of this field.
+    """
     kept = field.paths[:1]
     for path in field.paths[1:]:
         if path not in taken and not any(path[: len(other)] == other[: len(path)] for other in kept):
@@ -126,6 +156,7 @@ def _without_clashes(field: Field, taken: set[Path]) -> Field:
 
 
 def record(fields: list[Field]) -> Schema:
+    """The schema of the object that holds these fields."""
     taken = {field.paths[0] for field in fields}
     fields = [_without_clashes(field, taken) for field in fields]
     places = [

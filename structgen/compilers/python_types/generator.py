@@ -1,4 +1,10 @@
-"""Pydantic's schema generator, made to follow validation. It sends each type to the module that knows it."""
+"""Generates the JSON Schema that the mask enforces for a Python type.
+
+`Generator` extends Pydantic's schema generator, and overrides it wherever Pydantic's schema and its
+validation disagree. Most overrides hand the work to the module for that family of types.
+
+In this module, a "constraint" is Pydantic's word for a setting such as `gt` or `max_length`.
+"""
 
 from __future__ import annotations
 
@@ -37,28 +43,35 @@ _VALIDATED_IN_PYTHON: dict[str, Callable[[Any], Schema]] = {
     "encoded-bytes": binary.encoded,
     "encoded-str": binary.encoded,
 }
+# The kinds in this set have a length, and those in the next have an order.
 _SIZED = {
     *("str", "bytes", "list", "tuple", "deque", "url", *core.SETS, *core.MAPPINGS),
     *("email", "name-email", "card-number", "encoded-bytes", "encoded-str"),
 }
 _ORDERED = {"int", "float", "decimal", "fraction", "date", "datetime", "time", "timedelta"}
-# These constraints can follow a validator. Each is listed with the types that can state it.
+# Pydantic can apply these constraints after a validator. Each maps to the kinds whose own core schema can
+# state it.
 _STATED_BY = {
     **dict.fromkeys(numbers.BOUNDS, _ORDERED),
     "multiple_of": _ORDERED - {"fraction"},
     **dict.fromkeys(["min_length", "max_length"], _SIZED),
     **{name: {"decimal"} for name in ("max_digits", "decimal_places")},
 }
+# These kinds have a schema of their own as the keys of a dict.
 _KEYS: dict[str, Callable[[Any], Schema]] = {"int": keys.integer, "float": keys.floating, "uuid": keys.uuid}
 
 
-def _by(function: Callable[[Any], Schema]) -> Any:
-    """A method for a type whose schema needs none of the generator's state."""
+def _as_method(function: Callable[[Any], Schema]) -> Any:
+    """Wraps a function of a core schema as a method, for a type that needs none of the generator's state."""
     return lambda self, schema: function(schema)
 
 
 def _late_constraint(schema: Any) -> dict[str, Any]:
-    """A `Field` bound on a union or after a validator is a validator of Pydantic's own."""
+    """The constraint that this schema checks in Python, such as `{"gt": 0}`, or an empty dict.
+
+    When a `Field` constrains a union, or follows a validator, Pydantic can't put the constraint in the type's
+    core schema. It wraps the schema in a validator of its own, which is a `functools.partial`.
+    """
     function = core.function_of(schema)
     if not isinstance(function, functools.partial) or not core.is_from_pydantic(function):
         return {}
@@ -66,6 +79,7 @@ def _late_constraint(schema: Any) -> dict[str, Any]:
 
 
 def _meets(value: Any, check: Callable[[Any], Any]) -> bool:
+    """Whether the validator `check` accepts the value."""
     try:
         check(value)
     except (ValueError, TypeError):
@@ -74,31 +88,35 @@ def _meets(value: Any, check: Callable[[Any], Any]) -> bool:
 
 
 def _standing_for(result: Schema, schema: Any, metadata: Any) -> Any:
-    """A core schema for which Pydantic generates `result`, and keeps it under the reference of `schema`."""
+    """A core schema that stands in for `schema`, and for which Pydantic generates `result`.
+
+    The stand-in has the same reference as `schema`, so other uses of a shared type find `result` too.
+    """
     stand_in = {"type": "any", "metadata": {**metadata, "pydantic_js_functions": [lambda *_: dict(result)]}}
     return stand_in | {"ref": schema["ref"]} if "ref" in schema else stand_in
 
 
 def _check_readable(values: list[Any], name: str) -> None:
-    """Pydantic compares parsed JSON with the values as they are."""
+    """Raises unless JSON can hold all the values, since Pydantic compares them with parsed JSON as it is."""
     if not all(isinstance(value, str | int | float | list | dict | None) for value in values):
         raise TypeError(f"JSON can't hold some of this {name}'s values, so Pydantic would reject them")
 
 
 class Generator(Describer):
-    """It generates the schema that the mask enforces."""
+    """Generates the schema that the mask enforces. Pydantic calls `<type>_schema` for each core schema."""
 
     # This is true while the schema of a dict's keys is being generated.
     _is_in_key = False
-    # Whether the type has a place for keys that it says nothing about, as `Any` and `extra="allow"` do.
+    # This becomes true if the type allows keys that it says nothing about, as `Any` and `extra="allow"` do.
+    # The whole schema is then marked, so that the mask keeps those keys from repeating too.
     _has_free_keys = False
 
-    int_schema = _by(numbers.integer)
-    float_schema = _by(numbers.floating)
-    decimal_schema = _by(numbers.decimal)
-    date_schema = _by(times.date)
-    time_schema = _by(times.time)
-    uuid_schema = _by(strings.uuid)
+    int_schema = _as_method(numbers.integer)
+    float_schema = _as_method(numbers.floating)
+    decimal_schema = _as_method(numbers.decimal)
+    date_schema = _as_method(times.date)
+    time_schema = _as_method(times.time)
+    uuid_schema = _as_method(strings.uuid)
 
     def generate(self, schema: Any, mode: Any = "validation") -> Schema:
         result = super().generate(schema, mode)
@@ -109,6 +127,7 @@ class Generator(Describer):
         return super().any_schema(schema)
 
     def _closed(self, result: Schema) -> Schema:
+        """Bans keys other than an object's fields, unless the type asks for extra ones."""
         if "properties" in result and result.setdefault("additionalProperties", False) is True:
             self._has_free_keys = True
         return result
@@ -119,9 +138,10 @@ class Generator(Describer):
         return self._value(schema)
 
     def _value(self, schema: Any) -> Schema:
+        """Generates any schema but a key's. It handles the kinds that have no `<type>_schema` method."""
         kind = core.kind_of(schema)
         if constraint := _late_constraint(schema):
-            stated = self._stating(schema, constraint, core.function_of(schema))
+            stated = self._with_constraint(schema, constraint, core.function_of(schema))
             result = {"allOf": [self.generate_inner(schema["schema"]), stated]}
             schema = _standing_for(result, schema, {})
         elif kind in _VALIDATED_IN_PYTHON:
@@ -139,16 +159,24 @@ class Generator(Describer):
         result = self._value(inner)
         return result if result.keys() - {"type", "format"} else {}
 
-    def _stating(self, schema: Any, constraint: dict[str, Any], check: Callable[[Any], Any]) -> Schema:
-        """The schema of the type under the validators, as if it had the constraint itself."""
+    def _with_constraint(
+        self, schema: Any, constraint: dict[str, Any], check: Callable[[Any], Any]
+    ) -> Schema:
+        """The JSON Schema of the type under the validators, as if that type had the constraint itself.
+
+        `check` is Pydantic's validator for the constraint. It picks the allowed values of an enum or a
+        `Literal`.
+        """
         schema = core.innermost(schema)
         if (shared := self._core_definitions.get(schema.get("schema_ref"))) and shared["type"] == "enum":
             schema = shared
         kind = core.kind_of(schema)
         if kind == "nullable":  # The constraint's validator rejects None.
-            return self._stating(schema["schema"], constraint, check)
+            return self._with_constraint(schema["schema"], constraint, check)
         if kind == "union":
-            return {"anyOf": [self._stating(choice, constraint, check) for choice in core.choices(schema)]}
+            return {
+                "anyOf": [self._with_constraint(choice, constraint, check) for choice in core.choices(schema)]
+            }
         if kind in ("enum", "literal"):
             values = schema["members" if kind == "enum" else "expected"]
             return {"enum": [getattr(one, "value", one) for one in values if _meets(one, check)]}
@@ -164,7 +192,10 @@ class Generator(Describer):
         return bool(schema.get("strict", self._core_config.get("strict")))
 
     def chain_schema(self, schema: Any) -> Schema:
-        """A string's constraints after a validator are further steps, and so is being hashable."""
+        """Generates a chain of validation steps, of which Pydantic's schema has only the first.
+
+        Later steps may hold a string's constraints after a validator, or the check that a value is hashable.
+        """
         first = super().chain_schema(schema)
         steps = [core.innermost(step) for step in schema["steps"][1:]]
         if not first and any(step.get("cls") is Hashable for step in steps):
@@ -173,6 +204,7 @@ class Generator(Describer):
         return {"allOf": [first, *more]} if more and first.get("type") in ("string", None) else first
 
     def json_schema(self, schema: Any) -> Schema:
+        """Refuses `Json[...]`, which is a string that holds JSON of its own."""
         return {"type": "string"} | unenforceable("Json")
 
     def literal_schema(self, schema: Any) -> Schema:
@@ -196,7 +228,7 @@ class Generator(Describer):
         return times.date_and_time(schema, self._is_strict(schema))
 
     def timedelta_schema(self, schema: Any) -> Schema:
-        """A bare number has no unit, so it is allowed only where the type itself writes seconds."""
+        """A bare number shows no unit, so it is allowed only where the type is serialized as seconds."""
         config = self._core_config
         in_seconds = (
             config.get("ser_json_timedelta") == "float" or config.get("ser_json_temporal") == "seconds"
@@ -218,14 +250,16 @@ class Generator(Describer):
         return self._closed(super().typed_dict_schema(schema))
 
     def _offered(self, paths: list[core.Path]) -> list[core.Path]:
+        """The mask allows a field at any of its paths."""
         return paths
 
     def tagged_union_schema(self, schema: Any) -> Schema:
-        """The tag picks the branch, so it is needed even where its field has a default."""
+        """The tag picks the branch, so the tag is required even where its field has a default."""
         result = super().tagged_union_schema(schema)
         result["anyOf"] = result.pop("oneOf")
         if tag := result.pop("discriminator", {}).get("propertyName"):
-            # Pydantic lists the field's name and then its alias. A branch that takes the name takes both.
+            # Pydantic lists the tag's name and then its alias. A branch that accepts the name accepts the
+            # alias too, so the tag may stand at either.
             places = schema["discriminator"]
             if isinstance(places, list) and places[0] == [tag] and places[-1] != [tag]:
                 result["allOf"] = [any_of(*[fields.filled(tuple(path)) for path in places])]
@@ -242,6 +276,7 @@ class Generator(Describer):
     frozenset_schema = set_schema
 
     def dict_schema(self, schema: Any) -> Schema:
+        """Generates any mapping. Its keys are generated by `_key`, as strings."""
         values = schema.get("values_schema", {"type": "int" if schema["type"] == "counter" else "any"})
         result = {"type": "object", "additionalProperties": self.generate_inner(values)}
         self.update_with_validations(result, schema, self.ValidationsMapping.object)
@@ -255,6 +290,7 @@ class Generator(Describer):
             names["enum"] = keys.readable(names["enum"], key, self._core_definitions, self._core_config)
         if names not in ({}, {"type": "string"}):
             result["propertyNames"] = names
+        # If two texts can be one key, enough entries in the JSON may still be too few in the dict.
         if (schema.get("min_length") or 0) > 1 and keys.may_merge(key, self._core_definitions):
             result |= unenforceable("min_length")
         return result
@@ -262,7 +298,11 @@ class Generator(Describer):
     frozendict_schema = ordered_dict_schema = counter_schema = dict_schema
 
     def _key(self, schema: Any) -> Schema:
-        """A key's schema is never shared with a value's, so it is generated without references."""
+        """Generates the schema of a dict's keys.
+
+        A type has different schemas as a key and as a value, so references are resolved here and never
+        shared.
+        """
         if schema["type"] == "definition-ref":
             schema = self._core_definitions[schema["schema_ref"]]
         schema = {name: value for name, value in schema.items() if name != "ref"}
@@ -272,8 +312,9 @@ class Generator(Describer):
         if kind == "bool":
             return text("true|false")
         if kind in ("model", "dataclass", "tuple", "list") and not schema.get("root_model"):
-            return {"enum": []}  # No string is one of these.
-        if kind == "enum" and issubclass(schema["cls"], enum.Flag):  # Pydantic reads no combination here.
+            return {"enum": []}  # Pydantic reads no string as one of these, so no key is allowed.
+        # As a key, Pydantic reads a single member of a Flag, but no combination.
+        if kind == "enum" and issubclass(schema["cls"], enum.Flag):
             return {"enum": [str(member.value) for member in schema["members"]]}
         result = self._value(schema)
         if kind in ("enum", "literal"):

@@ -1,7 +1,8 @@
-"""Schemas for a dict's keys, which are strings whatever they are read as.
+"""JSON Schemas for a dict's keys, which are strings in JSON whatever type Pydantic reads them as.
 
-The compiler lets no text be a key twice. A second spelling of one value would get around that and
-overwrite the first, so a key has one spelling wherever that loses no value. `overwrites` covers the rest.
+The mask never allows the same text twice as a key. But a second spelling of one value, such as "07" after
+"7", would get around that and overwrite the first entry. So a key is narrowed to one spelling wherever that
+loses no value. For the other types, `overwrites` checks the finished output.
 """
 
 from __future__ import annotations
@@ -23,6 +24,7 @@ _FLOAT_DIGITS = 15
 
 
 def schema_of(mapping: Any) -> Any:
+    """The core schema of a mapping's keys."""
     return mapping.get("keys_schema", {"type": "any"})
 
 
@@ -33,7 +35,10 @@ def may_merge(schema: Any, definitions: dict[str, Any]) -> bool:
 
 
 def reader(schema: Any, definitions: dict[str, Any], config: Any) -> Callable[[str], list[Any]]:
-    """A function that lists the key which Pydantic reads from a text, or nothing if it rejects the text."""
+    """Returns a function that reads a text as a key, the way Pydantic does.
+
+    That function returns a list of the one key, or an empty list if Pydantic rejects the text.
+    """
     used = {part["schema_ref"] for part in core.parts(schema, definitions) if "schema_ref" in part}
     mapping: Any = {"type": "dict", "keys_schema": schema}
     whole = pydantic_core.core_schema.definitions_schema(mapping, [definitions[name] for name in used])
@@ -49,7 +54,10 @@ def reader(schema: Any, definitions: dict[str, Any], config: Any) -> Callable[[s
 
 
 def readable(texts: list[str], schema: Any, definitions: dict[str, Any], config: Any) -> list[str]:
-    """Pydantic reads the key "1" as a member of an `IntEnum`, but not of a plain `Enum` or a `Literal`."""
+    """Those of the texts that Pydantic can read as keys. It is an error if there are none.
+
+    For example, Pydantic reads "1" as a member of an `IntEnum`, but not of a plain `Enum` or a `Literal`.
+    """
     if not texts or core.has_user_code(schema, definitions):
         return texts
     if found := list(filter(reader(schema, definitions, config), texts)):
@@ -57,21 +65,26 @@ def readable(texts: list[str], schema: Any, definitions: dict[str, Any], config:
     raise TypeError("Pydantic reads none of a dict's keys from JSON, so use strings or an IntEnum for them")
 
 
-def _step(schema: Any) -> Schema:
+def _refusal_of_multiples(schema: Any) -> Schema:
     return {} if schema.get("multiple_of") is None else unenforceable("multiple_of on a key")
 
 
 def integer(schema: Any) -> Schema:
+    """The schema of an `int` key, which has no plus sign and no leading zeros."""
     low, high = numbers.multiples_within(numbers.bounds_of(schema), 1, 10**_INTEGER_DIGITS - 1)
-    return text(patterns.signed(low, high, patterns.naturals)) | _step(schema)
+    return text(patterns.signed(low, high, patterns.naturals)) | _refusal_of_multiples(schema)
 
 
 def _fraction(most: int) -> str:
+    """The regex for up to `most` digits after a point, the last of which is not 0."""
     return f"[0-9]{{0,{most - 1}}}[1-9]"
 
 
 def floating(schema: Any) -> Schema:
-    """A float is spelled as `repr` and `json.dumps` spell it."""
+    """The schema of a `float` key, which is spelled as `repr` and `json.dumps` spell it.
+
+    They write an exponent only for numbers below 1e-4, and from 1e16 on.
+    """
     options = [rf"0\.0{{0,3}}[1-9](?:{_fraction(_FLOAT_DIGITS - 1)})?"]
     for whole in range(1, _FLOAT_DIGITS):
         options.append(rf"[1-9][0-9]{{{whole - 1}}}\.(?:0|{_fraction(_FLOAT_DIGITS - whole)})")
@@ -80,10 +93,11 @@ def floating(schema: Any) -> Schema:
     options.append(rf"[1-9](?:\.{_fraction(_FLOAT_DIGITS - 1)})?e{exponent}")
     bounds = numbers.bounds_of(schema)
     within = text(numbers.decimal_pattern(bounds)) if bounds else {}
-    return all_of(text(rf"0\.0|-?{either(options)}"), within) | _step(schema)
+    return all_of(text(rf"0\.0|-?{either(options)}"), within) | _refusal_of_multiples(schema)
 
 
 def uuid(schema: Any) -> Schema:
+    """The schema of a `UUID` key, which is in lowercase and has hyphens."""
     return text("-".join(strings.uuid_groups(schema, "[0-9a-f]")))
 
 
@@ -94,7 +108,7 @@ def isoformat() -> Schema:
 
 
 def unchanged(schema: Any, config: Any) -> Schema:
-    """The condition that validation leaves a string as it is, so that two strings stay apart."""
+    """The condition that validation leaves a string as it is, so that different strings stay different."""
     conditions = []
     if strings.setting(schema, config, "strip_whitespace"):
         conditions.append(text(strings.STRIPPED))
@@ -106,7 +120,7 @@ def unchanged(schema: Any, config: Any) -> Schema:
 
 
 def listed(value: Schema) -> Schema:
-    """The keys for the values of an enum or a `Literal`."""
+    """The schema of the keys for an enum or a `Literal`, given the JSON Schema of its values."""
     values = value["enum"] if "enum" in value else [value["const"]]
     if value.get("type") in ("integer", "number", "boolean"):
         return {"enum": [json.dumps(one) for one in values]}

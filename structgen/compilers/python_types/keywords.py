@@ -22,6 +22,7 @@ def unenforceable(what: str) -> Schema:
 
 
 def all_of(*schemas: Schema) -> Schema:
+    """The schema for what satisfies all of the schemas. Empty ones allow anything, so they are dropped."""
     parts = [schema for schema in schemas if schema]
     if len(parts) > 1:
         return {"allOf": parts}
@@ -33,7 +34,11 @@ def any_of(*schemas: Schema) -> Schema:
 
 
 def with_few_wide(start: str, narrow: str, wide: str, width: int, limit: int) -> list[Schema]:
-    """Options for texts whose size meets a limit, where a few wide characters count `width` times each."""
+    """Alternative schemas for texts that fit a size limit, in which a wide character counts `width` times.
+
+    A text is `start` and then `narrow` characters, with a few `wide` ones among them. JSON Schema counts
+    every character once, so each alternative allows some wide characters and lowers "maxLength" to match.
+    """
     return [
         text(f"{start}{narrow}*(?:{wide}{narrow}*){{0,{count}}}") | {"maxLength": limit - count * (width - 1)}
         for count in (1, 2, 4, 8)
@@ -42,6 +47,6 @@ def with_few_wide(start: str, narrow: str, wide: str, width: int, limit: int) ->
 
 
 def lengths(schema: Any) -> Schema:
-    """A core schema's limits on length, as limits on a string's characters."""
+    """A core schema's limits on length, as JSON Schema's limits on the characters of a string."""
     names = {"min_length": "minLength", "max_length": "maxLength"}
     return {keyword: schema[name] for name, keyword in names.items() if schema.get(name) is not None}

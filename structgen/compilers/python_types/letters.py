@@ -1,7 +1,8 @@
-"""The letters beyond ASCII that host names and e-mail addresses may hold, as members of a class.
+"""The letters beyond ASCII that host names and e-mail addresses may hold.
 
-IDNA, which encodes such a name, forbids many characters and allows others only in some contexts. These
-are valid anywhere in a label, under the rules of both URLs and e-mail.
+Each set of letters is written as the inside of a regex's character class. IDNA, the standard that encodes
+such a name in ASCII, forbids many characters and allows others only in some contexts. The letters here are
+valid anywhere in a label (a part of a domain between dots), under the rules of both URLs and e-mail.
 """
 
 WESTERN = "\xc0-\xd6\xd8-\xf6\xf8-\xff"
@@ -22,8 +23,9 @@ MARKS = "\u0901-\u0903\u093c\u093e-\u094d\u0e31\u0e34-\u0e3a\u0e47-\u0e4e"
 RIGHT_TO_LEFT = "\u05d0-\u05ea\u0621-\u063a\u0641-\u064a\u067e\u0686\u0698\u06a9\u06af\u06cc"
 ALL = LEFT_TO_RIGHT + MARKS + RIGHT_TO_LEFT
 
-# These are the other scripts of South and Southeast Asia, and Ethiopic. A class takes time to compile each
-# time that a pattern repeats it, so they are allowed only before the "@". A host can be written in Punycode.
+# These are the other scripts of South and Southeast Asia, and Ethiopic. A large class adds to the compile
+# time wherever a regex repeats it, so they are allowed only before the "@". A domain in one of these scripts
+# can still be written in Punycode.
 MAILBOX_LETTERS = (
     "\u0980\u0985-\u098c\u098f-\u0990\u0993-\u09a8\u09aa-\u09b0\u09b2\u09b6-\u09b9\u09bd\u09ce\u09e0-\u09e1"
     "\u09f0-\u09f1\u09fc\u0a05-\u0a0a\u0a0f-\u0a10\u0a13-\u0a28\u0a2a-\u0a30\u0a32\u0a35\u0a38-\u0a39\u0a5c"
@@ -50,5 +52,6 @@ MAILBOX_MARKS = (
     "\u0dd8-\u0ddf\u0df2-\u0df3\u0eb1\u0eb4-\u0ebc\u0ec8-\u0ecd\u102b-\u103e\u17b6-\u17d2"
 )
 
+# These two are whole regexes, for the labels of a domain that has Hebrew or Arabic in it.
 RIGHT_TO_LEFT_LABEL = f"[{RIGHT_TO_LEFT}](?:-?[{RIGHT_TO_LEFT}0-9]){{0,19}}"
 LABEL_BESIDE_RIGHT_TO_LEFT = "[A-Za-z](?:-?[A-Za-z0-9]){0,19}"

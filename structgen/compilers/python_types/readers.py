@@ -1,4 +1,8 @@
-"""Follows a core schema through parsed JSON, to find the parts of a type that may read each value."""
+"""Walks parsed JSON and a core schema side by side, to find which parts of a type may read each value.
+
+Those parts are the value's "readers". A value under a union can have several, because only validation decides
+which branch gets it. `digits` and `overwrites` use this to act on single values of an output.
+"""
 
 from __future__ import annotations
 
@@ -14,6 +18,7 @@ SCALARS = {
     *("str", "bytes", "uuid", "url", "date", "time", "datetime", "timedelta"),
 }
 _KNOWN = RECORDS | ARRAYS | SCALARS | core.MAPPINGS
+# A schema of one of these types hands its input, unchanged, to the schema inside it.
 _WRAPPERS = {"default", "nullable", "definitions", "custom-error", "function-after", "model", "dataclass"}
 _ANY = {"type": "any"}
 
@@ -26,17 +31,21 @@ class Reader(NamedTuple):
 
 
 def _fields(record: Any) -> list[tuple[str, Any]]:
+    """The name and schema of each field. A dataclass has them in a list, and other records in a dict."""
     listed = record["fields"]
     return list(listed.items()) if isinstance(listed, dict) else [(field["name"], field) for field in listed]
 
 
 def _at(path: core.Path, schema: Any) -> Any:
-    """A schema of our own, for a value that holds a field at a path."""
+    """A schema for a value that holds a field at a path. Its type, "path", is ours and not Pydantic's."""
     return {"type": "path", "path": path, "schema": schema} if path else schema
 
 
 def _may_read(reader: Reader, value: dict[str, Any]) -> bool:
-    """False for a record whose tag is another, or that lacks a field. It tells a union's branches apart."""
+    """Whether a branch of a union may read this object.
+
+    A record can't read it if a required field is missing, or if a `Literal` field has another tag.
+    """
     if reader.schema["type"] not in RECORDS:
         return True
     for name, field in _fields(reader.schema):
@@ -54,6 +63,7 @@ def _may_read(reader: Reader, value: dict[str, Any]) -> bool:
 
 
 def _member_schemas(reader: Reader, key: str) -> list[Any]:
+    """The schemas that may read the value under one key of an object."""
     schema = reader.schema
     if schema["type"] in core.MAPPINGS:
         return [schema.get("values_schema", _ANY)]
@@ -70,6 +80,7 @@ def _member_schemas(reader: Reader, key: str) -> list[Any]:
 
 
 def _item_schemas(schema: Any, index: int) -> list[Any]:
+    """The schemas that may read the item at one index of an array."""
     if schema["type"] in ("named-tuple", "arguments"):
         listed = schema.get("fields") or schema.get("arguments_schema", [])
         return [field["schema"] for field in listed[index : index + 1]]
@@ -81,25 +92,26 @@ def _item_schemas(schema: Any, index: int) -> list[Any]:
 
 
 def _inner_schemas(reader: Reader, value: Any, step: Any) -> list[Any]:
+    """The schemas that may read `value[step]`, if `reader` reads `value`."""
     schema = reader.schema
     if schema["type"] == "path":
         first, *rest = schema["path"]
         is_here = first == step or (isinstance(value, list) and first == step - len(value))
         return [_at(tuple(rest), schema["schema"])] if is_here else []
-    if schema["type"] not in _KNOWN:  # It may look at anything inside the value.
+    if schema["type"] not in _KNOWN:  # An unknown reader may look at anything inside the value.
         return [_ANY]
     return _member_schemas(reader, step) if isinstance(value, dict) else _item_schemas(schema, step)
 
 
-class Follower:
-    """It finds the readers of the values in any output of one type."""
+class ReaderFinder:
+    """Finds the readers of the values in any output of one type."""
 
     def __init__(self, core_schema: Any) -> None:
         self._root = core_schema
         self.definitions = core.definitions_in(core_schema)
 
     def values(self, root: Any) -> Iterator[tuple[Any, list[Reader]]]:
-        """Each value with its readers. Inner strings, integers, booleans and nulls are skipped."""
+        """Yields each value with its readers. Inner strings, integers, booleans and nulls are skipped."""
         pending = [(root, list(self._readers(self._root, {})))]
         while pending:
             value, readers = pending.pop()
@@ -108,8 +120,10 @@ class Follower:
             yield value, readers
             if not isinstance(value, dict | list):
                 continue
-            for step, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            children = value.items() if isinstance(value, dict) else enumerate(value)
+            for step, inner in children:
                 if not isinstance(inner, str | int | None):
+                    # Several readers may lead to one schema, which is kept once.
                     found = {
                         id(one.schema): one
                         for reader in readers
@@ -134,6 +148,7 @@ class Follower:
         return [schema["schema"]] if kind in _WRAPPERS and not schema.get("custom_init") else []
 
     def _readers(self, schema: Any, config: Any) -> Iterator[Reader]:
+        """The readers that a schema comes down to, once its unions, wrappers and references are opened."""
         config = schema.get("config", config)
         if not (inner := self._handed_to(schema)):
             yield Reader(schema, config)

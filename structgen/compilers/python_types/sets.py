@@ -1,4 +1,9 @@
-"""What a set asks of its items, beyond the distinct JSON values that "uniqueItems" gives."""
+"""The conditions on a set's items, beyond the distinct JSON values that "uniqueItems" ensures.
+
+An item must be hashable. Also, validation can turn two different JSON values into one item, so a set with a
+minimum size may come out too small. This module prevents both where it can, and otherwise marks the schema as
+unenforceable.
+"""
 
 from __future__ import annotations
 
@@ -12,12 +17,13 @@ HASHABLE_JSON = ("string", "number", "boolean", "null")
 _UNHASHABLE = {"any", "list", "set", "deque", "typed-dict", *core.MAPPINGS} - {"frozendict"}
 _RECORDS = {"model", "dataclass"}
 _CONTAINERS = {"tuple", "frozenset", "call", "named-tuple", *_RECORDS}
-# Distinct JSON is distinct values of these types, and of what is built from them alone.
+# For these types, and whatever is built from them alone, different JSON values give different items.
 _FAITHFUL = {
     *("int", "float", "str", "bool", "none", "date", "enum", "literal", "nullable", "definition-ref"),
     *("model-fields", "model-field", "dataclass-args", "dataclass-field", "arguments", "named-tuple-field"),
     *(_CONTAINERS - {"frozenset"}),
 }
+# With one of these settings, validation changes a string.
 _CHANGING_SETTINGS = {"strip_whitespace", "to_lower", "to_upper"}
 
 
@@ -30,7 +36,7 @@ def _is_unhashable(part: Any) -> bool:
 
 
 def _may_merge(part: Any, config: Any) -> bool:
-    """Whether two JSON values may become equal here, as a default does with the value that it stands for."""
+    """Whether this part may read two JSON values as one, such as an omitted field and its default."""
     config = part.get("config", config)
     return (
         part["type"] not in _FAITHFUL
@@ -45,11 +51,12 @@ def _parts_of_items(schema: Any, definitions: dict[str, Any]) -> list[Any]:
 
 
 def _has_minimum(schema: Any) -> bool:
+    """Whether the set needs several items. Merging items can't take a set below a minimum of one."""
     return (schema.get("min_length") or 0) > 1
 
 
 def item_condition(schema: Any, definitions: dict[str, Any], config: Any) -> Schema:
-    """An item must be hashable. Under a minimum size, validation must not make two strings equal."""
+    """The condition that a scalar item is hashable and, under a minimum size, is unchanged by validation."""
     parts = _parts_of_items(schema, definitions)
     if any(map(_is_array_or_object, parts)):
         return {}
@@ -63,7 +70,7 @@ def item_condition(schema: Any, definitions: dict[str, Any], config: Any) -> Sch
 
 
 def refusal(schema: Any, definitions: dict[str, Any], config: Any) -> Schema:
-    """The mark for a set that an output could fail to fill, or nothing."""
+    """The "unenforceable" mark if an output could fail the set's validation, or else an empty schema."""
     parts = _parts_of_items(schema, definitions)
     if any(map(_is_array_or_object, parts)):
         if any(map(_is_unhashable, parts)):
@@ -71,6 +78,7 @@ def refusal(schema: Any, definitions: dict[str, Any], config: Any) -> Schema:
         may_shrink = any(_may_merge(part, config) for part in parts)
     else:
         kinds = set(map(core.kind_of, parts))
+        # In Python, True equals 1 and 1.0.
         has_true_and_one = "any" in kinds or {"bool", "int"} <= kinds or {"bool", "float"} <= kinds
         may_shrink = has_true_and_one or bool(kinds & core.RESPELLED)
     return unenforceable("min_length") if may_shrink and _has_minimum(schema) else {}

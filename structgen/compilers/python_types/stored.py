@@ -1,4 +1,9 @@
-"""Recognizes a Python type in what an earlier run has stored, whichever mask that run had for it."""
+"""Recognizes a Python type in the files that an earlier extraction has stored.
+
+An extraction may resume only with the type that it began with. Our own schema can't identify that type,
+because it changes between releases as the mask improves. So a log has the type's `fingerprint`. A log of
+format 1 has only a digest of our schema, and `DumpShape` then checks its stored values against the type.
+"""
 
 from __future__ import annotations
 
@@ -21,7 +26,7 @@ _UNSTATED = (
     *("ge", "gt", "le", "lt", "multiple_of", "max_digits", "decimal_places", "tz_constraint", "now_op"),
     *("allowed_schemes", "ascii_only", "strip_whitespace", "to_lower", "to_upper", "validation_alias"),
 )
-# These keywords say what a value is made of. The others judge it in ways that a dump need not meet.
+# These keywords describe a value's structure. The others set conditions that a dump need not meet.
 _STRUCTURE = {
     *("type", "enum", "const", "$ref", "$defs", "anyOf", "allOf"),
     *("properties", "required", "additionalProperties", "items", "prefixItems"),
@@ -29,37 +34,40 @@ _STRUCTURE = {
 
 
 class _LenientGenerator(QuietGenerator):
-    """Pydantic's generator, which here lets a part that has no schema be anything."""
+    """Pydantic's generator, except that a part with no JSON Schema allows anything and raises no error."""
 
     def handle_invalid_for_json_schema(self, schema: Any, error_info: str) -> Schema:
         return {}
 
 
-def _own_schema(adapter: pydantic.TypeAdapter[Any]) -> Schema:
+def _pydantic_schema(adapter: pydantic.TypeAdapter[Any]) -> Schema:
     return as_json_data(adapter.json_schema(schema_generator=_LenientGenerator))
 
 
 def fingerprint(adapter: pydantic.TypeAdapter[Any]) -> Any:
-    """JSON data that changes with the type, and owes nothing to our own generator."""
+    """JSON data that changes when the type does, and does not depend on our own generator."""
     settings = [
         f"{name}={part[name]}"
         for part in core.parts(adapter.core_schema)
         for name in _UNSTATED
         if part.get(name) is not None
     ]
-    return [_own_schema(adapter), sorted(settings)]
+    return [_pydantic_schema(adapter), sorted(settings)]
 
 
 def _all_subschemas(schema: Schema) -> list[Schema]:
     found = [schema]
-    for part in found:  # The list grows meanwhile.
+    for part in found:  # The loop appends to this list.
         found += [inner for inner, _ in subschemas(part)]
     return found
 
 
 def is_plain(adapter: pydantic.TypeAdapter[Any], schema_text: str) -> bool:
-    """Whether our schema only closes the objects of Pydantic's own. Every release has had that schema."""
-    ours, theirs = json.loads(schema_text), _own_schema(adapter)
+    """Whether our schema, `schema_text`, is Pydantic's own with extra keys banned and no formats.
+
+    Every release has generated the same schema for such a type.
+    """
+    ours, theirs = json.loads(schema_text), _pydantic_schema(adapter)
     for part in _all_subschemas(theirs):
         if "format" in part:
             return False
@@ -69,14 +77,14 @@ def is_plain(adapter: pydantic.TypeAdapter[Any], schema_text: str) -> bool:
 
 
 class _DumpGenerator(_LenientGenerator):
-    """It generates the schema of a value's dump, which has every field and may have other names for them."""
+    """Generates the schema of a dump (a serialized value), which has every field, maybe under other names."""
 
     @property
     def mode(self) -> JsonSchemaMode:
         return "serialization"
 
     def generate_inner(self, schema: Any) -> Schema:
-        """The user's own code may make anything of a value, except that a model stays one."""
+        """A user's serializer or validator may return anything, but a validated model is still that model."""
         serializer = schema.get("serialization", {}).get("function")
         validator = None if core.innermost(schema)["type"] == "model" else core.function_of(schema)
         if any(function and not core.is_from_pydantic(function) for function in (serializer, validator)):
@@ -93,15 +101,16 @@ class _DumpGenerator(_LenientGenerator):
         return {"type": "integer"} if issubclass(schema["cls"], enum.Flag) else result
 
     def field_is_required(self, field: Any, total: bool) -> bool:
+        """A dump has every field, except the optional keys of a `TypedDict` and fields excluded by a test."""
         if field["type"] == "typed-dict-field" or field.get("serialization_exclude_if"):
             return super().field_is_required(field, total)
         return True
 
 
 class DumpShape:
-    """The keys and kinds of value that the dumps of a type have.
+    """The keys and the kinds of value that the dumps of a type have.
 
-    A dump can't be validated as the type: a secret is hidden in it, and a field may be renamed or left out.
+    A dump can't simply be validated as the type, because it hides secrets, and may rename or omit fields.
     """
 
     def __init__(self, adapter: pydantic.TypeAdapter[Any]) -> None:
@@ -119,5 +128,6 @@ class DumpShape:
         return self._validator.is_valid(value)
 
     def may_have_keys(self, keys: Collection[str]) -> bool:
+        """Whether a dump may be an object with exactly these keys, whatever their values are."""
         errors = self._validator.iter_errors(dict.fromkeys(keys))
         return not any(not error.path and error.validator != "anyOf" for error in errors)
