@@ -119,7 +119,7 @@ class _Resolver:
                 and use.place
                 and len(self._uses) > len(self._source.definitions) + MAX_TEMPLATE_USES
             ):
-                use.place.fail(f"templates pass the limit of {MAX_TEMPLATE_USES:,} uses", LimitError)
+                use.place.fail(f"templates exceed the limit of {MAX_TEMPLATE_USES:,} uses", LimitError)
             self._uses[key] = Name(f"{use.name}{{{len(self._uses)}}}" if use.arguments else use.name)
             self.reached.append((self._uses[key].name, *key))
         return self._uses[key]

@@ -142,10 +142,11 @@ class Terminals:
 
     def _lowered(self, pattern: Tree, place: Place | None) -> Terminal:
         """Compiles a terminal's regex. A regex with a lazy repetition ends at its first match."""
-        looks_outside = tree.has_look(pattern) and (
-            _looks_outside(pattern, ahead=True) or _looks_outside(pattern, ahead=False)
-        )
-        if place and looks_outside:
+        if (
+            place
+            and tree.has_look(pattern)
+            and (_looks_outside(pattern, ahead=True) or _looks_outside(pattern, ahead=False))
+        ):
             place.fail(
                 "a terminal can't look past its own text. Write what follows as a rule", UnsupportedError
             )
