@@ -165,7 +165,7 @@ class _Automaton:
         return self.settle(moved, behind)
 
     def alphabet(self) -> list[tuple[CharSet, set[int]]]:
-        """The classes of characters that the pattern tells apart, each with the positions that can read it."""
+        """The classes of characters that the pattern tells apart, each with the positions that read it."""
         readers: dict[CharSet, set[int]] = {}
         for position, (chars, _) in self.reads.items():
             readers.setdefault(chars, set()).add(position)

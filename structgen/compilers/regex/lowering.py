@@ -17,7 +17,6 @@ from structgen.compilers.expr import Expr
 from structgen.compilers.regex import lookaround, tree
 from structgen.compilers.regex.tree import Chars, Either, Look, Repeat, Sequence, Tree
 
-
 # A choice among more fixed texts than this becomes `expr.words`, whose cost hardly depends on their number.
 _FEW_WORDS = 8
 

@@ -335,7 +335,7 @@ class _Parser:
         return ord(letter)
 
     def named(self, start: int, letter: str) -> int | CharSet:
-        r"""Reads the name after `\N`, which is a character's, or after `\p` or `\P`, which is a property's."""
+        r"""Reads the name of a character after `\N`, or of a Unicode property after `\p` or `\P`."""
         found = self.match(_BRACED)
         name = found[found.lastindex or 0] if found else "?"
         if letter == "N":
@@ -360,7 +360,7 @@ class _Parser:
         return ord("\b") if self.take("b") else self.escaped_characters(start, _OCTAL_IN_CLASS, wide)
 
     def character_class(self, opening: int) -> CharSet:
-        """Reads what follows a "[", through the closing bracket, and returns the characters that it matches."""
+        """Reads what follows a "[", through the closing bracket, and returns the set that it matches."""
         negated = self.take("^")
         wide = self.wide != negated
         ranges: list[tuple[int, int]] = []

@@ -172,7 +172,7 @@ class Documents:
 
     @staticmethod
     def _identifier(schema: dict[str, Any], draft: Draft) -> str | None:
-        """The URI with which a subschema starts a resource of its own, if it does. A bare fragment does not."""
+        """The URI with which a subschema starts its own resource, if it does. A bare fragment does not."""
         name = schema.get(draft.id_keyword)
         hidden = draft.ref_hides_siblings and "$ref" in schema
         return name if isinstance(name, str) and name[:1] not in "#" and not hidden else None
