@@ -9,8 +9,9 @@ find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS structgen/kernel/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS structgen/kernel/*.cpp)
 nanobind_add_module(_kernel NOMINSIZE NOSTRIP ${sources})
+target_include_directories(_kernel PRIVATE structgen/kernel)
 target_link_libraries(_kernel PRIVATE Threads::Threads)
 
 if(NOT MSVC)

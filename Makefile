@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 PIP = $(BIN)/python -m pip install --quiet
-KERNEL = CMakeLists.txt $(wildcard structgen/kernel/*)
+KERNEL_SOURCES = $(wildcard structgen/kernel/*/*)
 
 .PHONY: demo test lint sanitize fuzz bench test-install test-vllm clean
 
@@ -16,7 +16,7 @@ test: $(VENV)/dev.stamp
 lint: $(VENV)/dev.stamp
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/clang-format --dry-run --Werror structgen/kernel/*
+	$(BIN)/clang-format --dry-run --Werror $(KERNEL_SOURCES)
 	$(BIN)/mypy --strict structgen
 
 # The kernel's tests under AddressSanitizer and UBSan, and its threads under ThreadSanitizer.
@@ -54,7 +54,7 @@ $(VENV)/python.stamp:
 	$(PIP) torch==2.13.0
 	touch $@
 
-$(VENV)/structgen.stamp: $(VENV)/python.stamp pyproject.toml $(KERNEL)
+$(VENV)/structgen.stamp: $(VENV)/python.stamp pyproject.toml CMakeLists.txt $(KERNEL_SOURCES)
 	$(PIP) --editable ".[transformers]"
 	touch $@
 

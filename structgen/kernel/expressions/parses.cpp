@@ -1,0 +1,53 @@
+// An ambiguous grammar has many parses at once, each with its stack. They stay polynomial as in a GLR
+// parser: all stacks with the same top take one step together, and share what that step pushes.
+#include "expressions/arena.h"
+
+namespace structgen {
+
+Id Arena::derive_parses(Id state, uint8_t byte, ByteSet& same) {
+  std::vector<std::pair<Id, Id>> stacks;  // each as its top and the rest
+  Map<bool> seen;
+  for (std::vector pending = {state}; !pending.empty();) {
+    const Id id = pending.back();
+    pending.pop_back();
+    fuel.spend();
+    if (!first(id).has(byte)) {
+      same -= first(id);
+    } else if (!seen.find(id)) {
+      seen.insert(id, true);
+      if (const Node& node = nodes_[id]; node.kind == Kind::Union) {
+        pending.insert(pending.end(), &operands_[node.a], &operands_[node.a] + node.b);
+      } else {
+        stacks.emplace_back(head(id), tail(id));
+        if (nullable(head(id))) pending.push_back(tail(id));
+      }
+    }
+  }
+  std::sort(stacks.begin(), stacks.end());
+  std::vector<Id> options, rests;
+  for (size_t begin = 0, end; begin < stacks.size(); begin = end) {
+    const Id top = stacks[begin].first;
+    rests.clear();
+    for (end = begin; end < stacks.size() && stacks[end].first == top; ++end)
+      rests.push_back(stacks[end].second);
+    if (const Id next = derive(top, byte, same); next != kNothing)
+      options.push_back(push(next, rests.size() == 1 ? rests[0] : any_of(rests)));
+  }
+  return options.size() == 1 ? options[0] : any_of(options);
+}
+
+// Puts `stack` under each parse in `top`. A union left as a head would be a new kind of top at every step.
+Id Arena::push(Id top, Id stack) {
+  if (!nodes_[top].nests || stack == kEpsilon) return concat(top, stack);
+  const Fuel::Level level(fuel);
+  const Node node = nodes_[top];
+  if (node.kind == Kind::Concat) return concat(node.a, push(node.b, stack));
+  if (node.kind != Kind::Union) return concat(top, stack);
+  const uint64_t key = uint64_t(top) << 32 | stack;
+  if (const Id* known = pushed_.find(key)) return *known;
+  std::vector<Id> options;
+  for (uint32_t i = 0; i < node.b; ++i) options.push_back(push(operand(node, i), stack));
+  return pushed_.insert(key, any_of(options));
+}
+
+}  // namespace structgen

@@ -1,0 +1,191 @@
+// The shortest text of an intersection or a difference, which can be empty without looking so. It is found
+// by a search over derivatives, whose answers are remembered in the nodes.
+#include <queue>
+#include <tuple>
+
+#include "expressions/arena.h"
+
+namespace structgen {
+
+// Alternatives make few sets while they are no more than this many, and all but one no longer than this.
+// Following those apart would only multiply the states of an intersection.
+constexpr uint32_t kFollowedTogether = 3;
+
+// Raises a product's lower bound to the true lengths of its operands, which have fewer states than it
+// and are shared with its neighbours. Any other node is simply measured. Returns whether that changed it.
+bool Arena::tighten(Id id) {
+  const Node node = nodes_[id];
+  if (!needs_search(node)) return shortest(id), true;
+  if (!is_product(node)) return false;
+  const uint32_t bound = std::max(shortest(node.a), node.kind == Kind::And ? shortest(node.b) : 0);
+  if (bound <= nodes_[id].distance) return false;
+  nodes_[id].distance = bound > node.longest ? kNever : bound;
+  nodes_[id].exact |= nodes_[id].distance == kNever;
+  return true;
+}
+
+// Alternatives that start alike would be followed together, and a pattern such as `a.{20}b` has a million
+// sets of them. Followed apart, it has twenty. Returns nothing if there are no such alternatives.
+std::vector<Id> Arena::split(Id id) {
+  const Fuel::Level level(fuel);
+  const Node node = nodes_[id];
+  std::vector<Id> parts;
+  const auto split_operand = [&](Id operand, auto rebuild) {
+    parts = split(operand);
+    for (Id& part : parts) part = rebuild(part);
+  };
+  switch (node.kind) {
+    case Kind::Union: {
+      ByteSet starts;
+      bool overlap = false;
+      for (uint32_t i = 0; i < node.b && !overlap; starts |= first(operand(node, i++)))
+        overlap = !(starts & first(operand(node, i))).empty();
+      const std::span options(&operands_[node.a], node.b);
+      const auto is_long = [&](Id option) { return nodes_[option].distance > kFollowedTogether; };
+      if (overlap && (node.b > kFollowedTogether || std::ranges::count_if(options, is_long) > 1))
+        parts.assign(options.begin(), options.end());
+      break;
+    }
+    case Kind::Concat:
+      split_operand(node.a, [&](Id part) { return concat(part, node.b); });
+      break;
+    case Kind::Earliest:
+      if (node.b) split_operand(node.a, [&](Id part) { return earliest(part, true); });
+      break;
+    case Kind::And:
+      split_operand(node.a, [&](Id part) { return both(part, node.b); });
+      if (parts.empty()) split_operand(node.b, [&](Id part) { return both(node.a, part); });
+      break;
+    case Kind::Minus:
+      split_operand(node.a, [&](Id part) { return minus(part, node.b); });
+      break;
+    case Kind::Unseen:
+      if (const Id narrower = with_owed_key_first(node.a); narrower != node.a)
+        parts = {unseen(narrower, node.b)};
+      break;
+    default:
+      break;
+  }
+  return parts;
+}
+
+// The order of an object's keys changes neither its value nor its length, so a search for a value that is
+// new needs to try only one order.
+Id Arena::with_owed_key_first(Id id) {
+  const Fuel::Level level(fuel);
+  const Node node = nodes_[id];
+  switch (node.kind) {
+    case Kind::Concat:
+      return concat(with_owed_key_first(node.a), node.b);
+    case Kind::Union: {
+      std::vector<Id> options;
+      for (uint32_t i = 0; i < node.b; ++i) options.push_back(with_owed_key_first(operand(node, i)));
+      return std::equal(options.begin(), options.end(), &operands_[node.a]) ? id : any_of(options);
+    }
+    case Kind::Unseen:
+      return unseen(with_owed_key_first(node.a), node.b);
+    case Kind::ListCapture:
+      return capture(node.a, with_owed_key_first(node.b), node.c);
+    case Kind::ListKey: {
+      const ListSpec& spec = specs_[nodes_[node.a].a];
+      if (!spec.is_unordered() || node.b != spec.keys) return id;
+      each_open_entry(node.a, node.b, [&](uint32_t entry, uint32_t word) {
+        const bool is_owed = spec.entries[entry].required && spec.entries[entry].word == word;
+        if (is_owed) id = from_key(node.a, word, 0);
+        return !is_owed;
+      });
+      return id;
+    }
+    default:
+      return id;
+  }
+}
+
+// A capture tells apart all the spellings of one value, which a search should visit only once.
+uint64_t Arena::search_key(Id id) {
+  const Node node = nodes_[id];
+  if (node.kind != Kind::Unseen || !nodes_[node.a].remembers) return id;
+  return uint64_t(node.b) << 32 | recall(node.a).forgetful;
+}
+
+// The least of the parts' lengths, which is known to be `bound` or more.
+uint32_t Arena::shortest_of(std::vector<Id>& parts, uint32_t bound) {
+  std::sort(parts.begin(), parts.end(), [&](Id x, Id y) { return nodes_[x].distance < nodes_[y].distance; });
+  uint32_t best = kNever;
+  for (const Id part : parts)
+    if (best > bound && nodes_[part].distance < best) best = std::min(best, shortest(part));
+  return best;
+}
+
+// A*, guided by the nodes' lower bounds. It ends at the first state whose length is known.
+uint32_t Arena::search(Id start) {
+  // Most searches need one step, and then no tables.
+  bool settled = false;
+  tighten(start);
+  const uint32_t bound = nodes_[start].distance;
+  if (bound == kNever) return kNever;
+  // Alternatives are few and are met again, while their sets are many. So no set is ever stepped here.
+  if (std::vector<Id> parts = split(start); !parts.empty()) return shortest_of(parts, bound);
+  each_move(start, ByteSet::all(), [&](const ByteSet&, Id next) {
+    settled = nodes_[next].exact && add_lengths(nodes_[next].distance, 1) == bound;
+    return !settled;
+  });
+  if (settled) return bound;
+
+  struct Visit {
+    Id id;
+    uint32_t depth;
+    uint64_t parent;  // its key, or 0 for the start
+  };
+  Map<Visit> visits;
+  // Among equals the deepest goes first, so a long forced run is followed, not widened.
+  using Ticket = std::tuple<uint32_t, bool, uint32_t, uint64_t>;
+  std::priority_queue<Ticket, std::vector<Ticket>, std::greater<>> queue;
+  const auto enqueue = [&](uint64_t key, Visit visit) {
+    if (const Node& node = nodes_[visit.id]; node.distance != kNever)
+      queue.emplace(add_lengths(visit.depth, node.distance), !node.exact, ~visit.depth, key);
+  };
+  const auto reach = [&](Visit visit) {
+    if (nodes_[visit.id].distance == kNever) return;
+    const uint64_t key = search_key(visit.id);
+    if (Visit* known = visits.find(key); !known) visits.insert(key, visit);
+    else if (known->depth > visit.depth) *known = visit;
+    else return;
+    fuel.spend(2);
+    enqueue(key, visit);
+  };
+
+  uint32_t length = kNever;
+  for (reach({start, 0, 0}); !queue.empty();) {
+    const auto [estimate, open, inverse_depth, key] = queue.top();
+    queue.pop();
+    const Visit visit = *visits.find(key);
+    if (visit.depth != ~inverse_depth) continue;
+    if (open && (nodes_[visit.id].exact || tighten(visit.id))) {
+      enqueue(key, visit);
+      continue;
+    }
+    if (!open) {
+      length = estimate;
+      for (const Visit* on_path = visits.find(key); on_path; on_path = visits.find(on_path->parent))
+        nodes_[on_path->id].exact = true, nodes_[on_path->id].distance = length - on_path->depth;
+      break;
+    }
+    const std::vector<Id> parts = split(visit.id);
+    for (const Id part : parts) reach({part, visit.depth, key});
+    if (!parts.empty()) continue;
+    each_move(visit.id, ByteSet::all(), [&, from = key](const ByteSet&, Id next) {
+      reach({next, visit.depth + 1, from});
+      return true;
+    });
+  }
+  for (const auto& [key, visit] : visits.entries()) {
+    Node& node = nodes_[visit.id];
+    if (node.exact) continue;
+    if (length == kNever) node.distance = kNever, node.exact = true;
+    else if (length > visit.depth) node.distance = std::max(node.distance, length - visit.depth);
+  }
+  return length;
+}
+
+}  // namespace structgen

@@ -1,0 +1,98 @@
+// The length of an expression's shortest text. It is exact, because two promises rest on it: a state
+// is live if it has one, and the budget plans with it.
+#include <array>
+
+#include "expressions/arena.h"
+
+namespace structgen {
+
+const std::string kPreferredBytes = [] {
+  std::string order = "abcdefghijklmnopqrstuvwxyz0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ";
+  for (unsigned i = 0; i < 256; ++i)
+    if (const char byte = char(i + ' '); order.find(byte) == order.npos) order += byte;
+  return order;
+}();
+
+std::string to_ranks(std::string text) {
+  static const auto ranks = [] {
+    std::array<char, 256> table;
+    for (unsigned rank = 0; rank < 256; ++rank) table[uint8_t(kPreferredBytes[rank])] = char(rank);
+    return table;
+  }();
+  for (char& byte : text) byte = ranks[uint8_t(byte)];
+  return text;
+}
+
+uint32_t Arena::measure(Id id) {
+  const Fuel::Level level(fuel);
+  const Node node = nodes_[id];
+  uint32_t length = kNever;
+  switch (node.kind) {
+    case Kind::Concat: {
+      if (nodes_[node.b].exact) {
+        length = add_lengths(shortest(node.a), shortest(node.b));
+        break;
+      }
+      std::vector<Id> chain;  // as long as the output is deep
+      Id rest = node.b;
+      for (; nodes_[rest].kind == Kind::Concat && !nodes_[rest].exact; rest = tail(rest))
+        chain.push_back(rest);
+      shortest(rest);
+      for (; !chain.empty(); chain.pop_back()) shortest(chain.back());
+      length = add_lengths(shortest(node.a), shortest(node.b));
+      break;
+    }
+    case Kind::Union:
+      for (uint32_t i = 0; i < node.b; ++i)
+        if (const Id option = operand(node, i); nodes_[option].distance < length)
+          length = std::min(length, shortest(option));
+      break;
+    case Kind::Repeat:
+      if (live(node.a)) length = clamp_length(uint64_t(shortest(node.a)) * node.b);
+      break;
+    case Kind::Earliest:
+    case Kind::Lexeme:
+      length = shortest(node.a);
+      break;
+    case Kind::List:
+      length = measure_list(id);
+      break;
+    case Kind::ListKey:
+      length = measure_key(node.a, node.b, true);
+      break;
+    case Kind::ListCapture:
+      length = measure_capture(node);
+      break;
+    default:
+      length = search(id);
+  }
+  nodes_[id].exact = true;
+  return nodes_[id].distance = length;
+}
+
+uint8_t Arena::preferred_byte(Id id) {
+  if (nodes_[id].first < 256) return uint8_t(nodes_[id].first);
+  const uint32_t wanted = shortest(id) - 1;
+  const auto is_short = [&](Id next) { return nodes_[next].distance <= wanted && shortest(next) <= wanted; };
+  // A capture has a derivative for each byte, but its forgetful twin rules out whole classes of them.
+  const Id forgetful = recall(id).forgetful;
+  ByteSet untried = first(id);
+  for (const uint8_t byte : kPreferredBytes) {
+    if (!untried.has(byte)) continue;
+    ByteSet same = untried;
+    if (is_short(derive(forgetful, byte, same)) && is_short(derive(id, byte, same))) return byte;
+    untried -= same;
+  }
+  throw std::logic_error("a live state has no shortest completion");
+}
+
+std::string Arena::preferred_text(Id id) {
+  std::string text;
+  for (; !nullable(id); id = step(id, uint8_t(text.back()))) {
+    fuel.spend();
+    text += char(preferred_byte(id));
+  }
+  return text;
+}
+
+}  // namespace structgen

@@ -1,0 +1,134 @@
+// A vocabulary as the kernel needs it: a trie of the tokens' bytes, and masks of classes of tokens.
+//
+// Characters fall into a few dozen groups (a-f, g-z, digits, each punctuation mark...). Each trie node
+// knows the groups in the tokens at and below it. So the tokens that are made only of some groups can
+// be taken from stored masks, and their subtrees skipped.
+#pragma once
+
+#include <cstring>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "expressions/byte_set.h"
+
+namespace structgen {
+
+using TokenId = uint32_t;
+using Bits = std::vector<uint32_t>;  // token t is bit t % 32 of word t / 32
+using Groups = uint64_t;
+
+constexpr TokenId kNoToken = UINT32_MAX;
+
+inline void set_bit(uint32_t* bits, TokenId token) { bits[token / 32] |= 1u << token % 32; }
+inline bool has_bit(const uint32_t* bits, TokenId token) { return bits[token / 32] >> token % 32 & 1; }
+inline void clear_bit(uint32_t* bits, TokenId token) { bits[token / 32] &= ~(1u << token % 32); }
+
+struct TrieNode {
+  uint32_t children = 0;  // they are adjacent, and in byte order
+  TokenId token = kNoToken;
+  uint32_t tokens_below = 0;
+  uint16_t child_count = 0;
+  uint8_t characters = 0;  // the most in a token at or below it, up to 255
+  bool has_twins = false;  // other tokens have the same bytes
+};
+
+class TokenTable {
+ public:
+  static constexpr uint32_t kRoot = 0;
+  // Stored masks tell lengths apart up to this. Under 0.4% of Llama 3's tokens are longer.
+  static constexpr uint32_t kCountedCharacters = 24;
+  // Broken UTF-8, multi-byte letters, and the other multi-byte characters, which include all spaces.
+  enum { kBroken, kLetters, kSymbols, kFirstAscii, kGroupCount = 45 };
+
+  // No UTF-8 has a byte from here on. Special tokens are spelled with them, and only as a whole.
+  static constexpr uint8_t kFirstSpecialByte = 0xF8;
+
+  // An empty text marks a token that is never allowed.
+  TokenTable(const std::vector<std::string_view>& texts, std::vector<TokenId> end_tokens, bool drops_space);
+
+  std::string_view text(TokenId token) const {
+    return std::string_view(pool_).substr(offsets_[token], offsets_[token + 1] - offsets_[token]);
+  }
+  bool is_end(TokenId token) const;
+
+  // kRoot if there is none.
+  uint32_t child(uint32_t at, uint8_t byte) const {
+    const void* found = std::memchr(labels.data() + trie[at].children, byte, trie[at].child_count);
+    return found ? uint32_t(static_cast<const uint8_t*>(found) - labels.data()) : kRoot;
+  }
+
+  template <class Visit>
+  void each_child(uint32_t at, const ByteSet bytes, Visit visit) const {
+    const uint32_t begin = trie[at].children, end = begin + trie[at].child_count;
+    if (end - begin > 16 && bytes.size() < 8) {
+      bytes.each([&](uint8_t byte) {
+        if (const uint32_t next = child(at, byte)) visit(next, byte);
+      });
+    } else {
+      for (uint32_t next = begin; next < end; ++next)
+        if (bytes.has(labels[next])) visit(next, labels[next]);
+    }
+  }
+
+  void append_tokens(uint32_t at, std::vector<TokenId>& out) const {
+    if (trie[at].token == kNoToken) return;
+    out.push_back(trie[at].token);
+    if (trie[at].has_twins)
+      for (TokenId twin = twins_[out.back()]; twin != kNoToken; twin = twins_[twin]) out.push_back(twin);
+  }
+
+  // The tokens of at most so many characters, or of any number above kCountedCharacters.
+  const Bits& up_to(uint32_t characters) const;
+  // The tokens whose characters are all in `groups`.
+  Bits made_of(Groups groups) const;
+
+  const uint32_t size, words;
+  const std::vector<TokenId> end_tokens;
+  const bool drops_space;  // decoding drops one space at the start of the text
+  ByteSet alphabet;        // the bytes that some token holds
+  bool complete = true;    // each of those is a token by itself, so any text over them can be written
+  uint32_t longest = 0;
+
+  std::vector<TrieNode> trie;
+  std::vector<uint8_t> labels;
+  std::vector<uint32_t> parents;
+  std::vector<Groups> groups_below;
+
+  Groups ascii_group[128];
+  ByteSet group_bytes[kGroupCount];         // for the ASCII groups
+  uint32_t group_weight[kGroupCount] = {};  // how many tokens hold it
+
+ private:
+  struct Shape {
+    Groups groups = 0;
+    uint32_t characters = 0;
+  };
+
+  void assign_groups();
+  Shape shape(std::string_view text) const;
+  void grow(uint32_t at, const TokenId* begin, const TokenId* end, uint32_t depth,
+            const std::vector<Shape>& shapes);
+
+  std::string pool_;
+  std::vector<uint32_t> offsets_;
+  std::vector<TokenId> twins_;
+  std::vector<Bits> holding_;  // by group
+  std::vector<Bits> up_to_;    // by characters; the last has every token with text
+};
+
+// The well-formed multi-byte characters, as ranges for the first two bytes. Any more are 80 to BF.
+struct Utf8Range {
+  uint8_t lead_low, lead_high, second_low, second_high, length, group;
+};
+inline constexpr Utf8Range kUtf8Ranges[] = {
+    {0xC3, 0xDF, 0x80, 0xBF, 2, TokenTable::kLetters}, {0xE4, 0xEC, 0x80, 0xBF, 3, TokenTable::kLetters},
+    {0xE0, 0xE0, 0xA0, 0xBF, 3, TokenTable::kLetters}, {0xE1, 0xE1, 0x9B, 0xBF, 3, TokenTable::kLetters},
+    {0xE3, 0xE3, 0x81, 0xBF, 3, TokenTable::kLetters}, {0xED, 0xED, 0x80, 0x9F, 3, TokenTable::kLetters},
+    {0xC2, 0xC2, 0x80, 0xBF, 2, TokenTable::kSymbols}, {0xE1, 0xE1, 0x80, 0x9A, 3, TokenTable::kSymbols},
+    {0xE2, 0xE2, 0x80, 0xBF, 3, TokenTable::kSymbols}, {0xE3, 0xE3, 0x80, 0x80, 3, TokenTable::kSymbols},
+    {0xEE, 0xEF, 0x80, 0xBF, 3, TokenTable::kSymbols}, {0xF0, 0xF0, 0x90, 0xBF, 4, TokenTable::kSymbols},
+    {0xF1, 0xF3, 0x80, 0xBF, 4, TokenTable::kSymbols}, {0xF4, 0xF4, 0x80, 0x8F, 4, TokenTable::kSymbols},
+};
+
+}  // namespace structgen

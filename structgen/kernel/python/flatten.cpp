@@ -1,0 +1,100 @@
+// A depth-first walk with a stack of its own, since expressions nest as deep as schemas do. Shared
+// objects are emitted once. A rule (a list) stays a rule only if it is reached from inside itself.
+#include "python/flatten.h"
+
+namespace nb = nanobind;
+
+namespace structgen {
+
+namespace {
+
+class Flattener {
+ public:
+  Program run(PyObject* root) {
+    for (enter(root); !open_.empty();) {
+      Frame& frame = open_.back();
+      const bool is_rule = PyList_Check(frame.object);
+      if (frame.next == (is_rule ? PyList_Size(frame.object) : PyTuple_Size(frame.object))) {
+        leave(is_rule);
+        continue;
+      }
+      PyObject* item = (is_rule ? PyList_GetItem : PyTuple_GetItem)(frame.object, frame.next++);
+      if (PyLong_Check(item)) numbers_.push_back(uint32_t(PyLong_AsUnsignedLongMask(item)));
+      else enter(item);
+    }
+    program_.add(Op::Concat, operands_, {});  // the root comes last
+    return std::move(program_);
+  }
+
+ private:
+  struct Frame {
+    PyObject* object;
+    Py_ssize_t next;
+    size_t operands, numbers;  // where its own begin
+  };
+
+  void enter(PyObject* object) {
+    if (uint32_t* known = emitted_.find(uintptr_t(object))) {
+      if (*known == kNever) *known = program_.add(Op::Rule, {}, {});
+      return operands_.push_back(*known);
+    }
+    if (PyBytes_Check(object)) {
+      const std::string_view text = view_of(object);
+      return emit(object, program_.add_texts(Op::Literal, {&text, 1}));
+    }
+    if (PyList_Check(object)) {
+      emitted_.insert(uintptr_t(object), kNever);
+      return open_.push_back({object, 0, operands_.size(), numbers_.size()});
+    }
+    if (!PyTuple_Check(object))
+      return emit(object, program_.add_part(nb::cast<const ProgramHandle&>(nb::handle(object)).program));
+    const Op op = op_of(object);
+    if (op != Op::Words && op != Op::Spellings)
+      return open_.push_back({object, 1, operands_.size(), numbers_.size()});
+    std::vector<std::string_view> texts;
+    for (Py_ssize_t i = 1; i < PyTuple_Size(object); ++i)
+      texts.push_back(view_of(PyTuple_GetItem(object, i)));
+    emit(object, program_.add_texts(op, texts));
+  }
+
+  void leave(bool is_rule) {
+    const Frame frame = open_.back();
+    open_.pop_back();
+    const auto operands = std::span(operands_).subspan(frame.operands);
+    uint32_t result = is_rule && operands.size() == 1
+                          ? operands[0]
+                          : program_.add(is_rule ? Op::Union : op_of(frame.object), operands,
+                                         std::span(numbers_).subspan(frame.numbers));
+    operands_.resize(frame.operands), numbers_.resize(frame.numbers);
+    if (const uint32_t* declared = emitted_.find(uintptr_t(frame.object)); is_rule && *declared != kNever) {
+      const uint32_t definition[] = {*declared, result};
+      result = program_.add(Op::Define, definition, {});
+    }
+    emit(frame.object, result);
+  }
+
+  void emit(PyObject* object, uint32_t instruction) {
+    if (uint32_t* known = emitted_.find(uintptr_t(object))) *known = instruction;
+    else emitted_.insert(uintptr_t(object), instruction);
+    operands_.push_back(instruction);
+  }
+
+  static Op op_of(PyObject* tuple) {
+    PyObject* first = PyTuple_GetItem(tuple, 0);
+    if (!first) throw nb::python_error();
+    const long op = PyLong_AsLong(first);
+    if (op <= long(Op::Literal) || op > long(Op::List)) throw nb::type_error("malformed expression");
+    return Op(op);
+  }
+
+  Program program_;
+  Map<uint32_t> emitted_;  // kNever for a rule that is open and not yet declared
+  std::vector<Frame> open_;
+  std::vector<uint32_t> operands_, numbers_;
+};
+
+}  // namespace
+
+Program flatten(nb::handle expression) { return Flattener().run(expression.ptr()); }
+
+}  // namespace structgen
