@@ -19,7 +19,7 @@ class Recognizer:
     def read(self, text: bytes, /) -> tuple[int, bool, bytes, bytes]:
         """Where it stops, whether it may end there, the next bytes, and a shortest way to go on."""
 
-class Engine:
+class TokenIndex:
     """A vocabulary's trie and caches."""
 
     def __init__(

@@ -58,18 +58,18 @@ class Buffer {
 
 nb::bytes to_bytes(std::string_view text) { return nb::bytes(text.data(), text.size()); }
 
-struct EngineHandle {
-  std::shared_ptr<Engine> engine;
+struct TokenIndexHandle {
+  std::shared_ptr<TokenIndex> index;
 };
 
-void make_engine(EngineHandle* self, nb::list tokens, std::vector<TokenId> ends, bool drops_space,
-                 size_t cache_bytes) {
+void make_token_index(TokenIndexHandle* self, nb::list tokens, std::vector<TokenId> ends, bool drops_space,
+                      size_t cache_bytes) {
   std::vector<std::string_view> texts;
   for (nb::handle token : tokens) texts.push_back(token.is_none() ? "" : view_of(token));
   for (const TokenId end : ends)
     if (end >= texts.size()) throw nb::index_error("end token");
-  new (self)
-      EngineHandle{std::make_shared<Engine>(TokenTable(texts, std::move(ends), drops_space), cache_bytes)};
+  new (self) TokenIndexHandle{
+      std::make_shared<TokenIndex>(TokenTable(texts, std::move(ends), drops_space), cache_bytes)};
 }
 
 std::vector<uint32_t> fill_masks(nb::list items, nb::handle masks, size_t words, unsigned threads) {
@@ -135,12 +135,12 @@ NB_MODULE(_kernel, module) {
         return nb::make_tuple(stop.position, stop.may_end, to_bytes(stop.expected), to_bytes(stop.ending));
       });
 
-  nb::class_<EngineHandle>(module, "Engine")
-      .def("__init__", &make_engine)
-      .def("caches_made", [](const EngineHandle& self) { return self.engine->generations(); })
-      .def("cached_bytes", [](const EngineHandle& self) { return self.engine->bytes(); })
-      .def("start", [](const EngineHandle& self, const ProgramHandle& code) {
-        return Sequence(std::make_shared<Machine>(Machine{self.engine, code.program}));
+  nb::class_<TokenIndexHandle>(module, "TokenIndex")
+      .def("__init__", &make_token_index)
+      .def("caches_made", [](const TokenIndexHandle& self) { return self.index->generations(); })
+      .def("cached_bytes", [](const TokenIndexHandle& self) { return self.index->bytes(); })
+      .def("start", [](const TokenIndexHandle& self, const ProgramHandle& code) {
+        return Sequence(std::make_shared<Machine>(Machine{self.index, code.program}));
       });
 
   nb::class_<Sequence>(module, "Sequence")

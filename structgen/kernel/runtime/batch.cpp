@@ -8,7 +8,7 @@
 namespace structgen {
 
 Batch::Batch(std::span<Sequence* const> sequences, unsigned threads)
-    : shares_(std::clamp(threads, 1u, Engine::kLanes)) {
+    : shares_(std::clamp(threads, 1u, TokenIndex::kLanes)) {
   // Each calling thread starts at a lane of its own, so that callers seldom meet.
   static std::atomic<unsigned> callers = 0;
   static const unsigned cores = std::max(std::thread::hardware_concurrency(), 1u);
@@ -35,8 +35,8 @@ std::vector<uint32_t> Batch::fill(uint32_t* out, size_t words) const {
       errors[share] = std::current_exception();
     }
   };
-  static_assert(Helper::kCount >= Engine::kLanes);
-  Helper* helpers[Engine::kLanes] = {};
+  static_assert(Helper::kCount >= TokenIndex::kLanes);
+  Helper* helpers[TokenIndex::kLanes] = {};
   for (unsigned share = 1; share < shares_.size(); ++share)
     helpers[share] = Helper::start(share, [&work, share] { work(share); });
   for (size_t share = 0; share < shares_.size(); ++share)

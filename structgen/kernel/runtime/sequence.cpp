@@ -17,7 +17,7 @@ Sequence::Step::~Step() {
   while (previous.use_count() == 1) previous = std::shared_ptr<Step>(previous->previous);
 }
 
-Id Sequence::state(const Engine::Session& session) const {
+Id Sequence::state(const TokenIndex::Session& session) const {
   std::vector<Step*> unknown;
   Id id = kNever;
   for (Step* step = last_.get(); step && id == kNever; step = step->previous.get()) {
@@ -48,7 +48,7 @@ bool Sequence::viable() const {
   return session->fits(state(session), kNever);
 }
 
-bool Sequence::fill(const Engine::Session& session, uint32_t left, uint32_t* out) const {
+bool Sequence::fill(const TokenIndex::Session& session, uint32_t left, uint32_t* out) const {
   const Id id = state(session);
   bool narrowed = session->fill(id, left < 2 ? kNever : allowance(left), out);
   if (left < 2) {
@@ -60,7 +60,7 @@ bool Sequence::fill(const Engine::Session& session, uint32_t left, uint32_t* out
   return narrowed;
 }
 
-bool Sequence::has_token(const Engine::Session& session, uint32_t left) const {
+bool Sequence::has_token(const TokenIndex::Session& session, uint32_t left) const {
   if (left == 0) return false;
   if (session->fits(state(session), left == kNever ? kNever : left - 1)) return true;
   // The shortest text is not always the one with the fewest tokens.
@@ -153,7 +153,7 @@ uint64_t Sequence::state_hash() const {
 }
 
 unsigned Sequence::settle(unsigned lane) {
-  if (!settled_) lane_ = uint8_t(lane % Engine::kLanes), settled_ = true;
+  if (!settled_) lane_ = uint8_t(lane % TokenIndex::kLanes), settled_ = true;
   return lane_;
 }
 

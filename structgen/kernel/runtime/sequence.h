@@ -7,7 +7,7 @@ namespace structgen {
 
 // A program on a vocabulary.
 struct Machine {
-  const std::shared_ptr<Engine> engine;
+  const std::shared_ptr<TokenIndex> index;
   const std::shared_ptr<const Program> program;
 };
 
@@ -22,7 +22,7 @@ class Sequence {
     return fork;
   }
 
-  const TokenTable& table() const { return machine_->engine->table; }
+  const TokenTable& table() const { return machine_->index->table; }
   uint32_t length() const { return last_ ? last_->length : 0; }
   bool finished() const { return last_ && last_->ends; }
   bool complete() const;
@@ -59,12 +59,12 @@ class Sequence {
     ~Step();
   };
 
-  Engine::Session open() const {
-    return {*machine_->engine, lane_, last_ ? Fuel::kStepsInOutput : Fuel::kSteps};
+  TokenIndex::Session open() const {
+    return {*machine_->index, lane_, last_ ? Fuel::kStepsInOutput : Fuel::kSteps};
   }
-  Id state(const Engine::Session& session) const;
-  bool fill(const Engine::Session& session, uint32_t tokens_left, uint32_t* out) const;
-  bool has_token(const Engine::Session& session, uint32_t tokens_left) const;
+  Id state(const TokenIndex::Session& session) const;
+  bool fill(const TokenIndex::Session& session, uint32_t tokens_left, uint32_t* out) const;
+  bool has_token(const TokenIndex::Session& session, uint32_t tokens_left) const;
   uint32_t tokens_left() const { return budget_ == kNever ? kNever : budget_ - std::min(budget_, length()); }
 
   std::shared_ptr<const Machine> machine_;

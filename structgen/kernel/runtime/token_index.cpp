@@ -6,10 +6,12 @@ namespace structgen {
 constexpr size_t kMostReserved = 256 << 20;
 
 // A quarter is kept free for the moment when a table grows and exists twice.
-size_t Engine::share() const { return cache_bytes_ / 4 * 3 / lanes_used_.load(std::memory_order_relaxed); }
+size_t TokenIndex::share() const {
+  return cache_bytes_ / 4 * 3 / lanes_used_.load(std::memory_order_relaxed);
+}
 
 // An idle lane would keep the larger share that it had. A busy one checks for itself.
-void Engine::trim_other_lanes(const Lane& own) {
+void TokenIndex::trim_other_lanes(const Lane& own) {
   for (Lane& lane : lanes_) {
     if (&lane == &own) continue;
     const std::unique_lock lock(lane.mutex, std::try_to_lock);
@@ -17,25 +19,25 @@ void Engine::trim_other_lanes(const Lane& own) {
   }
 }
 
-Engine::Session::Session(Engine& engine, unsigned number, int64_t steps)
-    : lock_(engine.lanes_[number].mutex) {
-  Lane& lane = engine.lanes_[number];
+TokenIndex::Session::Session(TokenIndex& index, unsigned number, int64_t steps)
+    : lock_(index.lanes_[number].mutex) {
+  Lane& lane = index.lanes_[number];
   if (!lane.generation) {
-    ++engine.lanes_used_;
-    engine.trim_other_lanes(lane);
+    ++index.lanes_used_;
+    index.trim_other_lanes(lane);
   }
   // A program or an output that alone outgrows the share would otherwise be rebuilt for every token.
   if (!lane.workspace ||
-      lane.workspace->bytes() > std::max(engine.share(), 2 * lane.workspace->largest_load)) {
-    lane.generation = ++engine.generations_;
+      lane.workspace->bytes() > std::max(index.share(), 2 * lane.workspace->largest_load)) {
+    lane.generation = ++index.generations_;
     lane.workspace.reset();
-    lane.workspace = std::make_unique<Workspace>(engine.table, std::min(engine.share(), kMostReserved));
+    lane.workspace = std::make_unique<Workspace>(index.table, std::min(index.share(), kMostReserved));
   }
   workspace_ = lane.workspace.get(), generation = lane.generation;
   workspace_->arena.fuel.refill(steps);
 }
 
-size_t Engine::bytes() {
+size_t TokenIndex::bytes() {
   size_t total = 0;
   for (Lane& lane : lanes_) {
     const std::lock_guard lock(lane.mutex);

@@ -12,17 +12,17 @@
 
 namespace structgen {
 
-class Engine {
+class TokenIndex {
  public:
   // Each lane has a workspace of its own, so that threads in different lanes never wait for each other.
   static constexpr unsigned kLanes = 16;
 
-  Engine(TokenTable tokens, size_t cache_bytes) : table(std::move(tokens)), cache_bytes_(cache_bytes) {}
+  TokenIndex(TokenTable tokens, size_t cache_bytes) : table(std::move(tokens)), cache_bytes_(cache_bytes) {}
 
   // A lane's workspace, locked and with an allowance of so many steps.
   class Session {
    public:
-    Session(Engine& engine, unsigned lane, int64_t steps);
+    Session(TokenIndex& index, unsigned lane, int64_t steps);
     Workspace* operator->() const { return workspace_; }
     uint32_t generation;  // unique to the workspace
 
