@@ -4,6 +4,7 @@
 // right-nested tail of a concatenation is the parser's stack, so recursion is exact.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <deque>
 #include <optional>
@@ -86,7 +87,7 @@ struct Recall {
 };
 
 // Bytes in the order in which a completion prefers them: long runs of the first make few tokens.
-extern const std::string kPreferredBytes;
+extern const std::array<char, 256> kPreferredBytes;
 // Replaces each byte by its place in that order, so that the preferred text sorts first.
 std::string to_ranks(std::string text);
 

@@ -190,7 +190,8 @@ Id Program::load(Arena& arena) const {
   arena.solve(first_new);
   const Id root = results.back();
   if (arena.live(root) && arena.shortest(root) > INT32_MAX)
-    throw LimitError("the constraint's shortest output passes the limit of 2 GB.\nLower its minimum counts.");
+    throw LimitError(
+        "the constraint's shortest output exceeds the limit of 2 GB.\nLower its minimum counts.");
   return arena.programs.insert(serial_, root);
 }
 

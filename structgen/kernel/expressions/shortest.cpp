@@ -6,20 +6,26 @@
 
 namespace structgen {
 
-const std::string kPreferredBytes = [] {
+// These tables are plain arrays that are filled when the library is loaded. A daemon thread may read them
+// while the process exits, so they must have no destructor. A static inside a function would be filled
+// under a lock, which a fork could leave held.
+const std::array<char, 256> kPreferredBytes = [] {
   std::string order = "abcdefghijklmnopqrstuvwxyz0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ";
   for (unsigned i = 0; i < 256; ++i)
     if (const char byte = char(i + ' '); order.find(byte) == order.npos) order += byte;
-  return order;
+  std::array<char, 256> table;
+  order.copy(table.data(), table.size());
+  return table;
+}();
+
+static const std::array<char, 256> kRankOfByte = [] {
+  std::array<char, 256> table;
+  for (unsigned rank = 0; rank < 256; ++rank) table[uint8_t(kPreferredBytes[rank])] = char(rank);
+  return table;
 }();
 
 std::string to_ranks(std::string text) {
-  static const auto ranks = [] {
-    std::array<char, 256> table;
-    for (unsigned rank = 0; rank < 256; ++rank) table[uint8_t(kPreferredBytes[rank])] = char(rank);
-    return table;
-  }();
-  for (char& byte : text) byte = ranks[uint8_t(byte)];
+  for (char& byte : text) byte = kRankOfByte[uint8_t(byte)];
   return text;
 }
 

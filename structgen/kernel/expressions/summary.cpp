@@ -5,6 +5,9 @@ namespace structgen {
 
 namespace {
 
+// A static inside a function would be filled under a lock, which a fork could leave held.
+const ByteSet kNumeralBytes = ByteSet::of("0123456789.eE+-");
+
 uint32_t times(uint32_t length, uint32_t count) {
   if (!length || !count) return 0;
   return length == kNever || count == kNever ? kNever : clamp_length(uint64_t(length) * count);
@@ -109,10 +112,9 @@ void Arena::summarize(Node& node) {
       node.exact = node.nullable;  // the alphabet may lack a digit
       break;
     case Kind::Numeral: {
-      static const ByteSet bytes = ByteSet::of("0123456789.eE+-");
-      node.first = intern_set(bytes & alphabet_);
+      node.first = intern_set(kNumeralBytes & alphabet_);
       node.distance = numeral_of(node).shortest(), node.nullable = node.distance == 0;
-      node.exact = node.nullable || node.distance == kNever || (bytes - alphabet_).empty();
+      node.exact = node.nullable || node.distance == kNever || (kNumeralBytes - alphabet_).empty();
       break;
     }
     case Kind::StringRest:

@@ -7,6 +7,7 @@
 #include "expressions/recognizer.h"
 #include "masks/apply.h"
 #include "python/flatten.h"
+#include "python/gil.h"
 #include "runtime/batch.h"
 
 namespace nb = nanobind;
@@ -82,7 +83,7 @@ std::vector<uint32_t> fill_masks(nb::list items, nb::handle masks, size_t words,
   uint32_t* out = buffer.mask_words(2, words);
   if (size_t(buffer.view.shape[0]) != sequences.size()) throw nb::type_error("wrong mask");
   const Batch batch(sequences, threads);
-  const nb::gil_scoped_release unlocked;
+  const ReleasedGil unlocked;
   return batch.fill(out, words);
 }
 
@@ -94,7 +95,7 @@ void apply_masks(nb::handle logits, nb::handle masks, uint32_t fill, bool portab
   if ((bits.rows() != 1 && bits.rows() != values.rows()) || !words || words > (width + 31) / 32 ||
       (values.view.itemsize != 2 && values.view.itemsize != 4))
     throw nb::type_error("wrong logits");
-  const nb::gil_scoped_release unlocked;
+  const ReleasedGil unlocked;
   for (size_t row = 0; row < values.rows(); ++row) {
     const uint32_t* mask = bits.row<uint32_t>(row % bits.rows());
     if (values.view.itemsize == 4) apply_mask(values.row<uint32_t>(row), width, mask, words, fill, portable);
@@ -152,7 +153,7 @@ NB_MODULE(_kernel, module) {
       .def("viable",
            [](const Sequence& self) {  // loads the program, which can take long
              const Sequence copy = self;
-             const nb::gil_scoped_release unlocked;
+             const ReleasedGil unlocked;
              return copy.viable();
            })
       .def("fits", &Sequence::fits)

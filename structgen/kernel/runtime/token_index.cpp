@@ -1,9 +1,67 @@
 #include "runtime/token_index.h"
 
+#include <new>
+#include <unordered_set>
+
+#ifndef _WIN32
+#include <pthread.h>
+#endif
+
 namespace structgen {
 
 // Beyond this, tables grow by doubling.
 constexpr size_t kMostReserved = 256 << 20;
+
+// Lists every index of the process, so that a forked child can repair their lanes.
+struct TokenIndex::Registry {
+  std::mutex mutex;
+  std::unordered_set<TokenIndex*> indexes;
+
+  Registry() {
+#ifndef _WIN32
+    // The mutex is held across a fork, so that the child never sees a half-updated list.
+    const auto before_fork = [] { registry().mutex.lock(); };
+    const auto in_parent = [] { registry().mutex.unlock(); };
+    const auto in_child = [] {
+      for (TokenIndex* index : registry().indexes) index->recover_from_fork();
+      registry().mutex.unlock();
+    };
+    if (pthread_atfork(before_fork, in_parent, in_child)) throw std::bad_alloc();
+#endif
+  }
+};
+
+// The registry is never destroyed, because a daemon thread may still use it while the process exits.
+TokenIndex::Registry& TokenIndex::registry() {
+  static Registry* const registry = new Registry;
+  return *registry;
+}
+
+TokenIndex::TokenIndex(TokenTable tokens, size_t cache_bytes)
+    : table(std::move(tokens)), cache_bytes_(cache_bytes) {
+  const std::lock_guard lock(registry().mutex);
+  registry().indexes.insert(this);
+}
+
+TokenIndex::~TokenIndex() {
+  const std::lock_guard lock(registry().mutex);
+  registry().indexes.erase(this);
+}
+
+// A forked child has only the thread that forked. A lane that another thread had locked would stay locked
+// forever, and its workspace may be half updated, so that even destroying it is unsafe. The child abandons
+// such a workspace, and its sequences replay their tokens in a fresh one. Idle lanes keep their caches.
+void TokenIndex::recover_from_fork() {
+  for (Lane& lane : lanes_) {
+    if (lane.mutex.try_lock()) {
+      lane.mutex.unlock();
+    } else {
+      static_cast<void>(lane.workspace.release());
+    }
+    // Even a free mutex is replaced, since it may record waiting threads that the child doesn't have.
+    new (&lane.mutex) std::mutex;
+  }
+}
 
 // A quarter is kept free for the moment when a table grows and exists twice.
 size_t TokenIndex::share() const {

@@ -17,7 +17,8 @@ class TokenIndex {
   // Each lane has a workspace of its own, so that threads in different lanes never wait for each other.
   static constexpr unsigned kLanes = 16;
 
-  TokenIndex(TokenTable tokens, size_t cache_bytes) : table(std::move(tokens)), cache_bytes_(cache_bytes) {}
+  TokenIndex(TokenTable tokens, size_t cache_bytes);
+  ~TokenIndex();
 
   // A lane's workspace, locked and with an allowance of so many steps.
   class Session {
@@ -43,6 +44,10 @@ class TokenIndex {
     uint32_t generation = 0;
   };
 
+  struct Registry;
+
+  static Registry& registry();
+  void recover_from_fork();
   void trim_other_lanes(const Lane& own);
   size_t share() const;
 
