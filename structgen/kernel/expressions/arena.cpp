@@ -1,4 +1,5 @@
-// The constructors. Each simplifies, so that equal states tend to be the same node.
+// The constructors of expressions. Each one simplifies what it is given, so that states with the same texts
+// tend to be the same node, and share what is cached on it.
 #include "expressions/arena.h"
 
 #include <tuple>
@@ -20,13 +21,14 @@ Arena::Arena(const ByteSet& alphabet, size_t expected_bytes) : alphabet_(alphabe
 size_t Arena::bytes() const {
   size_t total = bytes_of(nodes_) + bytes_of(edges_) + bytes_of(sets_) + bytes_of(operands_) + text_.size() +
                  bytes_of(words_) + set_index_.bytes() + literal_index_.bytes() + enumerations_.bytes() +
-                 merged_tails_.bytes() + pushed_.bytes() + dearest_fillers_.bytes() + programs.bytes() +
+                 merged_tails_.bytes() + pushed_.bytes() + longest_fillers_.bytes() + programs.bytes() +
                  other_bytes_;
   for (const ShardedIndex& index : node_indexes_) total += index.bytes();
   for (const ShardedIndex& index : operand_indexes_) total += index.bytes();
   return total;
 }
 
+// Returns the node with these fields, and makes it if it doesn't exist yet. Nothing is simplified here.
 Id Arena::intern(Kind kind, uint32_t a, uint32_t b, uint32_t c) {
   const auto [family, shard] = [&]() -> std::pair<Family, uint32_t> {
     switch (kind) {
@@ -65,6 +67,7 @@ Id Arena::intern(Kind kind, uint32_t a, uint32_t b, uint32_t c) {
   return size() - 1;
 }
 
+// Returns the number of a byte set, and stores the set if it is not known yet.
 uint32_t Arena::intern_set(const ByteSet& set) {
   if (set.empty()) return 256;
   if (const uint8_t byte = set.lowest(); set == sets_[byte]) return byte;
@@ -80,6 +83,7 @@ uint32_t Arena::join_sets(uint32_t left, uint32_t right) {
   return left == right ? left : intern_set(sets_[left] | sets_[right]);
 }
 
+// Returns the offset of `values` in the operand pool, and stores them if they are not known yet.
 uint32_t Arena::intern_operands(Operands use, uint32_t shard, std::span<const uint32_t> values) {
   fuel.spend(values.size() / 8);
   const uint64_t hash = hash_bytes(values.data(), values.size_bytes());
@@ -112,7 +116,7 @@ Id Arena::literal(std::string_view bytes) {
   return spellable(bytes) ? pool(bytes) : kNothing;
 }
 
-// The literal of a text that is not empty, even if the alphabet lacks some of its bytes.
+// Returns the literal for a text that is not empty, even if the alphabet lacks some of its bytes.
 Id Arena::pool(std::string_view bytes) {
   const uint64_t hash = hash_bytes(bytes.data(), bytes.size());
   Id id = literal_index_.find(hash, [&](Id known) { return text(nodes_[known]) == bytes; });
@@ -124,7 +128,8 @@ Id Arena::pool(std::string_view bytes) {
   return id;
 }
 
-// x*·x* is x*. Without this, an ambiguous `e: e "+" e` would add a link to the stack for each operand.
+// Puts one link in front of a chain, except that x*·x* becomes x*. Without that, the ambiguous rule `e: e "+"
+// e` would add a link to the stack for each operand.
 Id Arena::link(Id first, Id rest) {
   const Node& run = nodes_[first];
   const bool is_star = run.kind == Kind::Repeat && run.b == 0 && run.c == kNever;
@@ -136,7 +141,8 @@ Id Arena::concat(Id left, Id right) {
   if (left == kEpsilon) return right;
   if (right == kEpsilon) return left;
   if (nodes_[left].kind != Kind::Concat) return link(left, right);
-  // The chain can be as long as the output is deep, so it is reversed in pieces, not recursively.
+  // The left chain is rebuilt from its end. It can be as long as the output is deep, so this uses no
+  // recursion. The first links are kept in an array, so that a short chain needs no allocation.
   Id near[16];
   std::vector<Id> far;
   size_t count = 0;
@@ -164,7 +170,8 @@ Id Arena::either(Id left, Id right) {
   return any_of(pair);
 }
 
-// x{1,3}t | x{4,9}t is x{1,9}t. Without this, searching for a counted run keeps a state per offset.
+// Joins alternatives whose counts touch, so x{1,3}t | x{4,9}t becomes x{1,9}t. Without this, a pattern that
+// searches for a counted run would keep a state for each offset.
 void Arena::merge_counts(std::vector<Id>& alternatives) {
   const auto counted = std::partition(alternatives.begin(), alternatives.end(),
                                       [&](Id id) { return nodes_[head(id)].kind != Kind::Repeat; });
@@ -188,11 +195,14 @@ void Arena::merge_counts(std::vector<Id>& alternatives) {
 }
 
 Id Arena::any_of(std::span<const Id> alternatives) {
-  // Merged stacks let the states of most ambiguous grammars repeat. For a few, merging is exponential.
+  // Merging the stacks lets the states of most ambiguous grammars repeat. For a few grammars it takes
+  // exponential time, so the number of merges is limited.
   int merges_left = 1000;
   return merge(alternatives, false, merges_left);
 }
 
+// Makes a union in normal form: flat, sorted, without repeats or known dead alternatives, and with shared
+// heads factored out. `are_tails` says that the alternatives are what followed such a shared head.
 Id Arena::merge(std::span<const Id> given, bool are_tails, int& merges_left) {
   const Fuel::Level level(fuel);
   std::vector<Id> flat;
@@ -214,17 +224,20 @@ Id Arena::merge(std::span<const Id> given, bool are_tails, int& merges_left) {
   if (std::count(flat.begin(), flat.end(), kAnyText)) return kAnyText;
   merge_counts(flat);
 
-  // h·a | h·b is h·(a|b). Without this, unions inside unions grow exponentially.
+  // The sort brings equal heads together, so that h·a | h·b can become h·(a|b). Without that, unions inside
+  // unions would grow exponentially.
   std::sort(flat.begin(), flat.end(),
             [&](Id x, Id y) { return std::pair(head(x), x) < std::pair(head(y), y); });
   flat.erase(std::unique(flat.begin(), flat.end()), flat.end());
-  // The stacks of an ambiguous grammar share their lower parts, which would be merged over and over.
+  // The result is cached, because the stacks of an ambiguous grammar share their lower parts, which would
+  // otherwise be merged over and over.
   uint64_t key = 0;
   if (are_tails && flat.size() > 1) {
     key = uint64_t(intern_alternatives(flat)) << 32 | flat.size();
     if (const Id* known = merged_tails_.find(key)) return *known;
   }
   const auto nests = [&](Id id) { return nodes_[id].nests; };
+  // Once the merges are used up, all alternatives are kept as they are.
   size_t kept =
       are_tails && std::any_of(flat.begin(), flat.end(), nests) && --merges_left < 0 ? flat.size() : 0;
   for (size_t begin = kept, end; begin < flat.size(); begin = end) {
@@ -269,7 +282,8 @@ Id Arena::minus(Id kept, Id removed) {
   return removed == kNothing ? kept : intern(Kind::Minus, kept, removed);
 }
 
-// Up to the first match, x{3} | x{7} is x{3}. Without this, `a.{20}` has a state for each set of a's.
+// Where only the first match counts, x{3} | x{7} is the same as x{3}. Without this, `a.{20}` would have a
+// state for each set of places at which an `a` was seen.
 Id Arena::without_longer_runs(Id body) {
   const Node node = nodes_[body];
   if (node.kind != Kind::Union) return body;

@@ -1,7 +1,11 @@
-// Hash-consed expressions over bytes. A parser state is an expression, and a step is its derivative.
+// Expressions over bytes, which are also the states of the parser.
 //
-// Nodes are made only by the simplifying constructors below, and never change their meaning. The
-// right-nested tail of a concatenation is the parser's stack, so recursion is exact.
+// A state is the expression for all texts that may still follow. A step by one byte gives its derivative: the
+// expression for what may follow that byte. Nodes are hash-consed, which means that equal ones are stored
+// once and have the same Id, so derivatives, lengths and masks can be cached on them.
+//
+// Nodes are made only by the simplifying constructors below, and never change their meaning. The tail of a
+// chain of concatenations serves as the parser's stack, so recursion is exact at any depth.
 #pragma once
 
 #include <array>
@@ -16,87 +20,36 @@
 #include "expressions/byte_set.h"
 #include "expressions/fuel.h"
 #include "expressions/list_spec.h"
+#include "expressions/node.h"
 #include "expressions/numeral.h"
 #include "expressions/tables.h"
 
 namespace structgen {
 
-// The comments give the meaning of a node's fields a, b and c.
-enum class Kind : uint8_t {
-  Nothing,
-  Epsilon,
-  Bytes,        // one byte of set a
-  Literal,      // b bytes of the text pool, from a
-  Words,        // what is left of the sorted words [a, b) after c bytes
-  Concat,       // a, which is no Concat, then b
-  Union,        // any of the b operands from a
-  Repeat,       // a, from b to c times
-  Rule,         // a, which may lead back here
-  And,          // both a and b, which are regular
-  Minus,        // a but not b, which are regular
-  Earliest,     // a, up to its first match; b says that what follows it takes any text
-  Lexeme,       // a, whose tokens are found once and shared by all that follows it
-  Residue,      // text whose digits, written after the number b, give a multiple of a
-  Numeral,      // the Numeral that is stored among the operands, from a
-  List,         // list spec a, with progress b; c says whether a member has been written
-  ListKey,      // inside a key of List a, with Words b left
-  ListCapture,  // inside an extra key of List a that must be remembered; b is left, c is the text
-  Unseen,       // a but not b, which holds the spellings of remembered keys
-  StringRest,   // any JSON spelling of b bytes of the text pool, from a, and a closing quote
-  Members,      // the rest of a JSON object: the b members from a in any order, without number c
-};
-
-struct Node {
-  Kind kind;
-  bool nullable = false;
-  bool exact = true;           // `distance` is the true length, not only a lower bound
-  bool recursive : 1 = false;  // it depends on a Rule that is not solved yet
-  bool nests : 1 = false;      // it holds a Rule, outside any list or lexeme
-  bool remembers : 1 = false;  // a key that must not repeat is open, or is about to start
-  uint32_t a = 0, b = 0, c = 0;
-  uint32_t first = 0;            // a set that holds every byte that it can start with
-  uint32_t distance = kNever;    // bytes in its shortest text
-  uint32_t longest = kNever;     // an upper bound on the bytes in any of its texts
-  uint32_t edges = 0;            // memoized derivatives, as a linked list
-  Id unfolded = kNever;          // of a List
-  uint32_t mask = 0, price = 0;  // slots for the mask cache and the budget
-};
-
-constexpr Id kNothing = 0, kEpsilon = 1, kAnyByte = 2, kAnyText = 3;
-
-inline bool is_product(const Node& node) {
-  return node.kind == Kind::And || node.kind == Kind::Minus || node.kind == Kind::Unseen;
-}
-// Whether only a search finds its length, if that is not known already.
-inline bool needs_search(const Node& node) {
-  return is_product(node) || node.kind == Kind::Residue || node.kind == Kind::Numeral ||
-         node.kind == Kind::StringRest || node.kind == Kind::Members;
-}
-// Whether many tokens run through all of it, as they do through a gap or a quote.
-inline bool is_brief(const Node& node) {
-  return node.nullable || (node.kind == Kind::Literal && node.b == 1);
-}
-
-// A state apart from what it remembers of the keys that are open.
+// A state, split into what it remembers about its open keys and everything else. captures.cpp explains why.
 struct Recall {
-  Id forgetful;               // the state in which those keys may be any, and are not remembered
-  Id remembered = kNothing;   // the texts that make one of them a key that its list has, or needs later
-  Id to_next_key = kNothing;  // the texts that finish one of their members and start a separator
-  Id outline = kNothing;      // a superset of those, which all lists with the same punctuation share
-  ByteSet separators;         // the bytes that both end with
+  Id forgetful;               // In this twin of the state, the open keys may repeat and are not remembered.
+  Id remembered = kNothing;   // These texts make an open key one that its list has seen, or needs later.
+  Id to_next_key = kNothing;  // These texts finish the member of an open key and start a separator.
+  Id outline = kNothing;      // All lists with the same punctuation share this superset of `to_next_key`.
+  ByteSet separators;         // The texts of `to_next_key` and `outline` end with one of these bytes.
 };
 
-// Bytes in the order in which a completion prefers them: long runs of the first make few tokens.
+// Among equally short texts, the preferred one takes its bytes as early as it can from this order. Letters
+// come first, because a long run of one letter takes few tokens.
 extern const std::array<char, 256> kPreferredBytes;
-// Replaces each byte by its place in that order, so that the preferred text sorts first.
+// Replaces each byte by its rank, which is its place in that order, so that the preferred text sorts first.
 std::string to_ranks(std::string text);
 
+// Owns a set of expressions, and has every operation on them. The methods are grouped by the file that
+// defines them, where the private ones are described. An arena serves one thread at a time.
 class Arena {
  public:
-  // Bytes outside the alphabet can't be written, so the constructors leave them out.
+  // The vocabulary can't write bytes outside `alphabet`, so the constructors leave them out. Address space is
+  // reserved for about `expected_bytes`.
   explicit Arena(const ByteSet& alphabet = ByteSet::all(), size_t expected_bytes = 0);
 
-  // References are invalidated by any call that can make a node.
+  // Any call that can make a node invalidates the references and views that these return.
   Node& operator[](Id id) { return nodes_[id]; }
   const ByteSet& first(Id id) const { return sets_[nodes_[id].first]; }
   bool nullable(Id id) const { return nodes_[id].nullable; }
@@ -105,15 +58,16 @@ class Arena {
   uint32_t size() const { return uint32_t(nodes_.size()); }
   size_t bytes() const;
 
-  // arena.cpp
+  // arena.cpp has the constructors.
   Id byte_in(const ByteSet& set);
   Id literal(std::string_view text);
   Id concat(Id head, Id tail);
-  // The same texts, as one link of any chain that it is put at the front of.
+  // Returns an expression with the same texts, which `concat` won't copy link by link if it is long.
   Id group(Id id);
   Id either(Id left, Id right);
   Id any_of(std::span<const Id> alternatives);
   Id repeat(Id item, uint32_t min, uint32_t max);
+  // Returns what is left of a Repeat after one item.
   Id after_item(const Node& run) { return repeat(run.a, run.b - (run.b > 0), run.c - (run.c != kNever)); }
   Id both(Id left, Id right);
   Id minus(Id kept, Id removed);
@@ -121,23 +75,24 @@ class Arena {
   Id lexeme(Id body);
   Id residue(uint32_t modulus, uint32_t remainder);
   Id numeral(const Numeral& numeral);
+  // The head is the first link of a chain, and the tail is the rest. Any other node is a chain of one link.
   Id head(Id id) const { return nodes_[id].kind == Kind::Concat ? nodes_[id].a : id; }
   Id tail(Id id) const { return nodes_[id].kind == Kind::Concat ? nodes_[id].b : kEpsilon; }
 
-  // summary.cpp. Rules are declared, used, defined, and then solved together.
+  // summary.cpp solves rules. They are declared, used, defined, and then solved together.
   Id declare_rule();
   void define_rule(Id rule, Id body) { nodes_[rule].a = body; }
   void solve(Id first_new);
 
-  // words.cpp
+  // words.cpp has sets of fixed texts.
   Id words(std::span<const std::string_view> texts);
   std::string_view word(uint32_t number) const {
     return {text_.data() + words_[number].offset, words_[number].length};
   }
-  // The first word of the range that goes on with `byte` or a greater one.
+  // Returns the number of the first word in `range` whose next byte is `byte` or a greater one.
   uint32_t words_from(const Node& range, unsigned byte) const;
 
-  // derive.cpp. A derivative may be empty without being kNothing: ask `live`.
+  // derive.cpp has derivatives. A derivative may match no text without being kNothing, so ask `live`.
   Id step(Id id, uint8_t byte) {
     for (uint32_t at = nodes_[id].edges; at; at = edges_[at].next)
       if (sets_[edges_[at].set].has(byte)) return edges_[at].target;
@@ -145,11 +100,11 @@ class Arena {
     return derive(id, byte, same);
   }
   Id step(Id id, std::string_view text);
-  // Also narrows `same` to bytes that have the same derivative.
+  // Steps by `byte`, and also narrows `same` to bytes that have the same derivative.
   Id derive(Id id, uint8_t byte, ByteSet& same);
 
-  // Calls visit(bytes, derivative) for classes that cover the first bytes among `bytes`, until it
-  // returns false.
+  // Divides those of `bytes` that `id` can start with into classes that share a derivative. Calls
+  // visit(class, derivative) for each, until it returns false.
   template <class Visit>
   void each_move(Id id, ByteSet bytes, Visit visit) {
     for (bytes &= first(id); !bytes.empty();) {
@@ -160,80 +115,90 @@ class Arena {
     }
   }
 
-  // shortest.cpp. The length is exact, and kNever for an empty language.
+  // shortest.cpp measures the shortest text. The length is exact, and is kNever if there is no text.
   uint32_t shortest(Id id) { return nodes_[id].exact ? nodes_[id].distance : measure(id); }
   bool live(Id id) { return shortest(id) != kNever; }
-  // The first byte of the preferred shortest text, of a live expression that is not nullable.
+  // Returns the first byte of the preferred shortest text. `id` must be live and not nullable.
   uint8_t preferred_byte(Id id);
   std::string preferred_text(Id id);
 
-  // lists.cpp
+  // lists.cpp has the states of keyed lists.
   Id list(ListSpec spec);
+  // Returns a rule's body, or a list written out as far as its next member.
   Id unfold(Id rule_or_list);
+  // Returns the state inside a key of `list`, when the key can be finished by one of `words`.
   Id list_key(Id list, Id words);
   Id after_word(Id list, uint32_t word) { return after_key(list, words_[word].origin); }
 
-  // captures.cpp
+  // captures.cpp has the keys that a list remembers.
   Recall recall(Id state);
   // A way to finish the key that a ListCapture has open.
   struct KeyEnding {
     std::string text;
     Id after = kNothing;
-    uint32_t length = kNever;  // of the text, and then of the shortest completion
+    uint32_t length = kNever;  // This counts the text and the shortest completion of `after`.
   };
   KeyEnding best_ending(const Node& capture, bool preferred);
 
-  // values.cpp. Every spelling of the content and closing quote of a JSON string, for subtracting.
+  // values.cpp has JSON values. This matches every spelling of a string's content and closing quote, and is
+  // only for subtracting.
   Id string_rest(std::string_view decoded);
 
-  // list_endings.cpp. The same as `preferred_text` of a live list, if there is a quicker way to it.
+  // list_endings.cpp has a shortcut to the `preferred_text` of a live list. It returns nothing when the
+  // shortcut doesn't apply or wouldn't be quicker.
   std::optional<std::string> preferred_ending(Id list);
 
-  // list_lengths.cpp. The shortest length of list_key(list, words), without making it. Unless
-  // `exact`, the length of some text of it, which is found without looking at every key.
+  // list_lengths.cpp measures lists. This returns the shortest length of list_key(list, words) without making
+  // that node. Unless `exact`, it returns the length of any one text, and need not try every key.
   uint32_t measure_key(Id list, Id words, bool exact);
-  // Whether at least `many` of the words may be open, and each costs the same whichever others follow.
+  // Says whether at least `many` of the words may be open, each at a cost that doesn't depend on the others.
   bool has_free_choice(Id list, Id words, uint32_t many) const;
-  // For such a choice: sets before[n] to how many of the first n words can come next, and returns the
-  // longest of the shortest lengths with one of those.
+  // Needs a free choice. Sets before[n] to how many of the first n words can come next, and returns the
+  // greatest length that the shortest completion can have after one of those is chosen.
   uint32_t count_keys(Id list, Id words, std::vector<uint32_t>& before);
 
   Fuel fuel;
-  Map<Id> programs;  // the roots of those that are loaded, by serial number
+  Map<Id> programs;  // This holds the root of each loaded program, by its serial number.
 
  private:
+  // A known derivative: the bytes of set number `set` lead to `target`. A node's edges are linked by `next`.
   struct Edge {
     uint32_t set;
     Id target;
     uint32_t next;
   };
+  // One text of a Words node, as a range of the text pool.
   struct Word {
     uint32_t offset, length;
-    uint32_t origin;  // its place before sorting; among a list's keys, that of its entry
+    uint32_t origin;  // This was its index before sorting. For a list's key, it is the index of its entry.
   };
+  // One key that an extra member can have.
   struct Key {
     Id spellings;
-    std::string ranks;  // of its preferred shortest spelling
+    std::string ranks;  // This is its preferred shortest spelling, as ranks.
   };
-  // The keys of an extra, shortest first, found as they are needed.
+  // The keys of an extra, shortest first. They are found on demand, by a search that can be resumed.
   struct Enumeration {
+    // The start of a key, which the search has yet to extend.
     struct Prefix {
-      uint32_t length;  // of its shortest text
+      uint32_t length;  // The shortest key with this start is so long.
       std::string ranks;
       Id rest;
-      size_t keys_removed;  // `rest` is without so many of those that are found
+      size_t keys_removed;  // The first so many of the found keys have been subtracted from `rest`.
     };
     std::vector<Prefix> frontier;
     std::deque<Key> found;
   };
-  // What choosing an entry adds to the length of a list.
+  // What it takes to know how much an optional entry adds to the shortest length of a list.
   struct EntryCosts {
-    bool has_room;
-    uint32_t displaced;
+    bool has_room;       // The list's maximum allows one more member.
+    uint32_t displaced;  // The entry would replace a member of this length, needed only for the minimum.
   };
 
-  // What a node's first field counts: nodes, operands, text, words, or little that grows.
+  // Nodes are indexed by family. The family says what the field `a` refers to: nodes, operands, text, words,
+  // list specs, or numbers of which there are few.
   enum Family { kOfNodes, kOfOperands, kOfText, kOfWords, kOfSpecs, kOfNumbers, kFamilies };
+  // Each use of the operand pool has an index of its own.
   enum Operands { kAlternatives, kProgress, kCapturedText, kNumerals, kOperandUses };
 
   // arena.cpp
@@ -284,7 +249,6 @@ class Arena {
   Id wanted_keys(const ListSpec& spec, const Progress& progress);
   Id from_key(Id list, uint32_t word, uint32_t depth);
   Id after_key(Id list, uint32_t entry);
-  // `key` holds the spellings of the key, or is kNothing if the list need not remember it.
   Id after_extra_key(Id list, uint32_t extra, Id key);
   Id with_key(Id seen, Id key);
   std::vector<Id> seen_keys(Id seen);
@@ -304,7 +268,7 @@ class Arena {
   void add_recall(Recall& found, Id before, const Recall& other);
   Recall recall_capture(const Node& capture);
 
-  // values.cpp. Each `take_` reads a value from the front of a JSON text, and returns its spellings.
+  // values.cpp
   Id spellings_of_key(const ListSpec& spec, std::string_view key);
   Id spellings_of_number(std::string_view text);
   Id take_value(std::string_view& text);
@@ -321,9 +285,7 @@ class Arena {
   uint32_t measure_optional(const ListSpec& spec, const Progress& progress, uint64_t count, uint32_t limit);
   std::vector<uint32_t> cheapest_entries(const ListSpec& spec, const Progress& progress, size_t count);
   std::vector<uint32_t> filler_lengths(const ListSpec& spec, const Progress& progress, uint64_t count);
-  // The members that are written or owed.
   uint64_t certain_members(Id list) const;
-  // Whether `entry_costs` can tell what each entry adds, without measuring the list after it.
   bool has_plain_costs(Id list) const;
   EntryCosts entry_costs(Id list);
   uint32_t added_length(const ListSpec::Entry& entry, uint32_t word, EntryCosts costs) const;
@@ -338,16 +300,16 @@ class Arena {
   ByteSet alphabet_;
   std::vector<Node> nodes_;
   std::vector<Edge> edges_;
-  std::vector<ByteSet> sets_;  // set n is {n}, for every byte n
-  std::vector<uint32_t> operands_;
-  std::string text_;
+  std::vector<ByteSet> sets_;       // For every byte n, set number n holds only n. Set 256 is empty.
+  std::vector<uint32_t> operands_;  // This is the operand pool.
+  std::string text_;                // This is the text pool.
   std::vector<Word> words_;
   Index set_index_, literal_index_;
   ShardedIndex node_indexes_[kFamilies], operand_indexes_[kOperandUses];
   std::deque<ListSpec> specs_;
   Map<Id> merged_tails_, pushed_;
   StableMap<Enumeration> enumerations_;
-  Map<uint32_t> dearest_fillers_;  // by list
+  Map<uint32_t> longest_fillers_;  // This holds EntryCosts::displaced for each List node.
   size_t other_bytes_ = 0;
 };
 
@@ -358,6 +320,8 @@ void Arena::each_open_entry(Id list, Id words, Visit visit) {
   const uint32_t progress = nodes_[list].b, low = nodes_[words].a, high = nodes_[words].b;
   const uint32_t position = operands_[progress + Progress::kPosition];
   const uint32_t due = spec.next_required[position];
+  // When all entries are ordered, only those up to the next required one are open. They may be far fewer than
+  // the words.
   if (spec.ordered == spec.entries.size() && spec.aliases.empty() && due - position < high - low) {
     for (uint32_t entry = position; entry <= due && entry < spec.ordered; ++entry) {
       const uint32_t word = spec.entries[entry].word;

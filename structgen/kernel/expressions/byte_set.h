@@ -1,4 +1,4 @@
-// A set of byte values, as four machine words.
+// Sets of byte values, which label the steps between states.
 #pragma once
 
 #include <bit>
@@ -7,6 +7,7 @@
 
 namespace structgen {
 
+// A set with one bit for each of the 256 bytes.
 struct ByteSet {
   uint64_t words[4] = {0, 0, 0, 0};
 
@@ -32,7 +33,7 @@ struct ByteSet {
     return count;
   }
 
-  // The smallest member of a set that is not empty.
+  // Returns the smallest member. The set must not be empty.
   uint8_t lowest() const {
     unsigned word = 0;
     while (!words[word]) ++word;

@@ -1,21 +1,24 @@
-// The keys that a list without repeats remembers.
+// The keys that a list without repeats must remember.
 //
-// While such a key is written, its ListCapture holds the text so far, so each text is a state of its own.
-// Masks can't afford that. They are made for the state that forgets the text, and the few tokens for which
-// the text matters are then judged one by one.
+// While such a key is written, its ListCapture node holds the text so far, so each text is a state of its
+// own. A mask for each of those states would cost too much. So masks are made for the state's forgetful twin,
+// which keeps no text, and the few tokens for which the text matters are then judged one by one. `recall`
+// makes the twin, and masks/suspects.h finds those tokens.
 #include "expressions/arena.h"
 
 namespace structgen {
 
 namespace {
 
-// A captured text is a chain of records, one for each byte.
+// A captured text is a chain of records in the operand pool, one for each byte. A record holds the offset of
+// the earlier record, the byte, the index of the extra, and what is left of the wanted keys.
 enum TextField { kEarlier, kByte, kExtra, kWanted, kTextFields };
-// The record in front of the first byte has this as its earlier one.
+// The chain starts with a record that has no byte, and has this in place of an earlier record.
 constexpr uint32_t kNoText = kNever;
 
 }  // namespace
 
+// Returns `kept` without the remembered keys in `removed`.
 Id Arena::unseen(Id kept, Id removed) {
   if (kept == kNothing || removed == kNothing) return kept;
   if (kept == kEpsilon) return nullable(removed) ? kNothing : kEpsilon;
@@ -24,8 +27,8 @@ Id Arena::unseen(Id kept, Id removed) {
   return intern(Kind::Unseen, kept, removed);
 }
 
-// `wanted` holds the keys that the list's shortest completion may need later. A key that is none of them
-// leaves that completion as it is.
+// Starts to capture a key that matches `rest`. `wanted` holds the keys that the list's shortest completion
+// may need later. Any other key leaves that completion as it is.
 Id Arena::begin_capture(Id list, uint32_t extra, Id rest, Id wanted) {
   const uint32_t record[kTextFields] = {kNoText, 0, extra, wanted};
   return capture(list, rest, intern_operands(kCapturedText, 0, record));
@@ -43,11 +46,13 @@ std::string Arena::captured(uint32_t text) const {
   return {bytes.rbegin(), bytes.rend()};
 }
 
+// Returns the state after a finished key, in which the list remembers that key.
 Id Arena::close_capture(Id list, uint32_t text) {
   const Id key = spellings_of_key(specs_[nodes_[list].a], captured(text));
   return after_extra_key(list, operands_[text + kExtra], key);
 }
 
+// Returns the state after a finished key, as if the list did not remember that key.
 Id Arena::after_forgotten_key(const Node& capture) {
   return after_extra_key(capture.a, operands_[capture.c + kExtra], kNothing);
 }
@@ -64,8 +69,9 @@ Id Arena::derive_capture(const Node& node, uint8_t byte, ByteSet& same) {
   return either(closed, capture(node.a, rest, intern_operands(kCapturedText, node.c >> 13, record)));
 }
 
-// The shortest key is the best one, unless the rest of the list wants it too. Then longer keys are tried,
-// for as long as they could make up for their length. Only if `preferred` are equally short ways compared.
+// Finds the way to finish an open key that gives the shortest completion. That is the shortest key, unless
+// the rest of the list needs that key too. Then longer keys are tried, for as long as they could make up for
+// their length. With `preferred`, a tie goes to the preferred text.
 Arena::KeyEnding Arena::best_ending(const Node& capture, bool preferred) {
   const uint32_t least_after = shortest(after_forgotten_key(capture));
   const std::string so_far = captured(capture.c);
@@ -93,7 +99,7 @@ uint32_t Arena::measure_capture(const Node& capture) {
   return add_lengths(shortest(capture.b), shortest(after_forgotten_key(capture)));
 }
 
-// Adds what another part of the same state remembers, which comes after the texts of `before`.
+// Adds to `found` what another part of the same state remembers. That part comes after the texts of `before`.
 void Arena::add_recall(Recall& found, Id before, const Recall& other) {
   found.remembered = either(found.remembered, concat(before, other.remembered));
   found.to_next_key = either(found.to_next_key, concat(before, other.to_next_key));

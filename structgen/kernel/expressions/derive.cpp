@@ -1,5 +1,7 @@
-// Derivatives: what is left of an expression after a byte. One computation serves a whole class of
-// bytes, which keeps wide states such as a string's body cheap.
+// Derivatives, which say what is left of an expression after one byte.
+//
+// Each computation also finds a class of bytes that have the same derivative, and stores one edge for the
+// whole class. That keeps a state that accepts many bytes, such as a string's body, cheap.
 #include "expressions/arena.h"
 
 namespace structgen {
@@ -28,6 +30,7 @@ Id Arena::derive(Id id, uint8_t byte, ByteSet& same) {
   return target;
 }
 
+// Computes a derivative that has no edge yet. The derivative of each part narrows `same` further.
 Id Arena::derive_anew(Id id, uint8_t byte, ByteSet& same) {
   const Fuel::Level level(fuel);
   const Node node = nodes_[id];
@@ -103,6 +106,7 @@ Id Arena::derive_anew(Id id, uint8_t byte, ByteSet& same) {
   }
 }
 
+// A Numeral knows no classes of bytes, so each candidate is tried to see whether it has the same result.
 Id Arena::derive_numeral(const Node& node, uint8_t byte, ByteSet& same) {
   const Numeral before = numeral_of(node);
   const std::optional<Numeral> rest = before.after(byte);
@@ -118,7 +122,7 @@ Id Arena::step(Id id, std::string_view bytes) {
   while (!bytes.empty() && id != kNothing) {
     const Node start = nodes_[head(id)];
     size_t taken = 1;
-    if (start.kind == Kind::Literal) {  // in one move, with no node for each byte
+    if (start.kind == Kind::Literal) {  // A literal is skipped in one move, with no node for each byte.
       taken = std::min<size_t>(start.b, bytes.size());
       if (text(start).substr(0, taken) != bytes.substr(0, taken)) return kNothing;
       const Id rest = tail(id);

@@ -1,4 +1,4 @@
-// The texts that a keyed list is finished with: its shortest unused keys, and its preferred completion.
+// The texts that finish a keyed list: its shortest unused keys, and its preferred completion.
 //
 // Texts are held here as ranks, with each byte replaced by its place in kPreferredBytes, so that the
 // preferred one sorts first.
@@ -10,7 +10,8 @@ namespace structgen {
 
 namespace {
 
-// With fewer members to come, following the list's states is quick, unless it remembers keys.
+// With fewer members than this to come, stepping through the list's states is quick enough, unless the list
+// remembers keys.
 constexpr uint64_t kManyMembers = 4;
 
 std::string from_ranks(std::string ranks) {
@@ -24,8 +25,10 @@ bool is_cheaper(std::string_view x, std::string_view y) {
 
 }  // namespace
 
-// A best-first search over prefixes. Each prefix loses the keys that were found before it is extended, so no
-// key is found twice in different spellings.
+// Returns the key with index `n` among the texts of `key`, shortest first, or null if there are too few.
+//
+// This is a best-first search over prefixes. The keys that are already found are subtracted from a prefix
+// before it is extended, so no key is found twice in different spellings.
 const Arena::Key* Arena::nth_key(const ListSpec& spec, Id key, size_t n) {
   using Prefix = Enumeration::Prefix;
   const auto later = [](const Prefix& x, const Prefix& y) {
@@ -36,7 +39,8 @@ const Arena::Key* Arena::nth_key(const ListSpec& spec, Id key, size_t n) {
   if (!keys) keys = &enumerations_.insert(key, {{{shortest(key), "", key, 0}}, {}});
   auto& frontier = keys->frontier;
   while (keys->found.size() <= n && !frontier.empty()) {
-    // Nothing is stored until all that can run out of fuel is done.
+    // The search must be resumable after a LimitError, so nothing is stored until all work that can exceed
+    // the limit is done.
     Prefix prefix = frontier.front();
     const std::string text = from_ranks(prefix.ranks);
     fuel.spend((keys->found.size() - prefix.keys_removed) / 16);
@@ -70,7 +74,7 @@ const Arena::Key* Arena::nth_key(const ListSpec& spec, Id key, size_t n) {
   return n < keys->found.size() ? &keys->found[n] : nullptr;
 }
 
-// The `count` shortest keys that are not in the chain `seen`, or all that there are.
+// Returns the `count` shortest keys that are not in the chain `seen`, or all of them if there are fewer.
 std::vector<const Arena::Key*> Arena::unseen_keys(const ListSpec& spec, Id key, Id seen, size_t count) {
   std::vector<Id> taken = seen_keys(seen);
   std::sort(taken.begin(), taken.end());
@@ -84,7 +88,8 @@ std::vector<const Arena::Key*> Arena::unseen_keys(const ListSpec& spec, Id key, 
   return keys;
 }
 
-// From the separator in front of it to the separator behind it, which decides the order of 1 and 10.
+// Returns the ranks of a member, from the separator in front of it to the first byte of the separator behind
+// it. That last byte decides the order of members such as 1 and 10.
 std::string Arena::member_ranks(const ListSpec& spec, std::string_view key_ranks, Id value) {
   const std::string separator = preferred_text(spec.separator);
   const std::string after_key =
@@ -93,6 +98,7 @@ std::string Arena::member_ranks(const ListSpec& spec, std::string_view key_ranks
          to_ranks(after_key + separator[0]);
 }
 
+// Fills in `entry_ranks`, and sorts equally short entries in `cheapest` by preference.
 void Arena::rank_entries(ListSpec& spec) {
   if (spec.entry_ranks.size() == spec.entries.size()) return;
   std::vector<std::string> ranks;
@@ -107,6 +113,7 @@ void Arena::rank_entries(ListSpec& spec) {
   spec.entry_ranks = std::move(ranks);
 }
 
+// Picks the members that a shortest completion needs, and sorts them into the preferred order.
 std::optional<std::string> Arena::preferred_ending(Id list) {
   ListSpec& spec = specs_[nodes_[list].a];
   if (!spec.is_unordered() || !nodes_[list].c) return {};

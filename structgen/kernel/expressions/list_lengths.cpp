@@ -1,11 +1,13 @@
-// The shortest completion of a keyed list, in closed form: the members that it owes, and then the
-// cheapest others until there are enough.
+// The length of a keyed list's shortest completion. It is computed without a search, as the sum of the
+// required members that are still to come, and then of the shortest optional ones until there are enough. An
+// optional member that is there only to reach the minimum is called a filler.
 #include <numeric>
 
 #include "expressions/arena.h"
 
 namespace structgen {
 
+// Fills in the lengths that a spec caches.
 void Arena::price_entries(ListSpec& spec) {
   if (spec.priced) return;
   spec.frame_length = 0;
@@ -29,7 +31,7 @@ void Arena::price_entries(ListSpec& spec) {
   spec.priced = true;
 }
 
-// The `count` cheapest optional entries that can still be written, or all that there are.
+// Returns the `count` shortest optional entries that can still be written, or all of them if there are fewer.
 std::vector<uint32_t> Arena::cheapest_entries(const ListSpec& spec, const Progress& progress, size_t count) {
   std::vector<uint32_t> found;
   for (auto at = spec.cheapest.begin(); at != spec.cheapest.end() && found.size() < count; ++at)
@@ -39,8 +41,8 @@ std::vector<uint32_t> Arena::cheapest_entries(const ListSpec& spec, const Progre
   return found;
 }
 
-// The lengths of the cheapest optional members that bring `count` members up to the minimum, in order.
-// One that does not exist has the length kNever.
+// Returns the sorted lengths of the shortest fillers that bring `count` members up to the minimum. If there
+// are too few fillers, it returns the single length kNever.
 std::vector<uint32_t> Arena::filler_lengths(const ListSpec& spec, const Progress& progress, uint64_t count) {
   if (count >= spec.min) return {};
   const size_t missing = spec.min - count;
@@ -50,7 +52,8 @@ std::vector<uint32_t> Arena::filler_lengths(const ListSpec& spec, const Progress
   for (const auto& extra : spec.extras) {
     if (extra.meets || !spec.offers(extra, count)) continue;
     const uint32_t besides_key = add_lengths(spec.frame_length, shortest(extra.value));
-    // This needs no search, so it also works while the rules of a recursive key are being solved.
+    // The first case enumerates no keys, so it also works while the rules of a recursive key are being
+    // solved.
     if (missing == 1 && progress.seen == kEpsilon)
       lengths.push_back(add_lengths(besides_key, shortest(extra.key)));
     else
@@ -64,9 +67,9 @@ std::vector<uint32_t> Arena::filler_lengths(const ListSpec& spec, const Progress
   return lengths;
 }
 
-// The least length of the members that a list of `count` members needs for its demands and its minimum.
-// Every way to meet the first demand is tried, with the shortest key, since one member may meet several.
-// The result is exact only if it is below `limit`.
+// Returns the least total length of the members that a list of `count` members still needs for its demands
+// and its minimum. One member may meet several demands, so every extra that meets the first one is tried,
+// with its shortest key. The result is exact only if it is below `limit`.
 uint32_t Arena::measure_optional(const ListSpec& spec, const Progress& progress, uint64_t count,
                                  uint32_t limit) {
   if (count + (progress.demands != 0) > spec.max) return kNever;
@@ -85,7 +88,8 @@ uint32_t Arena::measure_optional(const ListSpec& spec, const Progress& progress,
         add_lengths(add_lengths(spec.frame_length, uint32_t(keys[0]->ranks.size())), shortest(extra.value));
     if (length >= limit) continue;
     Progress next = progress;
-    next.demands &= ~extra.meets, next.seen = with_key(progress.seen, keys[0]->spellings);
+    next.demands &= ~extra.meets;
+    next.seen = with_key(progress.seen, keys[0]->spellings);
     best = std::min(best, add_lengths(length, measure_optional(spec, next, count + 1, limit - length)));
     limit = std::min(limit, best);
   }
@@ -110,11 +114,13 @@ uint32_t Arena::measure_list(Id list) {
   return add_lengths(length, shortest(spec.close));
 }
 
+// Counts the members that are written or required, and one more if a demand is still open.
 uint64_t Arena::certain_members(Id list) const {
   const uint32_t* fields = &operands_[nodes_[list].b];
   return uint64_t(fields[Progress::kCount]) + fields[Progress::kOwed] + (fields[Progress::kDemands] != 0);
 }
 
+// Says whether `entry_costs` can tell what each entry adds, without measuring the list after that entry.
 bool Arena::has_plain_costs(Id list) const {
   const ListSpec& spec = specs_[nodes_[list].a];
   const bool has_enough = certain_members(list) >= spec.min;
@@ -122,7 +128,8 @@ bool Arena::has_plain_costs(Id list) const {
   return has_enough || spec.is_unordered();
 }
 
-// An optional entry takes the place of the dearest member that a short list would have been filled with.
+// Returns how many bytes the shortest completion grows by if this entry comes next, spelled as `word`. In a
+// list that is below its minimum, an optional entry takes the place of the longest filler.
 uint32_t Arena::added_length(const ListSpec::Entry& entry, uint32_t word, EntryCosts costs) const {
   const uint32_t for_alias = words_[word].length - words_[entry.word].length;
   if (entry.required) return for_alias;
@@ -134,11 +141,12 @@ Arena::EntryCosts Arena::entry_costs(Id list) {
   const ListSpec& spec = specs_[nodes_[list].a];
   const uint64_t certain = certain_members(list);
   if (certain >= spec.min) return {certain < spec.max, 0};
-  if (const uint32_t* known = dearest_fillers_.find(list)) return {true, *known};
-  return {true, dearest_fillers_.insert(list, filler_lengths(spec, progress_of(list), certain).back())};
+  if (const uint32_t* known = longest_fillers_.find(list)) return {true, *known};
+  return {true, longest_fillers_.insert(list, filler_lengths(spec, progress_of(list), certain).back())};
 }
 
-// From `depth` bytes into a key whose member adds `added` bytes to those that the list owes.
+// Returns the shortest length from `depth` bytes into a key, whose member adds `added` bytes to the list's
+// shortest completion.
 uint32_t Arena::length_from_key(Id list, uint32_t depth, uint32_t added) {
   const ListSpec& spec = specs_[nodes_[list].a];
   // Every member's length counts a separator, but a list's first member has none.
@@ -185,8 +193,10 @@ uint32_t Arena::count_keys(Id list, Id words, std::vector<uint32_t>& before) {
   const EntryCosts costs = entry_costs(list);
   uint32_t most = 0;
   each_open_entry(list, words, [&](uint32_t entry, uint32_t word) {
-    if (const uint32_t added = added_length(spec.entries[entry], word, costs); added != kNever)
-      before[word - range.a + 1] = 1, most = std::max(most, added);
+    if (const uint32_t added = added_length(spec.entries[entry], word, costs); added != kNever) {
+      before[word - range.a + 1] = 1;
+      most = std::max(most, added);
+    }
     return true;
   });
   std::partial_sum(before.begin(), before.end(), before.begin());

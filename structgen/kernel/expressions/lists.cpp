@@ -1,8 +1,10 @@
-// The states of a keyed list (see list_spec.h), made one member at a time.
+// The states of a keyed list, which list_spec.h describes. A List node stands between two members, and is
+// written out one member at a time, only when a text gets that far.
 #include "expressions/arena.h"
 
 namespace structgen {
 
+// Fills in the spec's derived fields, stores it, and returns the state before the first member.
 Id Arena::list(ListSpec spec) {
   for (uint32_t word = nodes_[spec.keys].a; word < nodes_[spec.keys].b; ++word) {
     uint32_t& origin = words_[word].origin;
@@ -38,20 +40,24 @@ Progress Arena::progress_of(Id list) const {
           fields[Progress::kSeen],     {used, used + (spec.entries.size() - spec.ordered + 31) / 32}};
 }
 
+// Returns the List node for the spec with this number. `started` says whether a member has been written.
 Id Arena::list_at(uint32_t number, const Progress& progress, bool started) {
   const ListSpec& spec = specs_[number];
   const uint32_t count =
       spec.max == kNever ? std::min(progress.count, std::max(spec.min, spec.placed)) : progress.count;
   std::vector<uint32_t> fields(Progress::kUsed + progress.used.size());
-  fields[Progress::kPosition] = progress.position, fields[Progress::kCount] = count;
-  fields[Progress::kOwed] = progress.owed, fields[Progress::kDemands] = progress.demands;
+  fields[Progress::kPosition] = progress.position;
+  fields[Progress::kCount] = count;
+  fields[Progress::kOwed] = progress.owed;
+  fields[Progress::kDemands] = progress.demands;
   fields[Progress::kSeen] = progress.seen;
   std::copy(progress.used.begin(), progress.used.end(), fields.begin() + Progress::kUsed);
   return intern(Kind::List, number, intern_operands(kProgress, number >> 5, fields), started);
 }
 
 void Arena::summarize_list(Node& node) {
-  node.exact = false, node.distance = 1;
+  node.exact = false;
+  node.distance = 1;
   if (node.kind != Kind::List) {
     node.first = nodes_[node.b].first;
     node.remembers = node.kind == Kind::ListCapture;
@@ -64,8 +70,9 @@ void Arena::summarize_list(Node& node) {
   ListSpec& spec = specs_[node.a];
   ByteSet starts = first(spec.close) | first(node.c ? spec.separator : spec.lead);
   if (!node.c) {
-    node.recursive = spec.recursive, node.remembers = spec.distinct && !spec.extras.empty();
-    spec.priced = false;  // this is summarized anew when a rule's length changes
+    node.recursive = spec.recursive;
+    node.remembers = spec.distinct && !spec.extras.empty();
+    spec.priced = false;  // The list is summarized again when a rule's length changes.
     if (nullable(spec.lead)) {
       starts |= first(spec.keys);
       for (const auto& extra : spec.extras) starts |= first(extra.key);
@@ -87,6 +94,7 @@ Id Arena::unfold(Id id) {
   return nodes_[id].unfolded = next;
 }
 
+// Returns the union of the members that may come next, each from its key to the end of the list.
 Id Arena::members(Id list) {
   const ListSpec& spec = specs_[nodes_[list].a];
   const Progress progress = progress_of(list);
@@ -103,7 +111,7 @@ Id Arena::members(Id list) {
   return options;
 }
 
-// The spellings of all keys that a shortest completion may have after the next member.
+// Returns the spellings of all extra keys that a shortest completion may need after the next member.
 Id Arena::wanted_keys(const ListSpec& spec, const Progress& progress) {
   const uint64_t certain = uint64_t(progress.count) + progress.owed + 1;
   const size_t needed = (certain < spec.min ? spec.min - certain : 0) + std::popcount(progress.demands);
@@ -129,18 +137,20 @@ Id Arena::list_key(Id list, Id words) {
   return either(ended, list_key(list, intern(Kind::Words, range.a + 1, range.b, range.c)));
 }
 
-// The rest of a key, from `depth` bytes into it, and all that follows.
+// Returns the rest of the key with word `number`, from `depth` bytes into it, and all that follows.
 Id Arena::from_key(Id list, uint32_t number, uint32_t depth) {
-  // By content, so that alternative lists that start with the same key share it.
+  // The literal is looked up by its content, so that alternative lists that start with the same key share it.
   const Id key = literal(std::string(word(number).substr(depth)));
   return concat(key, after_word(list, number));
 }
 
+// Returns what follows the key of an entry: the rest of its member, and then the rest of the list.
 Id Arena::after_key(Id list, uint32_t entry) {
   const uint32_t number = nodes_[list].a;
   const ListSpec& spec = specs_[number];
   Progress progress = progress_of(list);
-  progress.count += 1, progress.owed -= spec.entries[entry].required;
+  progress.count += 1;
+  progress.owed -= spec.entries[entry].required;
   if (entry < spec.ordered) {
     progress.position = entry + 1;
   } else {
@@ -152,19 +162,22 @@ Id Arena::after_key(Id list, uint32_t entry) {
   return concat(spec.joiner, concat(spec.entries[entry].value, rest));
 }
 
+// Returns what follows the key of an extra. `key` holds the spellings of that key, or is kNothing if the list
+// need not remember it.
 Id Arena::after_extra_key(Id list, uint32_t extra, Id key) {
   const uint32_t number = nodes_[list].a;
   const ListSpec& spec = specs_[number];
   Progress progress = progress_of(list);
-  progress.count += 1, progress.position = spec.ordered;
+  progress.count += 1;
+  progress.position = spec.ordered;
   progress.demands &= ~spec.extras[extra].meets;
   if (key != kNothing) progress.seen = with_key(progress.seen, key);
   const Id rest = concat(spec.trail, list_at(number, progress, true));
   return concat(spec.joiner, concat(spec.extras[extra].value, rest));
 }
 
-// The key is wrapped in a repeat of exactly one, since `concat` would otherwise splice its parts into the
-// chain.
+// Adds a key to the chain `seen`. The key is wrapped in a repeat of exactly one, since `concat` would
+// otherwise splice its parts into the chain.
 Id Arena::with_key(Id seen, Id key) { return concat(intern(Kind::Repeat, key, 1, 1), seen); }
 
 std::vector<Id> Arena::seen_keys(Id seen) {

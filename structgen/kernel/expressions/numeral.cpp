@@ -1,3 +1,4 @@
+// The arithmetic of a Numeral: how each byte changes what is left open, and how short a completion can be.
 #include "expressions/numeral.h"
 
 #include <numeric>
@@ -23,12 +24,14 @@ constexpr uint64_t power_of_ten(uint32_t exponent) {
 }
 constexpr uint64_t kOne = power_of_ten(kPlaces);
 
+// Returns residue × 10^places, modulo `modulus`.
 uint32_t shifted(uint64_t residue, uint32_t places, uint32_t modulus) {
   while (places--) residue = residue * 10 % modulus;
   return uint32_t(residue);
 }
 
-// The bytes in the shortest exponent from `first` to `last`. An exponent of 0 is left out.
+// Returns the bytes in the shortest exponent from `first` to `last`, with its `e` and its sign. An exponent
+// of 0 need not be written.
 uint32_t exponent_length(int32_t first, int32_t last) {
   if (first <= 0 && last >= 0) return 0;
   uint32_t length = last < 0 ? 2 : 1;
@@ -52,12 +55,15 @@ std::optional<Numeral> Numeral::after(uint8_t byte) const {
   if (byte >= '0' && byte <= '9') return after_mantissa_digit(byte - '0');
   Numeral next;
   if (byte == '.' && (phase_ == kLoneZero || phase_ == kWhole)) {
-    next = *this, next.phase_ = kPoint;
+    next = *this;
+    next.phase_ = kPoint;
     return next;
   }
   if ((byte != 'e' && byte != 'E') || (phase_ != kWhole && phase_ != kFraction)) return {};
   const Range range = exponents(0);
-  next.phase_ = kMark, next.least_ = range.first, next.most_ = range.last;
+  next.phase_ = kMark;
+  next.least_ = range.first;
+  next.most_ = range.last;
   next.left_.digits = kExponentDigits;
   return next;
 }
@@ -70,12 +76,18 @@ std::optional<Numeral> Numeral::after_mantissa_digit(uint32_t digit) const {
     return next;
   }
   next.phase_ = phase_ <= kWhole ? kWhole : kFraction;
-  if (next.phase_ == kWhole) --next.least_, --next.most_;
-  else if (modulus_) ++next.step_exponent_;
+  if (next.phase_ == kWhole) {
+    --next.least_;
+    --next.most_;
+  } else if (modulus_) {
+    ++next.step_exponent_;
+  }
 
   if (!has_digit_ && !digit) {
     if (!left_.zeros) return {};
-    --next.left_.zeros, ++next.least_, ++next.most_;
+    --next.left_.zeros;
+    ++next.least_;
+    ++next.most_;
     return next;
   }
   if (!left_.digits || (digit && !left_.precision)) return {};
@@ -91,43 +103,53 @@ std::optional<Numeral> Numeral::after_mantissa_digit(uint32_t digit) const {
   return next;
 }
 
-// A digit that differs from a bound's own settles that bound: its exponent is then allowed or lost for good.
+// Compares a digit with the next digit of each bound. A digit that differs settles that bound, and the
+// exponent at that end of the range is then either allowed or ruled out, whatever digits follow.
 void Numeral::compare_with_bounds(uint32_t digit) {
   const uint64_t written = digit * kOne, low = low_ * 10, high = high_ * 10;
   if (written <= low && low - written < kOne) {
     low_ = low - written;
   } else {
     least_ += written < low;
-    low_ = 0, low_is_open_ = false;
+    low_ = 0;
+    low_is_open_ = false;
   }
   const bool too_high = high_is_open_ ? written >= high : written > high;
   if (!too_high && high - written < kOne) {
     high_ = high - written;
   } else {
     most_ -= too_high;
-    high_ = kOne, high_is_open_ = true;
+    high_ = kOne;
+    high_is_open_ = true;
   }
 }
 
 std::optional<Numeral> Numeral::after_exponent_byte(uint8_t byte) const {
   Numeral next = *this;
   if (phase_ == kMark) {
-    if (byte == '-') next.least_ = -most_, next.most_ = -least_;
-    next.least_ = std::max(next.least_, 0), next.phase_ = kSign;
+    if (byte == '-') {
+      next.least_ = -most_;
+      next.most_ = -least_;
+    }
+    next.least_ = std::max(next.least_, 0);
+    next.phase_ = kSign;
     if (byte == '-' || byte == '+') return next;
   }
   if (byte < '0' || byte > '9' || !left_.digits) return {};
-  next.phase_ = kExponent, next.residue_ = residue_ * 10 + (byte - '0');
+  next.phase_ = kExponent;
+  next.residue_ = residue_ * 10 + (byte - '0');
   --next.left_.digits;
-  // No further digit fits, so all such numerals that are in range can be one state.
+  // If no further digit fits the exponent, all numerals that are in range can share one final state.
   if (const int32_t value = int32_t(next.residue_); value * 10 > next.most_) {
     if (value < next.least_ || value > next.most_) return {};
-    next.least_ = next.most_ = 0, next.residue_ = next.left_.digits = 0;
+    next.least_ = next.most_ = 0;
+    next.residue_ = next.left_.digits = 0;
   }
   return next;
 }
 
-// Whether some `more` digits, with this exponent, stay within the bounds and make a multiple of `modulus`.
+// Says whether some choice of `more` further digits, with this exponent, stays within the bounds and makes a
+// multiple of `modulus`.
 bool Numeral::allows(int32_t exponent, uint32_t more, uint32_t modulus) const {
   const uint64_t unit = power_of_ten(kPlaces - more);
   uint64_t first = has_digit_ ? 0 : power_of_ten(more - 1), end = power_of_ten(more);
@@ -164,6 +186,8 @@ Numeral::Range Numeral::exponents(uint32_t more) const {
   return allows_most ? Range{most_, most_} : kNone;
 }
 
+// Returns the shortest length from a place before the point. It tries each number of further significant
+// digits, and each place for the point among them.
 uint32_t Numeral::shortest_from_whole() const {
   uint32_t best = kNever;
   for (uint32_t more = 0; more <= std::min(left_.precision, kPlaces) && more < best; ++more) {
@@ -173,12 +197,13 @@ uint32_t Numeral::shortest_from_whole() const {
     for (uint32_t whole = !has_digit_; whole <= std::min(more + kUsefulZeros, left_.digits); ++whole) {
       const uint32_t exponent = exponent_length(range.first - int32_t(whole), range.last - int32_t(whole));
       if (whole < more) best = std::min(best, more + 1 + exponent);
-      else best = std::min(best, whole + (exponent ? exponent : 2));  // digits alone need .0 or e0
+      else best = std::min(best, whole + (exponent ? exponent : 2));  // Digits alone need .0 or e0.
     }
   }
   return best;
 }
 
+// Returns the shortest length from a place after the point, where at least `digits_owed` digits must follow.
 uint32_t Numeral::shortest_from_fraction(uint32_t digits_owed) const {
   if (digits_owed && has_digit_ && !left_.digits) return kNever;
   uint32_t best = kNever;

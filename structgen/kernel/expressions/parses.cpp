@@ -1,11 +1,13 @@
-// An ambiguous grammar has many parses at once, each with its stack. They stay polynomial as in a GLR
-// parser: all stacks with the same top take one step together, and share what that step pushes.
+// Derivatives for ambiguous grammars, where one state holds many parses, each with a stack of its own.
+//
+// The work stays polynomial as it does in a GLR parser: all stacks with the same top take one step together,
+// and share what that step pushes.
 #include "expressions/arena.h"
 
 namespace structgen {
 
 Id Arena::derive_parses(Id state, uint8_t byte, ByteSet& same) {
-  std::vector<std::pair<Id, Id>> stacks;  // each as its top and the rest
+  std::vector<std::pair<Id, Id>> stacks;  // Each pair is the top of a stack and the rest of it.
   Map<bool> seen;
   for (std::vector pending = {state}; !pending.empty();) {
     const Id id = pending.back();
@@ -36,7 +38,8 @@ Id Arena::derive_parses(Id state, uint8_t byte, ByteSet& same) {
   return options.size() == 1 ? options[0] : any_of(options);
 }
 
-// Puts `stack` under each parse in `top`. A union left as a head would be a new kind of top at every step.
+// Concatenates `top` and `stack`, by putting `stack` under each parse in `top`. If a union stayed at the
+// head, it would be a different top at every step, and no stacks could step together.
 Id Arena::push(Id top, Id stack) {
   if (!nodes_[top].nests || stack == kEpsilon) return concat(top, stack);
   const Fuel::Level level(fuel);

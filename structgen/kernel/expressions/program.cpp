@@ -1,3 +1,4 @@
+// Builds programs, loads them into an arena, and turns them into bytes and back.
 #include "expressions/program.h"
 
 #include <atomic>
@@ -12,17 +13,26 @@ void require(bool condition) {
   if (!condition) throw std::logic_error("malformed expression");
 }
 
+// Reads the arguments of Op::List, in the order in which `keyed_list` in compilers/expr.py writes them.
 ListSpec list_spec(std::span<const Id> operands, std::span<const uint32_t> numbers) {
   require(operands.size() >= 6 && numbers.size() >= 8 && numbers[7] <= numbers.size() - 8);
   ListSpec spec{};
-  spec.keys = operands[0], spec.lead = operands[1], spec.joiner = operands[2];
-  spec.trail = operands[3], spec.separator = operands[4], spec.close = operands[5];
-  spec.ordered = numbers[0], spec.late = numbers[1], spec.min = numbers[2], spec.max = numbers[3];
+  spec.keys = operands[0];
+  spec.lead = operands[1];
+  spec.joiner = operands[2];
+  spec.trail = operands[3];
+  spec.separator = operands[4];
+  spec.close = operands[5];
+  spec.ordered = numbers[0];
+  spec.late = numbers[1];
+  spec.min = numbers[2];
+  spec.max = numbers[3];
   spec.distinct = numbers[4];
   spec.demands = numbers[5];
   const size_t entries = numbers[6];
   spec.aliases.assign(numbers.begin() + 8, numbers.begin() + 8 + numbers[7]);
-  operands = operands.subspan(6), numbers = numbers.subspan(8 + spec.aliases.size());
+  operands = operands.subspan(6);
+  numbers = numbers.subspan(8 + spec.aliases.size());
   require(spec.ordered <= entries && entries <= numbers.size() && operands.size() == numbers.size() &&
           (numbers.size() - entries) % 2 == 0);
   spec.entries.reserve(entries);
@@ -32,6 +42,7 @@ ListSpec list_spec(std::span<const Id> operands, std::span<const uint32_t> numbe
   return spec;
 }
 
+// Reads the arguments of Op::Numeral, in the order in which `numerals` in compilers/expr.py writes them.
 Numeral numeral_from(std::span<const uint32_t> numbers) {
   const auto bound = [&](size_t at) {
     return Decimal{numbers[at] * uint64_t(1'000'000'000) + numbers[at + 1], int32_t(numbers[at + 2])};
@@ -41,6 +52,7 @@ Numeral numeral_from(std::span<const uint32_t> numbers) {
   return numeral;
 }
 
+// Appends the size of `items` in bytes, and then those bytes.
 template <class Items>
 void put(std::string& out, const Items& items) {
   const uint64_t size = items.size() * sizeof items[0];
@@ -48,6 +60,7 @@ void put(std::string& out, const Items& items) {
   if (size) out.append(reinterpret_cast<const char*>(items.data()), size);
 }
 
+// Removes what `put` wrote from the front of `in`, and stores it in `items`.
 template <class Items>
 void take(std::string_view& in, Items& items) {
   uint64_t size;
@@ -77,7 +90,7 @@ uint32_t Program::add(Op op, std::span<const uint32_t> operands, std::span<const
   return uint32_t(instructions_.size() - 1);
 }
 
-// The numbers are the texts' boundaries in the pool.
+// The texts are appended to `text_`, and the instruction's numbers are their boundaries there.
 uint32_t Program::add_texts(Op op, std::span<const std::string_view> texts) {
   instructions_.push_back({op, uint32_t(arguments_.size()), 0, uint32_t(texts.size() + 1)});
   arguments_.push_back(uint32_t(text_.size()));
@@ -85,6 +98,7 @@ uint32_t Program::add_texts(Op op, std::span<const std::string_view> texts) {
   return uint32_t(instructions_.size() - 1);
 }
 
+// Builds the node for one instruction, whose operands are already built.
 Id Program::run(const Instruction& instruction, std::span<const Id> operands, Arena& arena) const {
   const std::span numbers(arguments_.data() + instruction.begin + instruction.operands, instruction.numbers);
   const auto takes = [&](size_t operand_count, size_t number_count) {
@@ -95,7 +109,8 @@ Id Program::run(const Instruction& instruction, std::span<const Id> operands, Ar
   };
   switch (instruction.op) {
     case Op::Literal:
-      return takes(0, 2), arena.literal(text(0));
+      takes(0, 2);
+      return arena.literal(text(0));
     case Op::Words: {
       std::vector<std::string_view> texts(numbers.size() - 1);
       for (size_t i = 0; i < texts.size(); ++i) texts[i] = text(i);
@@ -121,19 +136,27 @@ Id Program::run(const Instruction& instruction, std::span<const Id> operands, Ar
     case Op::Union:
       return arena.any_of(operands);
     case Op::Repeat:
-      return takes(1, 2), arena.repeat(operands[0], numbers[0], numbers[1]);
+      takes(1, 2);
+      return arena.repeat(operands[0], numbers[0], numbers[1]);
     case Op::And:
-      return takes(2, 0), arena.both(operands[0], operands[1]);
+      takes(2, 0);
+      return arena.both(operands[0], operands[1]);
     case Op::Minus:
-      return takes(2, 0), arena.minus(operands[0], operands[1]);
+      takes(2, 0);
+      return arena.minus(operands[0], operands[1]);
     case Op::Earliest:
-      return takes(1, 1), arena.earliest(operands[0], numbers[0]);
+      takes(1, 1);
+      return arena.earliest(operands[0], numbers[0]);
     case Op::Lexeme:
-      return takes(1, 0), arena.lexeme(operands[0]);
+      takes(1, 0);
+      return arena.lexeme(operands[0]);
     case Op::Residue:
-      return takes(0, 1), require(numbers[0]), arena.residue(numbers[0], 0);
+      takes(0, 1);
+      require(numbers[0]);
+      return arena.residue(numbers[0], 0);
     case Op::Numeral:
-      return takes(0, 11), arena.numeral(numeral_from(numbers));
+      takes(0, 11);
+      return arena.numeral(numeral_from(numbers));
     case Op::List:
       return arena.list(list_spec(operands, numbers));
     case Op::Part:
@@ -141,17 +164,23 @@ Id Program::run(const Instruction& instruction, std::span<const Id> operands, Ar
     case Op::Rule:
       return arena.declare_rule();
     case Op::Define:
-      return takes(2, 0), arena.define_rule(operands[0], operands[1]), operands[0];
+      takes(2, 0);
+      arena.define_rule(operands[0], operands[1]);
+      return operands[0];
   }
   throw std::logic_error("malformed expression");
 }
 
-// Parts come first, each once. Returns the program's place among those written.
+// Writes the program after its parts, and writes a shared part only once. Returns the program's index among
+// those that are written.
 uint32_t Program::write(std::string& out, Map<uint32_t>& written) const {
   if (const uint32_t* known = written.find(serial_)) return *known;
   std::vector<uint32_t> parts;
   for (const auto& part : parts_) parts.push_back(part->write(out, written));
-  put(out, parts), put(out, instructions_), put(out, arguments_), put(out, text_);
+  put(out, parts);
+  put(out, instructions_);
+  put(out, arguments_);
+  put(out, text_);
   return written.insert(serial_, uint32_t(written.entries().size()));
 }
 
@@ -167,8 +196,10 @@ std::shared_ptr<const Program> Program::from_bytes(std::string_view in) {
   do {
     const auto program = std::make_shared<Program>();
     std::vector<uint32_t> parts;
-    take(in, parts), take(in, program->instructions_), take(in, program->arguments_),
-        take(in, program->text_);
+    take(in, parts);
+    take(in, program->instructions_);
+    take(in, program->arguments_);
+    take(in, program->text_);
     for (const uint32_t part : parts) program->parts_.push_back(read.at(part));
     read.push_back(program);
   } while (!in.empty());
@@ -177,7 +208,8 @@ std::shared_ptr<const Program> Program::from_bytes(std::string_view in) {
 
 Id Program::load(Arena& arena) const {
   if (const Id* known = arena.programs.find(serial_)) return *known;
-  for (const auto& part : parts_) part->load(arena);  // their rules are solved before ours are declared
+  // The parts are loaded first, so that their rules are solved before this program's rules are declared.
+  for (const auto& part : parts_) part->load(arena);
   const Id first_new = arena.size();
   std::vector<Id> results, operands;
   results.reserve(instructions_.size());

@@ -1,4 +1,4 @@
-// A program on bytes alone, with no vocabulary: for judging texts.
+// Runs a program on plain bytes, with no vocabulary. The compilers and `structgen.check` judge texts with it.
 #pragma once
 
 #include <memory>
@@ -8,13 +8,15 @@
 
 namespace structgen {
 
+// A program with a small arena of its own. It serves one thread at a time.
 class Recognizer {
  public:
+  // The place at which `read` stopped, and what could have come next.
   struct Stop {
-    size_t position;  // the bytes before it can still be completed
+    size_t position;  // The text before this offset can still be completed.
     bool may_end;
-    std::string expected;  // the bytes that may come next
-    std::string ending;    // the start of the shortest completion
+    std::string expected;  // Any of these bytes may come next.
+    std::string ending;    // The shortest completion starts with this.
   };
 
   explicit Recognizer(std::shared_ptr<const Program> program) : program_(std::move(program)) {}
@@ -30,11 +32,14 @@ class Recognizer {
     return arena_->nullable(state);
   }
 
+  // Reads `text` up to its end, or up to the first byte that leads to a dead state.
   Stop read(std::string_view text) {
     Id state = start();
     Stop stop{};
-    for (Id next; stop.position < text.size() && arena_->live(next = advance(state, text[stop.position]));)
-      state = next, ++stop.position;
+    for (Id next; stop.position < text.size() && arena_->live(next = advance(state, text[stop.position]));) {
+      state = next;
+      ++stop.position;
+    }
     stop.may_end = arena_->nullable(state);
     ByteSet(arena_->first(state)).each([&](uint8_t byte) {
       if (arena_->live(advance(state, byte))) stop.expected += char(byte);
@@ -46,7 +51,8 @@ class Recognizer {
     return stop;
   }
 
-  // rehearsal.cpp. Throws LimitError if following the program's texts could exceed the limit on work.
+  // Throws LimitError if following the program's texts is likely to exceed the work limit. rehearsal.cpp
+  // defines it.
   void rehearse();
 
  private:
@@ -54,6 +60,8 @@ class Recognizer {
   // Recognizers of patterns are kept for reuse, so each must stay small.
   static constexpr size_t kKeptBytes = 1 << 20;
 
+  // Returns the root. The program is loaded into a fresh arena if the last load failed or the arena has grown
+  // too large.
   Id start() {
     if (!arena_ || root_ == kNever || arena_->bytes() > loaded_bytes_ + kKeptBytes) {
       root_ = kNever;
@@ -64,6 +72,7 @@ class Recognizer {
     return root_;
   }
 
+  // Each byte gets the full work limit, so that a text may have any length.
   Id advance(Id state, uint8_t byte) {
     arena_->fuel.refill();
     return arena_->step(state, byte);

@@ -1,7 +1,9 @@
-// A trial of an intersection of patterns, so that one that is too costly is refused before the first token.
+// A trial run of an intersection of patterns, so that one that is too costly is refused before the first
+// token.
 //
-// States are built as they are visited, and one mask may visit a new state for each token of the vocabulary.
-// So what matters is the work for a new state. It is sampled here, on random texts with a fixed seed.
+// States are built when they are first visited, and one mask may visit an unbuilt state for each token of the
+// vocabulary. So what matters is the work that it takes to build a state. That work is sampled here, on
+// random texts with a fixed seed.
 #include <random>
 
 #include "expressions/recognizer.h"
@@ -12,10 +14,11 @@ namespace {
 
 // These are roughly the bytes of a vocabulary, which has mostly letters.
 constexpr std::string_view kUsualBytes = "eeeettaaooiinnsshrdlcumwfgypbvkjxqz    ETAOINS0123456789.,-_:/@";
-// If so many bytes fit the allowance of a compile, a mask that visits every token should fit the larger one
-// of an output. This is an estimate from a sample, not a bound.
+// If this many bytes fit the work limit of a compile, a mask that visits every token should fit the larger
+// limit of an output. This is an estimate from a sample, not a bound.
 constexpr int64_t kRehearsedBytes = 49'152;
-// A trial ends early, after a round of bytes that took this small a share of the work that they may take.
+// Bytes are tried in rounds. The trial ends early after a round that took less than 1 / kSafeShare of the
+// work that its bytes may take.
 constexpr int64_t kRoundBytes = 256, kSafeShare = 4;
 constexpr int kLongestText = 120;
 
@@ -36,9 +39,12 @@ void Recognizer::rehearse() {
     for (int64_t i = 0; i < kRoundBytes; ++i) {
       const bool is_stuck = misses > 3;
       if (length > kLongestText || (is_stuck && arena.nullable(state))) {
-        state = root, length = misses = 0;
+        state = root;
+        length = misses = 0;
       } else if (const Id next = arena.step(state, random_byte(state, is_stuck)); arena.live(next)) {
-        state = next, misses = 0, ++length;
+        state = next;
+        misses = 0;
+        ++length;
       } else {
         ++misses;
       }

@@ -1,5 +1,6 @@
-// The shortest text of an intersection or a difference, which can be empty without looking so. It is found
-// by a search over derivatives, whose answers are remembered in the nodes.
+// The shortest text of an intersection or a difference. Such a node can be dead although both of its operands
+// are live, so only a search over its derivatives can tell. What the search learns about the states on its
+// way is stored in their nodes.
 #include <queue>
 #include <tuple>
 
@@ -7,15 +8,20 @@
 
 namespace structgen {
 
-// Alternatives make few sets while they are no more than this many, and all but one no longer than this.
-// Following those apart would only multiply the states of an intersection.
+// A union is not split if it has at most this many alternatives, and all but one have a text of at most this
+// many bytes. Such alternatives make few sets, so splitting them would only multiply the states of an
+// intersection.
 constexpr uint32_t kFollowedTogether = 3;
 
-// Raises a product's lower bound to the true lengths of its operands, which have fewer states than it
-// and are shared with its neighbours. Any other node is simply measured. Returns whether that changed it.
+// Raises a product's lower bound to the exact lengths of its operands. They have fewer states than the
+// product, and neighbouring products share them. A node that needs no search is simply measured. Returns
+// whether anything was learned.
 bool Arena::tighten(Id id) {
   const Node node = nodes_[id];
-  if (!needs_search(node)) return shortest(id), true;
+  if (!needs_search(node)) {
+    shortest(id);
+    return true;
+  }
   if (!is_product(node)) return false;
   const uint32_t bound = std::max(shortest(node.a), node.kind == Kind::And ? shortest(node.b) : 0);
   if (bound <= nodes_[id].distance) return false;
@@ -24,8 +30,9 @@ bool Arena::tighten(Id id) {
   return true;
 }
 
-// Alternatives that start alike would be followed together, and a pattern such as `a.{20}b` has a million
-// sets of them. Followed apart, it has twenty. Returns nothing if there are no such alternatives.
+// Splits a state into alternatives that can be searched separately, or returns nothing if that wouldn't help.
+// Alternatives that start alike are otherwise followed together, as a set. The pattern `a.{20}b` has a
+// million such sets, but only twenty alternatives.
 std::vector<Id> Arena::split(Id id) {
   const Fuel::Level level(fuel);
   const Node node = nodes_[id];
@@ -69,8 +76,8 @@ std::vector<Id> Arena::split(Id id) {
   return parts;
 }
 
-// The order of an object's keys changes neither its value nor its length, so a search for a value that is
-// new needs to try only one order.
+// Narrows an object that is about to start a key, so that it starts a required one. The order of the keys
+// changes neither an object's value nor its length, so a search for an unseen value needs only one order.
 Id Arena::with_owed_key_first(Id id) {
   const Fuel::Level level(fuel);
   const Node node = nodes_[id];
@@ -101,14 +108,15 @@ Id Arena::with_owed_key_first(Id id) {
   }
 }
 
-// A capture tells apart all the spellings of one value, which a search should visit only once.
+// Returns the key under which a search records a state. Captures tell apart all the spellings of one value,
+// but a search should visit that value only once.
 uint64_t Arena::search_key(Id id) {
   const Node node = nodes_[id];
   if (node.kind != Kind::Unseen || !nodes_[node.a].remembers) return id;
   return uint64_t(node.b) << 32 | recall(node.a).forgetful;
 }
 
-// The least of the parts' lengths, which is known to be `bound` or more.
+// Returns the least of the parts' shortest lengths. The caller knows that it is at least `bound`.
 uint32_t Arena::shortest_of(std::vector<Id>& parts, uint32_t bound) {
   std::sort(parts.begin(), parts.end(), [&](Id x, Id y) { return nodes_[x].distance < nodes_[y].distance; });
   uint32_t best = kNever;
@@ -117,14 +125,16 @@ uint32_t Arena::shortest_of(std::vector<Id>& parts, uint32_t bound) {
   return best;
 }
 
-// A*, guided by the nodes' lower bounds. It ends at the first state whose length is known.
+// Runs an A* search that is guided by the nodes' lower bounds. It ends at the first state whose exact length
+// is known.
 uint32_t Arena::search(Id start) {
-  // Most searches need one step, and then no tables.
+  // Most searches are settled by one step, so that is tried before any table is allocated.
   bool settled = false;
   tighten(start);
   const uint32_t bound = nodes_[start].distance;
   if (bound == kNever) return kNever;
-  // Alternatives are few and are met again, while their sets are many. So no set is ever stepped here.
+  // Single alternatives are few and are met again, while sets of them are many. So a state that can be split
+  // is never stepped as a whole.
   if (std::vector<Id> parts = split(start); !parts.empty()) return shortest_of(parts, bound);
   each_move(start, ByteSet::all(), [&](const ByteSet&, Id next) {
     settled = nodes_[next].exact && add_lengths(nodes_[next].distance, 1) == bound;
@@ -132,13 +142,16 @@ uint32_t Arena::search(Id start) {
   });
   if (settled) return bound;
 
+  // A state that the search has reached, `depth` bytes from the start.
   struct Visit {
     Id id;
     uint32_t depth;
-    uint64_t parent;  // its key, or 0 for the start
+    uint64_t parent;  // This is the search key of the state before it, or 0 for the start.
   };
   Map<Visit> visits;
-  // Among equals the deepest goes first, so a long forced run is followed, not widened.
+  // A ticket holds the estimated length, whether that is only a bound, the inverted depth, and the key. Among
+  // equal estimates the deepest state goes first, so the search follows a long forced run to its end before
+  // it tries others.
   using Ticket = std::tuple<uint32_t, bool, uint32_t, uint64_t>;
   std::priority_queue<Ticket, std::vector<Ticket>, std::greater<>> queue;
   const auto enqueue = [&](uint64_t key, Visit visit) {
@@ -167,8 +180,10 @@ uint32_t Arena::search(Id start) {
     }
     if (!open) {
       length = estimate;
-      for (const Visit* on_path = visits.find(key); on_path; on_path = visits.find(on_path->parent))
-        nodes_[on_path->id].exact = true, nodes_[on_path->id].distance = length - on_path->depth;
+      for (const Visit* on_path = visits.find(key); on_path; on_path = visits.find(on_path->parent)) {
+        nodes_[on_path->id].exact = true;
+        nodes_[on_path->id].distance = length - on_path->depth;
+      }
       break;
     }
     const std::vector<Id> parts = split(visit.id);
@@ -179,11 +194,16 @@ uint32_t Arena::search(Id start) {
       return true;
     });
   }
+  // The result also bounds the length of every other state that was reached.
   for (const auto& [key, visit] : visits.entries()) {
     Node& node = nodes_[visit.id];
     if (node.exact) continue;
-    if (length == kNever) node.distance = kNever, node.exact = true;
-    else if (length > visit.depth) node.distance = std::max(node.distance, length - visit.depth);
+    if (length == kNever) {
+      node.distance = kNever;
+      node.exact = true;
+    } else {
+      if (length > visit.depth) node.distance = std::max(node.distance, length - visit.depth);
+    }
   }
   return length;
 }

@@ -1,5 +1,7 @@
-// The length of an expression's shortest text. It is exact, because two promises rest on it: a state
-// is live if it has one, and the budget plans with it.
+// The length of an expression's shortest text, and the preferred text of that length.
+//
+// The length must be exact, for two reasons. A state with no completion is dead, and a token that leads to
+// one is masked. The budget also plans with the length, so that an output can always be finished.
 #include <array>
 
 #include "expressions/arena.h"
@@ -29,6 +31,7 @@ std::string to_ranks(std::string text) {
   return text;
 }
 
+// Finds and stores the exact length of a node that has only a lower bound so far.
 uint32_t Arena::measure(Id id) {
   const Fuel::Level level(fuel);
   const Node node = nodes_[id];
@@ -39,7 +42,8 @@ uint32_t Arena::measure(Id id) {
         length = add_lengths(shortest(node.a), shortest(node.b));
         break;
       }
-      std::vector<Id> chain;  // as long as the output is deep
+      // A chain can be as long as the output is deep, so it is measured from its end, without recursion.
+      std::vector<Id> chain;
       Id rest = node.b;
       for (; nodes_[rest].kind == Kind::Concat && !nodes_[rest].exact; rest = tail(rest))
         chain.push_back(rest);
@@ -77,10 +81,12 @@ uint32_t Arena::measure(Id id) {
 }
 
 uint8_t Arena::preferred_byte(Id id) {
+  // A set with a number below 256 holds only that byte.
   if (nodes_[id].first < 256) return uint8_t(nodes_[id].first);
   const uint32_t wanted = shortest(id) - 1;
   const auto is_short = [&](Id next) { return nodes_[next].distance <= wanted && shortest(next) <= wanted; };
-  // A capture has a derivative for each byte, but its forgetful twin rules out whole classes of them.
+  // A capture has a different derivative for each byte. Its forgetful twin is asked first, because that rules
+  // out whole classes of bytes at once.
   const Id forgetful = recall(id).forgetful;
   ByteSet untried = first(id);
   for (const uint8_t byte : kPreferredBytes) {

@@ -1,4 +1,6 @@
-// What each node knows without a search, and the same for rules, as a fixed point.
+// The facts that a node gets from its operands when it is made: whether it is nullable, its first bytes, and
+// bounds on its length. None of them needs a search. Rules refer to each other, so their facts are recomputed
+// until they stop changing.
 #include "expressions/arena.h"
 
 namespace structgen {
@@ -8,11 +10,13 @@ namespace {
 // A static inside a function would be filled under a lock, which a fork could leave held.
 const ByteSet kNumeralBytes = ByteSet::of("0123456789.eE+-");
 
+// Multiplies a length by a count, where either may be kNever.
 uint32_t times(uint32_t length, uint32_t count) {
   if (!length || !count) return 0;
   return length == kNever || count == kNever ? kNever : clamp_length(uint64_t(length) * count);
 }
 
+// Returns the fewest digits that can be written after `remainder` to give a multiple of `modulus`.
 uint32_t digits_to_multiple(uint64_t modulus, uint64_t remainder) {
   uint32_t digits = 0;
   for (uint64_t span = 1; (modulus - remainder) % modulus >= span; span *= 10, ++digits)
@@ -24,22 +28,31 @@ uint32_t digits_to_multiple(uint64_t modulus, uint64_t remainder) {
 
 void Arena::summarize(Node& node) {
   const auto inherit = [&](const Node& from) {
-    node.nullable = from.nullable, node.exact = from.exact, node.recursive = from.recursive;
+    node.nullable = from.nullable;
+    node.exact = from.exact;
+    node.recursive = from.recursive;
     node.nests = from.nests && node.kind != Kind::Lexeme;
-    node.first = from.first, node.distance = from.distance, node.longest = from.longest;
+    node.first = from.first;
+    node.distance = from.distance;
+    node.longest = from.longest;
   };
   switch (node.kind) {
     case Kind::Nothing:
-      node.first = intern_set({}), node.longest = 0;
+      node.first = intern_set({});
+      node.longest = 0;
       break;
     case Kind::Epsilon:
-      node.first = intern_set({}), node.nullable = true, node.distance = node.longest = 0;
+      node.first = intern_set({});
+      node.nullable = true;
+      node.distance = node.longest = 0;
       break;
     case Kind::Bytes:
-      node.first = node.a, node.distance = node.longest = 1;
+      node.first = node.a;
+      node.distance = node.longest = 1;
       break;
     case Kind::Literal:
-      node.first = uint8_t(text_[node.a]), node.distance = node.longest = node.b;
+      node.first = uint8_t(text_[node.a]);
+      node.distance = node.longest = node.b;
       break;
     case Kind::Words:
       summarize_words(node);
@@ -61,8 +74,11 @@ void Arena::summarize(Node& node) {
       ByteSet starts;
       for (uint32_t i = 0; i < node.b; ++i) {
         const Node& option = nodes_[operand(node, i)];
-        node.nullable |= option.nullable, node.exact &= option.exact, node.recursive |= option.recursive;
-        node.nests |= option.nests, node.remembers |= option.remembers;
+        node.nullable |= option.nullable;
+        node.exact &= option.exact;
+        node.recursive |= option.recursive;
+        node.nests |= option.nests;
+        node.remembers |= option.remembers;
         node.distance = std::min(node.distance, option.distance);
         node.longest = std::max(node.longest, option.longest);
         starts |= sets_[option.first];
@@ -72,13 +88,15 @@ void Arena::summarize(Node& node) {
     }
     case Kind::Repeat:
       inherit(nodes_[node.a]);
-      node.nullable |= node.b == 0, node.exact |= node.b == 0;
+      node.nullable |= node.b == 0;
+      node.exact |= node.b == 0;
       node.distance = times(node.distance, node.b);
       node.longest = times(node.longest, node.c);
       break;
     case Kind::Rule:
       inherit(nodes_[node.a]);
-      node.recursive = node.nests = true, node.longest = kNever;
+      node.recursive = node.nests = true;
+      node.longest = kNever;
       break;
     case Kind::Earliest:
     case Kind::Lexeme:
@@ -89,8 +107,9 @@ void Arena::summarize(Node& node) {
     case Kind::Unseen: {
       const Node& other = nodes_[node.b];
       inherit(nodes_[node.a]);
-      node.recursive |= other.recursive, node.remembers = node.kind == Kind::Unseen;
-      // A shortest text that is shorter than all that are taken away is still there.
+      node.recursive |= other.recursive;
+      node.remembers = node.kind == Kind::Unseen;
+      // A difference keeps its shortest text if that is shorter than every text that is subtracted.
       const bool keeps_shortest =
           node.kind != Kind::And && node.exact && !node.recursive && node.distance < other.distance;
       if (node.kind == Kind::And) {
@@ -107,13 +126,15 @@ void Arena::summarize(Node& node) {
       break;
     }
     case Kind::Residue:
-      node.first = intern_set(alphabet_), node.nullable = node.b == 0;
+      node.first = intern_set(alphabet_);
+      node.nullable = node.b == 0;
       node.distance = digits_to_multiple(node.a, node.b);
-      node.exact = node.nullable;  // the alphabet may lack a digit
+      node.exact = node.nullable;  // The length is only a bound, since the alphabet may lack a digit.
       break;
     case Kind::Numeral: {
       node.first = intern_set(kNumeralBytes & alphabet_);
-      node.distance = numeral_of(node).shortest(), node.nullable = node.distance == 0;
+      node.distance = numeral_of(node).shortest();
+      node.nullable = node.distance == 0;
       node.exact = node.nullable || node.distance == kNever || (kNumeralBytes - alphabet_).empty();
       break;
     }
@@ -135,14 +156,16 @@ Id Arena::declare_rule() {
   return size() - 1;
 }
 
-// A node comes after its operands, except for a rule's body, so a few sweeps in order settle all.
+// Settles the facts of all nodes from `first_new` on. A node comes after its operands, except that a rule
+// comes before its body, so a few sweeps in order are enough.
 void Arena::solve(Id first_new) {
   const Id end = size();
   std::vector<Id> dependents;
   for (Id id = first_new; id < end; ++id)
     if (nodes_[id].recursive) dependents.push_back(id);
 
-  // First what needs no search. That settles the rules of regular operands, which searches read.
+  // The first stage settles the facts that need no search. That finishes the rules inside the regular
+  // operands of products, which the searches of the second stage will read.
   for (bool changed = !dependents.empty(); changed;) {
     changed = false;
     fuel.spend(dependents.size());
@@ -157,14 +180,17 @@ void Arena::solve(Id first_new) {
     }
   }
 
+  // The second stage finds exact lengths. Each rule that lacks one starts as dead, and gets shorter with each
+  // sweep.
   std::vector<Id> open_rules;
   for (const Id id : dependents) {
     Node& node = nodes_[id];
     if (node.kind != Kind::Rule || node.exact) continue;
-    node.exact = true, node.distance = kNever;
+    node.exact = true;
+    node.distance = kNever;
     open_rules.push_back(id);
   }
-  // In order, so that each measurement finds its operands done and recursion stays shallow.
+  // Nodes are measured in order, so that each finds its operands done and the recursion stays shallow.
   for (bool changed = true; changed;) {
     changed = false;
     for (const Id id : dependents) {

@@ -1,4 +1,5 @@
-// Open-addressing tables that only grow. std::unordered_map costs an allocation per entry.
+// Hashing, and hash tables that only grow. They use open addressing, because std::unordered_map would cost an
+// allocation for each entry.
 #pragma once
 
 #include <cstdint>
@@ -12,6 +13,7 @@
 
 namespace structgen {
 
+// Combines a hash so far with one more value.
 inline uint64_t mix(uint64_t seed, uint64_t value) {
   uint64_t hash = (seed ^ value) * 0x9E3779B97F4A7C15ull;
   return hash ^ hash >> 29;
@@ -25,7 +27,7 @@ inline uint64_t hash_bytes(const void* data, size_t size) {
     std::memcpy(&value, bytes + 8 * i, 8);
     return value;
   };
-  if (size >= 64) {  // four chains, which a CPU runs side by side
+  if (size >= 64) {  // A CPU runs these four independent hashes side by side.
     uint64_t lanes[4] = {1, 2, 3, 4};
     for (; size >= 32; bytes += 32, size -= 32)
       for (int i = 0; i < 4; ++i) lanes[i] = mix(lanes[i], word(i));
@@ -47,7 +49,7 @@ template <class T>
 void reserve_bytes(std::vector<T>& items, size_t bytes) {
   items.reserve(bytes / sizeof(T));
 #ifdef MADV_HUGEPAGE
-  // A fault for every 4 KB would cost a new state more than its computation does.
+  // Huge pages are requested because a page fault for every 4 KB would cost more than computing the states.
   constexpr uintptr_t kHugePage = 2 << 20;
   const uintptr_t begin = uintptr_t(items.data()), aligned = (begin + kHugePage - 1) / kHugePage * kHugePage;
   if (bytes > 4 * kHugePage)
@@ -55,7 +57,7 @@ void reserve_bytes(std::vector<T>& items, size_t bytes) {
 #endif
 }
 
-// Finds the number of a value that is stored elsewhere, by its hash.
+// Maps a hash to the number of a value. The caller stores the values, and compares them in `equal(number)`.
 class Index {
  public:
   static constexpr uint32_t kAbsent = UINT32_MAX;
@@ -85,6 +87,7 @@ class Index {
   size_t bytes() const { return bytes_of(slots_); }
 
  private:
+  // The tag is a part of the hash. It rules out most values without a call of `equal`.
   struct Slot {
     uint32_t tag = 0;
     uint32_t number = kAbsent;
@@ -103,8 +106,9 @@ class Index {
   size_t count_ = 0;
 };
 
-// An index in small parts, chosen by a number that is near for values made at nearly the same time.
-// The part in use stays in the CPU's cache, and no insertion ever rehashes much.
+// An Index that is divided into small shards. The caller picks the shard, so that values that are made at
+// about the same time share one. The shard in use then stays in the CPU's cache, and no insertion has much to
+// rehash.
 class ShardedIndex {
  public:
   template <class Equal>
@@ -129,7 +133,8 @@ class ShardedIndex {
   size_t bytes_ = 0;
 };
 
-// A map from 64-bit keys. An insertion invalidates pointers to values.
+// A map from 64-bit keys, which keeps its entries in order of insertion. An insertion invalidates pointers to
+// values.
 template <class Value, template <class...> class Store = std::vector>
 class Map {
  public:
@@ -158,7 +163,7 @@ class Map {
   Store<Entry> entries_;
 };
 
-// The same, but its values never move.
+// A StableMap is a Map whose values never move.
 template <class Value>
 using StableMap = Map<Value, std::deque>;
 

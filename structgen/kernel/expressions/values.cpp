@@ -1,8 +1,9 @@
-// All the spellings of one JSON value, which a list without repeats subtracts from its later keys.
+// Expressions for all the spellings of one JSON value. A list without repeats subtracts them from its later
+// keys.
 //
 // This is the only file of the kernel that knows JSON. Equal values get the same node, whatever their
-// blanks, escapes, order of keys or notation of numbers. The expressions also take some texts that are
-// not JSON, which does no harm, since they are only ever subtracted.
+// whitespace, escapes, order of keys or notation of numbers. The expressions also match some texts that are
+// not JSON. That does no harm, since they are only ever subtracted.
 #include <cfloat>
 #include <cmath>
 #include <cstdio>
@@ -16,9 +17,10 @@ namespace {
 
 constexpr std::string_view kBlanks = " \t\r\n";
 constexpr std::string_view kEscapeLetters = "\"\\/bfnrt", kEscapedBytes = "\"\\/\b\f\n\r\t";
-// The most bytes that an escape takes for each byte that it stands for, as in \u0041.
+// An escape takes at most this many bytes for each byte that it stands for, as in \u0041.
 constexpr uint32_t kLongestEscape = 6;
 
+// Skips whitespace, and then removes `mark` from the front of `text`. Returns whether the mark was there.
 bool take(std::string_view& text, char mark) {
   text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
   if (!text.starts_with(mark)) return false;
@@ -39,7 +41,7 @@ void append_utf8(std::string& out, uint32_t code) {
   for (int i = following; i--;) out += char(0x80 | (code >> 6 * i & 63));
 }
 
-// Decodes a string from after its opening quote, and takes the closing one too.
+// Decodes a string whose opening quote is already removed, and removes it from `text` with its closing quote.
 std::string take_string(std::string_view& text) {
   std::string decoded;
   for (;;) {
@@ -63,7 +65,7 @@ std::string take_string(std::string_view& text) {
   }
 }
 
-// The point is taken out first, since the C library expects the locale's own.
+// Parses a JSON number. The decimal point is taken out first, since strtod expects the locale's own.
 double read_double(std::string_view numeral) {
   const size_t mark = std::min(numeral.find_first_of("eE"), numeral.size());
   long exponent = mark < numeral.size() ? std::stol(std::string(numeral.substr(mark + 1))) : 0;
@@ -73,7 +75,7 @@ double read_double(std::string_view numeral) {
   return std::strtod((digits + "e" + std::to_string(exponent)).c_str(), nullptr);
 }
 
-// The decimal with the fewest digits that reads back as a positive double.
+// Returns the decimal with the fewest digits that parses back to `value`, which must be positive.
 Decimal shortest_decimal(double value) {
   for (int count = value < DBL_MIN ? 1 : DBL_DIG;; ++count) {
     char printed[40];
@@ -89,7 +91,7 @@ Decimal shortest_decimal(double value) {
   }
 }
 
-// The digits of a double that is a whole number, or nothing.
+// Returns the digits of `value` if it is a whole number, and an empty string otherwise.
 std::string whole_digits(double value) {
   if (value != std::floor(value) || value > DBL_MAX) return {};
   char printed[DBL_MAX_10_EXP + 2];
@@ -103,10 +105,13 @@ Id Arena::any_run_of(std::string_view bytes) { return repeat(byte_in(ByteSet::of
 
 Id Arena::spellings_of_key(const ListSpec& spec, std::string_view key) {
   fuel.spend(key.size() / 16);
-  // An object's lead is the quote that opens its key.
+  // A list with no lead is an array, whose keys are whole values. An object's lead is the quote that opens
+  // its key.
   return spec.lead == kEpsilon ? take_value(key) : string_rest(take_string(key));
 }
 
+// Removes one value from the front of a JSON text, and returns the expression for its spellings. `take_items`
+// and `take_members` do the same for an array and an object whose opening bracket is already removed.
 Id Arena::take_value(std::string_view& text) {
   const Fuel::Level level(fuel);
   if (take(text, '"')) return concat(literal("\""), string_rest(take_string(text)));
@@ -143,7 +148,8 @@ Id Arena::take_members(std::string_view& text) {
                 intern(Kind::Members, intern_alternatives(members), uint32_t(members.size()), kNever));
 }
 
-// The members that are left are listed only when a text gets this far, or each key would cost their square.
+// Writes out a Members node as far as its next member. This is done only when a text gets that far.
+// Otherwise, remembering an object would cost the square of its number of members.
 Id Arena::unfold_members(const Node& node) {
   std::vector<Id> members;
   for (uint32_t i = 0; i < node.b; ++i)
@@ -157,7 +163,8 @@ Id Arena::unfold_members(const Node& node) {
   return node.c == kNever ? next : concat(literal(","), concat(blanks, next));
 }
 
-// Numbers are equal as they are after parsing, where digits alone are exact and all else is a double.
+// Two numbers are equal if they parse to equal values. A numeral of digits alone parses to an exact integer,
+// and any other parses to a double.
 Id Arena::spellings_of_number(std::string_view text) {
   const Id minus_sign = literal("-"), sign = take(text, '-') ? minus_sign : kEpsilon;
   const double value = read_double(text);
@@ -168,7 +175,8 @@ Id Arena::spellings_of_number(std::string_view text) {
   }
   const std::string whole = whole_digits(value);
   if (text.find_first_of(".eE") == text.npos && text != whole) return concat(sign, literal(text));
-  // This range holds all that rounds to the value, and leaves each neighbour its shortest spelling.
+  // The open range between the two neighbouring doubles holds every numeral that rounds to the value. It
+  // leaves out the shortest spelling of each neighbour, so those can still be written.
   const double below = std::nextafter(value, 0.0), above = std::nextafter(value, HUGE_VAL);
   constexpr uint64_t kFirstDigit = 100'000'000'000'000'000;
   const Decimal low = below > 0 ? shortest_decimal(below) : Decimal{kFirstDigit, -400};
@@ -189,7 +197,7 @@ Id Arena::derive_string_rest(const Node& node, uint8_t byte) {
   };
   const uint8_t lead = text_[node.a];
   if (byte != '\\') return skip(1);
-  if (lead >= 0x80 && lead < 0xC0) return kNothing;  // this is the middle of a character
+  if (lead >= 0x80 && lead < 0xC0) return kNothing;  // No escape starts in the middle of a character.
 
   const uint32_t length = 1 + (lead >= 0xC0) + (lead >= 0xE0) + (lead >= 0xF0);
   uint32_t code = length == 1 ? lead : lead & (0x7F >> length);
@@ -213,12 +221,14 @@ Id Arena::derive_string_rest(const Node& node, uint8_t byte) {
 }
 
 void Arena::summarize_value(Node& node) {
-  node.exact = false, node.distance = 1;
+  node.exact = false;
+  node.distance = 1;
   if (node.kind == Kind::Members) {
     node.first = intern_set(ByteSet::of("\",}"));
   } else {
     node.first = join_sets(uint8_t(text_[node.a]), '\\');
-    node.distance = node.b + 1, node.longest = clamp_length(uint64_t(node.b) * kLongestEscape + 1);
+    node.distance = node.b + 1;
+    node.longest = clamp_length(uint64_t(node.b) * kLongestEscape + 1);
   }
 }
 

@@ -1,4 +1,5 @@
-// A set of fixed texts, as a range of a sorted table: a step is a binary search, however many there are.
+// Sets of fixed texts, such as an enum's values or an object's keys. The texts are sorted, so those that
+// share a prefix form a range. A step narrows the range by binary search, however many texts there are.
 #include "expressions/arena.h"
 
 namespace structgen {
@@ -36,7 +37,8 @@ void Arena::summarize_words(Node& range) {
     number = words_from(range, byte + 1);
   }
   range.first = intern_set(starts);
-  range.distance = kNever, range.longest = 0;
+  range.distance = kNever;
+  range.longest = 0;
   fuel.spend((range.b - range.a) / 256);
   for (uint32_t word = range.a; word < range.b; ++word) {
     range.distance = std::min(range.distance, words_[word].length - range.c);

@@ -1,3 +1,5 @@
+// A portable routine and an AVX2 routine for applying a mask. The CPU's features decide between them at run
+// time.
 #include "masks/apply.h"
 
 #include <algorithm>
@@ -23,7 +25,8 @@ void apply_portable(Value* logits, const uint32_t* mask, size_t words, Value fil
 }
 
 #ifdef STRUCTGEN_AVX2
-// Without branches: on a mixed mask, their mispredictions cost more than the blends that they save.
+// This routine has no branch on the mask. On a mixed mask, mispredicted branches would cost more than the
+// blends that they save.
 template <class Value>
 __attribute__((target("avx2"))) void apply_avx2(Value* logits, const uint32_t* mask, size_t words,
                                                 Value fill) {

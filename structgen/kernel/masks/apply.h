@@ -1,5 +1,7 @@
-// Overwrites the logits whose mask bit is clear. Values are handled as bit patterns, so float16 and
-// bfloat16 differ only in the pattern that is given for minus infinity.
+// Applies a mask to logits on the CPU, by overwriting each logit whose bit in the mask is clear.
+//
+// Logits are handled as bit patterns, so float16 and bfloat16 differ only in `fill`, the pattern that is
+// given for minus infinity.
 #pragma once
 
 #include <cstddef>
@@ -7,7 +9,8 @@
 
 namespace structgen {
 
-// Logits past the mask's last word are overwritten too. `portable` keeps to plain C++.
+// Logits beyond the mask's last word are overwritten too. With `portable`, no vector instructions are chosen,
+// so that tests can reach the plain C++ routine on any CPU.
 void apply_mask(uint32_t* logits, size_t width, const uint32_t* mask, size_t words, uint32_t fill,
                 bool portable);
 void apply_mask(uint16_t* logits, size_t width, const uint32_t* mask, size_t words, uint16_t fill,

@@ -1,25 +1,29 @@
+// Spells a state's preferred completion in the fewest tokens, and searches for a detour if it can't be
+// spelled.
 #include "masks/prices.h"
 
 #include <utility>
 
 namespace structgen {
 
-// Each text of a key that must not repeat is a state of its own, so a search through those has no end. A
-// detour tries only so many texts for each place in a key, and so many in all. A way that it misses is
-// masked.
+// Each text of a key that must not repeat is a state of its own, so a search through those would never end.
+// The search for a detour tries only so many texts for each place in a key, and so many in all. A token whose
+// detour is missed is masked.
 constexpr uint32_t kTextsForEachPlace = 2, kMostTexts = 200;
 
-// Fills `path_` with the preferred completion, up to where it joins one that is priced. Returns that price.
+// Fills `path_` with the preferred completion, up to where it joins one that is already priced. Returns the
+// index of that price in `prices_`.
 uint32_t Prices::follow_completion(Id at) {
   path_.clear();
   while (!arena_.nullable(at) && !arena_[at].price) {
     arena_.fuel.spend(2);
-    // A shortest text has nothing of a head that may be empty.
+    // A shortest text skips every head that may be empty.
     Id rest = at;
     while (arena_.nullable(arena_.head(rest))) rest = arena_.tail(rest);
     if (const uint32_t price = arena_[rest].price) return arena_[at].price = price;
 
-    // Each choice of a key leads to states of its own, so making those of a long ending would not pay.
+    // The ending of a key or a list is skipped without making its states. Each choice of a key leads to
+    // states of its own, so they would seldom be used again.
     const Id head = arena_.head(rest);
     const auto skip = [&](std::string_view text, Id after) {
       for (const char byte : text) path_.push_back({std::exchange(at, kNothing), uint8_t(byte)});
@@ -39,26 +43,31 @@ uint32_t Prices::follow_completion(Id at) {
   return arena_[at].price;
 }
 
+// Returns the fewest tokens that spell the preferred shortest completion, or kNever if no tokens spell it.
 uint32_t Prices::spell_shortest(Id state) {
   if (const uint32_t known = arena_[state].price) return prices_[known].tokens;
   const uint32_t joined = follow_completion(state);
-  // A token can run on into the part that has its price.
+  // A token can run on into the part that is already priced, so the start of that part is appended.
   const size_t length = path_.size();
   uint32_t later = joined;
   for (; later && path_.size() < length + table_.longest; later = prices_[later].next)
     path_.push_back({kNothing, prices_[later].byte, prices_[later].tokens});
   path_.push_back({kNothing, 0, prices_[later].tokens});
 
+  // Going backwards, each place costs one token more than the cheapest place that a token reaches from it.
   for (size_t from = length; from--;) {
     uint32_t node = TokenTable::kRoot;
     for (size_t end = from + 1; end < path_.size() && (node = table_.child(node, path_[end - 1].byte)); ++end)
       if (table_.trie[node].token != kNoToken)
         path_[from].tokens = std::min(path_[from].tokens, add_lengths(path_[end].tokens, 1));
   }
-  // Later completions join this one at a state, and read no further than a token can reach from there.
+  // Later completions join this one at a state, and read no further than a token can reach from there. So
+  // only the bytes within that reach of a state are stored.
   for (size_t at = 0, last_state = 0; at < length; ++at) {
-    if (path_[at].state != kNothing)
-      arena_[path_[at].state].price = uint32_t(prices_.size()), last_state = at;
+    if (path_[at].state != kNothing) {
+      arena_[path_[at].state].price = uint32_t(prices_.size());
+      last_state = at;
+    }
     if (at - last_state > table_.longest) continue;
     prices_.push_back(
         {path_[at].tokens, at + 1 < length ? uint32_t(prices_.size() + 1) : joined, path_[at].byte});
@@ -82,11 +91,12 @@ void Prices::each_successor(Id state, Visit visit) {
   }
 }
 
-// Only for a vocabulary that can't spell every text: the cheapest way to a state whose shortest
-// completion it can spell, by a breadth-first search over tokens.
+// Returns the cost of the cheapest detour, found by a breadth-first search over tokens. Only a vocabulary
+// that can't spell every text needs this.
 uint32_t Prices::find_detour(Id state) {
   ++detours_asked;
   if (const uint32_t* known = detours_.find(state)) return *known;
+  // A state that is `depth` tokens from the start. `parent` is the index of the visit before it.
   struct Visit {
     uint32_t depth, parent;
   };
@@ -111,7 +121,10 @@ uint32_t Prices::find_detour(Id state) {
     const uint32_t rest = spell_shortest(from);
     if (const uint32_t* known = detours_.find(from); known || rest != kNever) {
       const uint32_t total = add_lengths(known ? *known : rest, depth);
-      if (total < best) best = total, last = i;
+      if (total < best) {
+        best = total;
+        last = i;
+      }
     } else if (may_try(from)) {
       each_successor(from, [&](Id next) {
         if (!visits.find(next)) visits.insert(next, {depth + 1, i});
@@ -122,7 +135,8 @@ uint32_t Prices::find_detour(Id state) {
     if (!detours_.find(visits.entries()[i].key)) detours_.insert(visits.entries()[i].key, tokens);
   };
   if (best != kNever) {
-    // A later search that is cut short might not find this way again, and would lead to a dead end.
+    // The cost of each state on the way is stored. A later search that is cut short might not find this way
+    // again, and the output would then be stuck.
     for (uint32_t i = last; (i = visits.entries()[i].value.parent) != kNever;)
       keep(i, best - visits.entries()[i].value.depth);
   } else {
@@ -140,7 +154,7 @@ uint32_t Prices::cost(Id state) {
 uint32_t Prices::bound(Id state, uint32_t enough) {
   if (!table_.complete) return cost(state);
   if (arena_.shortest(state) <= enough) return arena_.shortest(state);
-  // A byte is at most a token, so count bytes up to a part of the stack that has its price.
+  // Each byte takes at most one token, so bytes are counted up to a part of the stack that is already priced.
   uint32_t bytes = 0;
   for (Id rest = state; rest != kEpsilon && bytes <= enough; rest = arena_.tail(rest)) {
     if (const uint32_t price = arena_[rest].price) {

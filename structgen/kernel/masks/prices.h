@@ -1,7 +1,11 @@
-// What a state costs to finish, in tokens: the fewest that spell its preferred shortest completion.
+// The number of tokens that it takes to finish a state, which is what a budget is compared with.
 //
-// That completion depends only on the state's language, and what is left of it after a token is the
-// next state's own. So a state that fits a budget always has a token that fits what remains.
+// A state costs the fewest tokens that spell its preferred shortest completion. That completion depends only
+// on the state's texts, and what is left of it after a token is the next state's own preferred completion. So
+// a state that fits a budget always has a token after which it fits the rest of the budget.
+//
+// If the vocabulary can't spell that completion, the cost is that of a detour: some tokens that lead to a
+// state whose completion it can spell.
 #pragma once
 
 #include "expressions/arena.h"
@@ -9,29 +13,33 @@
 
 namespace structgen {
 
+// Computes the costs of states, and caches them along each completion.
 class Prices {
  public:
   Prices(Arena& arena, const TokenTable& table) : arena_(arena), table_(table), prices_(1) {}
 
-  // Of a live state; kNever if the vocabulary can't finish it.
+  // Returns the cost of a live state, or kNever if the vocabulary can't finish it.
   uint32_t cost(Id state);
-  // At least the cost, and the cost itself unless this is at most `enough`.
+  // Returns an upper bound on the cost, which can be quicker to find. A result above `enough` is the exact
+  // cost.
   uint32_t bound(Id state, uint32_t enough);
+  // Says whether `state` is live and costs at most `tokens`.
   bool fits(Id state, uint32_t tokens);
   size_t bytes() const { return bytes_of(prices_) + detours_.bytes(); }
 
-  // It grows whenever a cost is not that of the state's shortest completion.
+  // This grows whenever a cost needs a detour, so a caller can tell whether any of its questions did.
   uint64_t detours_asked = 0;
 
  private:
   // One byte of a completion, and what the completion costs from there on.
   struct Price {
     uint32_t tokens;
-    uint32_t next;  // in `prices_`, where 0 is the end
+    uint32_t next;  // This is the index of the next byte in `prices_`, or 0 at the end.
     uint8_t byte;
   };
+  // One byte of the completion that is being priced.
   struct Step {
-    Id state;  // the one in front of the byte, or kNothing if none was made
+    Id state;  // This is the state in front of the byte, or kNothing if none was made.
     uint8_t byte;
     uint32_t tokens = kNever;
   };

@@ -1,17 +1,21 @@
+// The two stages of a scan: proving which tokens can be judged in bulk, and walking the trie for the rest.
 #include "masks/scan.h"
 
 namespace structgen {
 
 namespace {
 
-// With fewer tokens than this to gain, the walk is quicker than the proof.
+// If a proof could cover fewer tokens than this, walking them is quicker.
 constexpr uint64_t kWorthwhileTokens = 4000;
-// Few tokens are longer than this, so a conflict there is settled by walking them.
+// Few tokens have more characters than this. If a proof fails only that late, those tokens are walked, and no
+// group is given up.
 constexpr uint32_t kLateConflict = 9;
-// An expression that takes fewer characters than this leaves the trie early by itself.
+// An expression that accepts fewer characters than this ends the walk of the trie early by itself.
 constexpr uint32_t kShortBulk = 5;
+// A proof stops when texts of one length lead to more states than this.
 constexpr size_t kWidestLayer = 128;
 constexpr uint32_t kRecentSteps = 4096;
+// A proof is tried at most this often, each time with fewer groups.
 constexpr int kAttempts = 12;
 
 template <class Visit>
@@ -32,13 +36,15 @@ Scanner::Scanner(Arena& arena, const TokenTable& table) : arena_(arena), table_(
   }
 }
 
+// Estimates how many tokens depend on `groups`. A token counts once for each of the groups that it holds.
 uint64_t Scanner::weight(Groups groups) const {
   uint64_t total = 0;
   each_group(groups, [&](int group) { total += table_.group_weight[group]; });
   return total;
 }
 
-// Adds the states after every text of `character`. Returns false if one of those texts is refused.
+// Adds to `targets` the state after each text of `character`. Returns false if one of those texts is refused,
+// or if there are too many states.
 bool Scanner::follow_character(Id state, Id character, std::vector<Id>& targets) {
   if (character == kEpsilon) {
     if (std::find(targets.begin(), targets.end(), state) == targets.end()) targets.push_back(state);
@@ -57,10 +63,14 @@ bool Scanner::follow_character(Id state, Id character, std::vector<Id>& targets)
   return whole;
 }
 
-// The same for any character of a multi-byte group. Nearly always they all lead to one state, which is kept.
+// Adds the moves for all characters of a multi-byte group, and returns whether all of them are accepted. They
+// nearly always lead to one state, which is then cached.
 bool Scanner::follow_group(Id state, int group, std::vector<Move>& moves) {
   const uint64_t key = uint64_t(state) << 8 | group;
-  if (const Id* known = after_group_.find(key)) return moves.push_back({*known, Groups(1) << group}), true;
+  if (const Id* known = after_group_.find(key)) {
+    moves.push_back({*known, Groups(1) << group});
+    return true;
+  }
   std::vector<Id> targets;
   const bool whole = follow_character(state, characters_[group], targets);
   for (const Id target : targets) moves.push_back({target, Groups(1) << group});
@@ -68,7 +78,8 @@ bool Scanner::follow_group(Id state, int group, std::vector<Move>& moves) {
   return whole;
 }
 
-// Adds the live states after one character of `groups`, and returns the groups with a refused one.
+// Adds the moves to live states by one character of `groups`. Returns the groups that have a refused
+// character. The bit of kBroken in the result means that some characters were not examined.
 Groups Scanner::character_moves(Id state, Groups groups, std::vector<Move>& moves) {
   const auto groups_in = [&](const ByteSet& bytes) {
     Groups found = 0;
@@ -88,7 +99,7 @@ Groups Scanner::character_moves(Id state, Groups groups, std::vector<Move>& move
     const Groups bit = Groups(1) << group;
     if (!(groups & bit) || follow_group(state, group, moves)) continue;
     refused |= bit;
-    // What was not looked at may be live, unless no such character can even start.
+    // The characters that were not examined may be accepted, unless none of the group can even start here.
     if (!(arena_.first(state) & arena_.first(characters_[group])).empty())
       refused |= 1 << TokenTable::kBroken;
   }
@@ -101,8 +112,9 @@ Groups Scanner::character_moves(Id state, Groups groups, std::vector<Move>& move
   return refused;
 }
 
-// Follows all texts over bulk.groups, a character at a time. Returns 0 when the result stands, or
-// groups without which it would go further.
+// Follows all texts over bulk.groups, one character at a time, and records in `bulk` how far the proof gets.
+// A layer holds the states after texts of one length. Returns 0 if the result should stand. Otherwise, it
+// returns groups without which the proof would get further.
 Groups Scanner::try_groups(Id state, const Filter& filter, Bulk& bulk) {
   constexpr Groups kUnsure = 1 << TokenTable::kBroken;
   std::vector<Move> layer = {{state, 0}}, next;
@@ -118,7 +130,8 @@ Groups Scanner::try_groups(Id state, const Filter& filter, Bulk& bulk) {
       Groups refused = character_moves(from.target, bulk.groups, next);
       unsure |= refused & kUnsure;
       refused &= ~kUnsure;
-      // Either what leads here or what is refused here must go: whichever costs fewer tokens.
+      // Either the groups that lead here or the groups that are refused here must be given up. The choice
+      // that costs fewer tokens is blamed.
       blamed |= from.groups && weight(from.groups) < weight(refused) ? from.groups : refused;
     }
     std::sort(next.begin(), next.end(), [](const Move& x, const Move& y) { return x.target < y.target; });
@@ -135,7 +148,7 @@ Groups Scanner::try_groups(Id state, const Filter& filter, Bulk& bulk) {
       going_on |= move.groups;
       if (!filter || filter(move.target)) any_taken = true;
       else blamed |= move.groups;
-      bulk.dearest = std::max(bulk.dearest, arena_.shortest(move.target));
+      bulk.max_cost = std::max(bulk.max_cost, arena_.shortest(move.target));
       bulk.may_end |= arena_.nullable(move.target);
     }
     if (!taking) {
@@ -143,7 +156,8 @@ Groups Scanner::try_groups(Id state, const Filter& filter, Bulk& bulk) {
     } else if (!blamed) {
       bulk.taken = length;
     } else if (any_taken || looped) {
-      // After `.{4}` in `.{4}-`, dropping the dash is enough to refuse every longer token.
+      // Giving up the groups that go on may be cheaper. After `.{4}` in `.{4}-`, only a dash goes on, so
+      // without the dash every longer token is refused.
       const bool few_go_on = going_on && !looped && !unsure && !filter && weight(going_on) < weight(blamed);
       return few_go_on ? going_on : length < kLateConflict ? blamed : 0;
     } else {
@@ -151,7 +165,7 @@ Groups Scanner::try_groups(Id state, const Filter& filter, Bulk& bulk) {
     }
     bulk.decided = length;
 
-    // What follows a state that has been met has been, or is being, checked.
+    // A state that was met before is dropped, since what follows it has been checked, or is being checked.
     looped |= std::erase_if(layer, [&](const Move& move) {
                 if (std::find(seen.begin(), seen.end(), move.target) != seen.end()) return true;
                 seen.push_back(move.target);
@@ -166,6 +180,7 @@ Groups Scanner::try_groups(Id state, const Filter& filter, Bulk& bulk) {
   return 0;
 }
 
+// Starts with every group that `state` can begin with, and gives groups up until a proof stands.
 Scanner::Bulk Scanner::find_bulk(Id state, bool wants_ends, const Filter& filter) {
   Groups groups = 0;
   const ByteSet starts = arena_.first(state);
@@ -175,7 +190,8 @@ Scanner::Bulk Scanner::find_bulk(Id state, bool wants_ends, const Filter& filter
     if (table_.group_weight[group] && ((bytes & table_.alphabet) - starts).empty())
       groups |= Groups(1) << group;
   }
-  // A filter that refuses everything would hide which groups lead out of the loop.
+  // The groups are first found without the filter. A filter that refuses everything would hide which groups
+  // lead out of the expression's loop.
   if (filter) groups = find_bulk(state, wants_ends, {}).groups;
   Bulk best;
   for (int attempt = 0; attempt < kAttempts && weight(groups) >= kWorthwhileTokens; ++attempt) {
@@ -190,8 +206,9 @@ Scanner::Bulk Scanner::find_bulk(Id state, bool wants_ends, const Filter& filter
   return best.decided ? best : Bulk{};
 }
 
-// Lists the nodes below `at` that lead to a token whose fate the bulk leaves open. `in_bulk` says
-// that the path so far is whole characters of the bulk's groups, so its next byte must be a known one.
+// Lists the nodes below `at` that lead to a token that the bulk leaves undecided. `in_bulk` says that the
+// path so far consists of whole characters of the bulk's groups, so that only a byte in `next_bytes` can
+// follow it.
 void Scanner::list_remainder(Remainder& remainder, uint32_t at, uint16_t depth, bool in_bulk) const {
   auto& entries = remainder.entries;
   table_.each_child(at, ByteSet::all(), [&](uint32_t child, uint8_t byte) {
@@ -208,18 +225,24 @@ void Scanner::list_remainder(Remainder& remainder, uint32_t at, uint16_t depth, 
   });
 }
 
-// Listing costs more than one walk of the whole trie does, so it waits for a second use.
+// Returns the list of the nodes that a bulk leaves to be walked, or null if the trie should be walked
+// directly. Making the list costs more than one walk of the whole trie, so it is made only on the second
+// request.
 const Scanner::Remainder* Scanner::remainder_of(const Bulk& bulk) {
   // After a narrow or a short bulk, the state's own first bytes prune the trie as well as a list would.
   const bool is_wide = bulk.groups >> TokenTable::kLetters & 1;
   if (!is_wide || bulk.taken < kShortBulk || bulk.decided < TokenTable::kCountedCharacters || bulk.may_end)
     return nullptr;
   Remainder wanted{bulk.groups, bulk.next_bytes, bulk.decided != kNever};
-  wanted.next_bytes |= ByteSet::range(128, 255);  // more bytes are harmless, and more bulks share the list
+  // Additional bytes are harmless, and they let more bulks share the list.
+  wanted.next_bytes |= ByteSet::range(128, 255);
   const uint64_t key =
       mix(mix(hash_bytes(&wanted.next_bytes, sizeof(ByteSet)), bulk.groups), wanted.with_long_tokens);
   Remainder* known = remainders_.find(key);
-  if (!known) return remainders_.insert(key, wanted), nullptr;
+  if (!known) {
+    remainders_.insert(key, wanted);
+    return nullptr;
+  }
   if (known->groups != wanted.groups || known->next_bytes != wanted.next_bytes ||
       known->with_long_tokens != wanted.with_long_tokens)
     return nullptr;
@@ -245,12 +268,14 @@ Scan Scanner::scan(Id state, uint32_t at, bool wants_ends, const Filter& filter)
   const Bulk bulk = at == TokenTable::kRoot ? find_bulk(state, wants_ends, filter) : Bulk{};
   if (bulk.taken) {
     const Bits* made_of = classes_.find(bulk.groups);
-    if (!made_of)
-      made_of = &classes_.insert(bulk.groups, table_.made_of(bulk.groups)), bytes_ += table_.words * 4;
+    if (!made_of) {
+      made_of = &classes_.insert(bulk.groups, table_.made_of(bulk.groups));
+      bytes_ += table_.words * 4;
+    }
     found.bits = table_.up_to(bulk.taken);
     std::transform(made_of->begin(), made_of->end(), found.bits.begin(), found.bits.begin(),
                    std::bit_and<>());
-    found.dearest = bulk.dearest;
+    found.max_cost = bulk.max_cost;
     if (bulk.may_end) {
       each_group(bulk.groups, [&](int group) {
         found.unlisted_ends |=
@@ -259,21 +284,22 @@ Scan Scanner::scan(Id state, uint32_t at, bool wants_ends, const Filter& filter)
     }
   }
 
-  // The state at a trie node, or kNothing.
+  // This steps into a trie node and records its tokens. It returns the state there, or kNothing if that is
+  // dead.
   const auto enter = [&](Id from, uint8_t byte, uint32_t node, TokenId token, bool has_twins) {
     const Step next = step(from, byte);
     if (next.length == kNever) return kNothing;
     if (token != kNoToken && (!filter || filter(next.to))) {
       if (has_twins) table_.append_tokens(node, found.tokens);
       else found.tokens.push_back(token);
-      found.dearest = std::max(found.dearest, next.length);
+      found.max_cost = std::max(found.max_cost, next.length);
     }
     if (wants_ends && !next.length && table_.trie[node].child_count) found.ends.push_back(node);
     return next.to;
   };
 
   if (const Remainder* remainder = remainder_of(bulk)) {
-    std::vector<Id> states(table_.longest + 1, state);  // by depth
+    std::vector<Id> states(table_.longest + 1, state);  // This holds the state at each depth of the path.
     for (uint32_t i = 0; i < remainder->entries.size();) {
       const Remainder::Entry& entry = remainder->entries[i];
       const Id next = enter(states[entry.depth], entry.byte, entry.node, entry.token, entry.has_twins);

@@ -1,7 +1,8 @@
-// Finds the tokens that one expression takes, without visiting the whole trie.
+// Finds the tokens that one expression accepts, without visiting the whole trie.
 //
-// It first proves, on the expression's own states, that every text over some groups of characters is
-// taken up to some length. Those tokens come from stored masks. Only the others are walked.
+// A scan first follows the expression's own states, to prove that it accepts every text over some groups of
+// characters, up to some length. The tokens that this proof covers are called the bulk, and come from stored
+// masks. The trie is walked only for the remaining tokens.
 #pragma once
 
 #include <functional>
@@ -11,37 +12,41 @@
 
 namespace structgen {
 
+// The result of a scan. The accepted tokens are those of `bits` and those of `tokens`.
 struct Scan {
-  Bits bits;  // empty, or the tokens that were taken in bulk
+  Bits bits;  // These tokens were accepted in bulk. It is empty if none were.
   std::vector<TokenId> tokens;
-  std::vector<uint32_t> ends;  // trie nodes at which the expression may end
-  ByteSet unlisted_ends;       // bytes before which it may also end, inside the tokens of `bits`
-  uint32_t dearest = 0;        // the longest of the shortest completions after a token
+  std::vector<uint32_t> ends;  // The expression may end at these trie nodes.
+  ByteSet unlisted_ends;       // It may also end before one of these bytes, inside a token of `bits`.
+  uint32_t max_cost = 0;       // No accepted token leaves a shortest completion of more bytes.
 };
 
+// Runs scans, and caches the parts of them that different expressions share.
 class Scanner {
  public:
-  // Whether a token may stop in a live state.
+  // A filter says whether a token may stop in the given live state.
   using Filter = std::function<bool(Id)>;
 
   Scanner(Arena& arena, const TokenTable& table);
 
-  // The tokens below trie node `at` that keep `state` live and pass the filter, if there is one.
+  // Finds the tokens below trie node `at` that keep `state` live and satisfy the filter, if there is one.
+  // `wants_ends` asks for the places at which the expression may end inside a token.
   Scan scan(Id state, uint32_t at, bool wants_ends, const Filter& filter = {});
 
   size_t bytes() const { return bytes_ + remainders_.bytes() + after_group_.bytes() + bytes_of(steps_); }
 
  private:
-  // Of the tokens made only of `groups`: all of up to `taken` characters are taken, and no other of
-  // up to `decided`.
+  // What is proved about the tokens that are made only of `groups`. All of them with up to `taken` characters
+  // are accepted. The longer ones with up to `decided` characters are refused.
   struct Bulk {
     Groups groups = 0;
-    uint32_t taken = 0, decided = 0, dearest = 0;
+    uint32_t taken = 0, decided = 0, max_cost = 0;
     bool may_end = false;
-    ByteSet next_bytes;  // all that the states on the way can start with
+    ByteSet next_bytes;  // The states on the way can start only with these bytes.
   };
   // The part of the trie that a bulk leaves to be walked, in depth-first order.
   struct Remainder {
+    // One trie node. If its state is dead, the walk skips to the entry with index `after_subtree`.
     struct Entry {
       uint32_t node, after_subtree;
       TokenId token;
@@ -54,11 +59,13 @@ class Scanner {
     bool with_long_tokens;
     std::vector<Entry> entries;
   };
+  // A cached derivative, from one state to another by `byte`.
   struct Step {
     Id from = kNever, to;
-    uint32_t length;  // of the shortest completion
+    uint32_t length;  // The shortest completion of `to` is this long.
     uint8_t byte;
   };
+  // A state that some character of `groups` leads to.
   struct Move {
     Id target;
     Groups groups;
@@ -76,12 +83,13 @@ class Scanner {
 
   Arena& arena_;
   const TokenTable& table_;
-  Map<Bits> classes_;  // the tokens made of some groups
+  Map<Bits> classes_;  // This caches TokenTable::made_of.
   Map<Remainder> remainders_;
-  Map<Id> after_group_;  // by a state and a multi-byte group
+  // This maps a state and a multi-byte group to the one state that all of the group's characters lead to.
+  Map<Id> after_group_;
   size_t bytes_ = 0;
-  std::vector<Step> steps_;  // recent ones, which are quicker to find here than in the arena
-  Id characters_[TokenTable::kFirstAscii] = {};  // any one character of a multi-byte group
+  std::vector<Step> steps_;                      // Recent steps are quicker to find here than in the arena.
+  Id characters_[TokenTable::kFirstAscii] = {};  // Each matches any one character of a multi-byte group.
 };
 
 }  // namespace structgen

@@ -1,3 +1,4 @@
+// Computes and caches the splits of lexemes, and what subtracting a few texts changes about them.
 #include "masks/splits.h"
 
 namespace structgen {
@@ -6,14 +7,16 @@ namespace {
 
 // Setting this many bits takes about as long as merging a whole mask.
 constexpr size_t kListedTokens = 256;
-// Merging costs about as much as this many walks of the exits one by one.
+// Merging a split's exits into a trie costs about as much as walking them one by one this many times.
 constexpr uint32_t kUsesBeforeMerging = 24;
-// A larger subtree is left where it is, where lexemes have splits of their own for it.
+// A subtree with more tokens than this is not copied into the trie of suffixes. It stays in the token trie,
+// where lexemes have splits of their own for it.
 constexpr uint32_t kCopiedTokens = 12;
 
 }  // namespace
 
-// A counted run is at the front, or just behind the item that is being written.
+// Replaces counts that no one token can reach, so that the states of a long counted run share one split. The
+// run is either at the front of the lexeme, or just behind the item that is being written.
 Id Splits::clamp_counts(Id lexeme, bool minimums_too) {
   const bool behind = arena_[arena_.head(lexeme)].kind != Kind::Repeat;
   const Id rest = behind ? arena_.tail(lexeme) : lexeme;
@@ -38,10 +41,11 @@ uint32_t Splits::keep_bitmap(Scan& scan) {
   return uint32_t(bitmaps_.size() - 1);
 }
 
+// Builds the split's trie of suffixes, breadth first.
 void Splits::merge_exits(Split& split) {
   auto& suffixes = split.suffixes;
   auto& items = split.suffix_items;
-  // The exits that go on from each suffix, in byte order.
+  // For each suffix, this holds the exits that go on from it, in byte order.
   std::vector<std::vector<Split::Exit>> onward = {split.exits};
   suffixes.push_back({0});
   for (size_t at = 0; at < suffixes.size(); ++at) {
@@ -80,12 +84,13 @@ const Split& Splits::get(Id lexeme, uint32_t at, bool wants_exits) {
 
   Scan scan = scanner.scan(lexeme, at, wants_exits);
   Split split;
-  split.excess = scan.dearest - std::min(scan.dearest, arena_.shortest(lexeme));
+  split.excess = scan.max_cost - std::min(scan.max_cost, arena_.shortest(lexeme));
   split.unlisted_exit_bytes = scan.unlisted_ends;
   if (scan.bits.empty() && scan.tokens.size() <= kListedTokens)
     split.tokens.assign(scan.tokens.begin(), scan.tokens.end());
   else split.bitmap = keep_bitmap(scan);
 
+  // A counting sort puts the exits in byte order.
   uint32_t starts[257] = {};
   for (const uint32_t end : scan.ends)
     table_.each_child(end, ByteSet::all(), [&](uint32_t, uint8_t byte) { ++starts[byte + 1]; });
@@ -102,6 +107,7 @@ const Split& Splits::get(Id lexeme, uint32_t at, bool wants_exits) {
   return splits_.insert(key, std::move(split));
 }
 
+// Walks the trie paths below `at` that both `kept` and `removed` can follow, and records them in `found`.
 void Splits::follow_removed(Id kept, Id removed, uint32_t at, Removal& found) {
   const Fuel::Level level(arena_.fuel);
   table_.each_child(at, arena_.first(kept) & arena_.first(removed), [&](uint32_t child, uint8_t byte) {

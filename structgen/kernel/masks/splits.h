@@ -1,6 +1,8 @@
-// A lexeme (a string's body, a number, whitespace) splits the vocabulary into the tokens that stay
-// inside it and the places in the trie where a token leaves it. Neither depends on what follows, so
-// one split serves every constraint that has that lexeme.
+// The cached tokens of lexemes, such as a string's body, a number or whitespace.
+//
+// A lexeme splits the vocabulary into the tokens that stay inside it and the exits, which are the places in
+// the trie where a token leaves it. Neither depends on what follows the lexeme, so one split serves every
+// constraint that has that lexeme.
 #pragma once
 
 #include <deque>
@@ -9,52 +11,57 @@
 
 namespace structgen {
 
+// The tokens inside one lexeme, and its exits.
 struct Split {
+  // A place at which tokens leave the lexeme.
   struct Exit {
-    uint8_t byte;   // the first one past the lexeme
-    uint32_t node;  // in the trie, after that byte
+    uint8_t byte;   // This is the first byte after the lexeme.
+    uint32_t node;  // That byte leads to this trie node.
   };
 
-  // What tokens hold past the lexeme's end. Hundreds of a string's exits go on with the same `,`.
+  // A node in the trie of what tokens hold after the lexeme's end. Hundreds of a string's exits go on with
+  // the same `,`, and this trie lets them share one step.
   struct Suffix {
     uint8_t byte;
-    uint32_t children = 0, children_end = 0;  // in `suffixes`
-    uint32_t tokens = 0, tokens_end = 0;      // in `suffix_items`: the tokens that end here,
-    uint32_t nodes_end = 0;                   // and then trie nodes with too much below to copy
+    uint32_t children = 0, children_end = 0;  // Its children are this range of `suffixes`.
+    uint32_t tokens = 0, tokens_end = 0;      // This range of `suffix_items` has the tokens that end here.
+    uint32_t nodes_end = 0;                   // Up to here follow trie nodes with too much below to copy.
   };
 
-  uint32_t bitmap = kNever;     // the tokens inside, if they are many
-  std::vector<TokenId> tokens;  // or else these
-  std::vector<Exit> exits;      // in byte order
+  uint32_t bitmap = kNever;     // If many tokens are inside, this is the number of their bitmap.
+  std::vector<TokenId> tokens;  // If few tokens are inside, they are listed here.
+  std::vector<Exit> exits;      // They are in byte order.
   ByteSet exit_bytes, unlisted_exit_bytes;
-  uint32_t excess = 0;  // the most by which a token inside lengthens the shortest completion
+  uint32_t excess = 0;  // A token inside lengthens the shortest completion by at most this.
 
-  // The exits as a trie of their own, with the root first. Built once the split has proved popular.
+  // This is the trie of suffixes, with its root first. It is built once the split has been used often.
   std::vector<Suffix> suffixes;
   std::vector<uint32_t> suffix_items;
   uint32_t uses = 0;
 };
 
-// "Any key but these" differs from "any key" only along the trie paths that spell one of them.
+// How subtracting a few texts changes a lexeme's split. "Any key but these" differs from "any key" only along
+// the trie paths that spell one of the removed keys, so both can use the same split.
 struct Removal {
-  std::vector<TokenId> on_paths;
-  std::vector<TokenId> refused;   // those of them that only a removed text starts with
-  std::vector<uint32_t> no_exit;  // trie nodes at which a removed text ends, sorted
-  uint32_t longest = 0;           // of the shortest completions that the removal lengthens
+  std::vector<TokenId> on_paths;  // These tokens lie on such a path.
+  std::vector<TokenId> refused;   // Of those, these can start only a removed text.
+  std::vector<uint32_t> no_exit;  // A removed text ends at these trie nodes, which are sorted.
+  uint32_t longest = 0;           // No shortest completion that the removal lengthens is longer.
 };
 
+// The cache of splits and removals, and of the bitmaps that masks are made from.
 class Splits {
  public:
   Splits(Arena& arena, const TokenTable& table) : scanner(arena, table), arena_(arena), table_(table) {}
 
-  // For the tokens below trie node `at`. A lexeme that ends the output needs no exits.
+  // Returns the split of the tokens below trie node `at`. A lexeme that ends the output needs no exits.
   const Split& get(Id lexeme, uint32_t at, bool wants_exits);
-  // For a Minus whose second operand is finite.
+  // `difference` must be a Minus whose second operand has finitely many texts.
   const Removal& removal(Id difference, uint32_t at);
-  // Equal masks are stored once.
+  // Stores the tokens of `scan` as a bitmap, and returns its number. Equal bitmaps are stored once.
   uint32_t keep_bitmap(Scan& scan);
   const Bits& bitmap(uint32_t number) const { return bitmaps_[number]; }
-  // Lifts the upper counts that no one token can reach.
+  // Removes an upper count that is too far away for any one token to reach.
   Id without_far_limits(Id lexeme) { return clamp_counts(lexeme, false); }
   size_t bytes() const {
     return bytes_ + scanner.bytes() + splits_.bytes() + removals_.bytes() + bitmap_index_.bytes();

@@ -1,8 +1,10 @@
+// There are two kinds of suspects: tokens that follow the spelling of a remembered key, and tokens that
+// finish one member and go on towards the next key.
 #include "masks/suspects.h"
 
 namespace structgen {
 
-// Whether one more byte leaves every remembered key behind, with a completion that is short enough.
+// Says whether one more byte can avoid every remembered key, and leave a completion that is short enough.
 bool Suspects::has_way_out(Id state, Id remembered) {
   const ByteSet ways = arena_.first(state) - arena_.first(remembered) - separators_;
   if (ways.empty() || arena_.nullable(remembered)) return false;
@@ -23,6 +25,7 @@ void Suspects::follow(Id state, Id remembered, uint32_t at) {
   });
 }
 
+// Says whether the token starts with a whole text of `expression`.
 bool Suspects::reaches_end(Id expression, TokenId token) {
   for (const char byte : table_.text(token)) {
     if (!arena_.first(expression).has(byte)) return false;
@@ -31,7 +34,8 @@ bool Suspects::reaches_end(Id expression, TokenId token) {
   return false;
 }
 
-// Finds the tokens that could finish a member of any such list. For objects, those are very few.
+// Finds the tokens that could finish a member of any list with this punctuation. For objects, those are very
+// few.
 const std::vector<TokenId>& Suspects::candidates(const Recall& recall) {
   if (const auto* known = candidates_.find(recall.outline)) return *known;
   const auto is_separator = [&](char byte) { return recall.separators.has(byte); };
@@ -43,7 +47,7 @@ const std::vector<TokenId>& Suspects::candidates(const Recall& recall) {
   return candidates_.insert(recall.outline, std::move(tokens));
 }
 
-// Finds the tokens that finish this key and go on towards the next, which must differ from it.
+// Finds the tokens that finish the open key and go on towards the next key, which must differ from it.
 const std::vector<TokenId>& Suspects::crossing(const Recall& recall) {
   if (const auto* known = crossing_.find(recall.to_next_key)) return *known;
   std::vector<TokenId> tokens;
@@ -55,7 +59,9 @@ const std::vector<TokenId>& Suspects::crossing(const Recall& recall) {
 
 std::vector<TokenId> Suspects::find(const Recall& recall, uint32_t allowance) {
   if (recall.to_next_key == kNothing) return {};
-  found_ = crossing(recall), separators_ = recall.separators, allowance_ = allowance;
+  found_ = crossing(recall);
+  separators_ = recall.separators;
+  allowance_ = allowance;
   follow(recall.forgetful, recall.remembered, TokenTable::kRoot);
   return std::move(found_);
 }

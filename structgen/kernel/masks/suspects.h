@@ -1,5 +1,8 @@
-// The tokens for which it may matter what a state remembers (see captures.cpp). Any other token has the
-// same completions, up to the preferred one, after the state as after its forgetful twin.
+// Finds the suspects: the tokens for which it may matter which keys a state remembers.
+//
+// A mask is made for the state's forgetful twin (see expressions/captures.cpp), and only the suspects are
+// then judged on the state itself. After any other token, the state and its twin have the same completions,
+// up to the preferred one.
 #pragma once
 
 #include "expressions/arena.h"
@@ -7,12 +10,13 @@
 
 namespace structgen {
 
+// Finds suspects, and caches the lists of tokens that many states share.
 class Suspects {
  public:
   Suspects(Arena& arena, const TokenTable& table) : arena_(arena), table_(table) {}
 
-  // A token is left out if one more byte avoids every remembered key, and the output can then be finished
-  // within `allowance` bytes. The forgetful mask is right about such a token.
+  // Returns the suspects of a state. A token is left out if one more byte can avoid every remembered key, and
+  // the output can then be finished within `allowance` bytes. The twin's mask is right about such a token.
   std::vector<TokenId> find(const Recall& recall, uint32_t allowance);
   size_t bytes() const { return bytes_ + candidates_.bytes() + crossing_.bytes(); }
 
@@ -25,8 +29,8 @@ class Suspects {
 
   Arena& arena_;
   const TokenTable& table_;
-  Map<std::vector<TokenId>> candidates_;  // by the outline whose end they reach
-  Map<std::vector<TokenId>> crossing_;    // by an expression whose end they reach
+  Map<std::vector<TokenId>> candidates_;  // This caches `candidates`, by Recall::outline.
+  Map<std::vector<TokenId>> crossing_;    // This caches `crossing`, by Recall::to_next_key.
   size_t bytes_ = 0;
 
   // These belong to one call of `find`.

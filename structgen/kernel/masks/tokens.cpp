@@ -1,3 +1,4 @@
+// Builds a vocabulary's trie, and sorts its tokens by their groups of characters and their lengths.
 #include "masks/tokens.h"
 
 #include <algorithm>
@@ -37,7 +38,10 @@ TokenTable::TokenTable(const std::vector<std::string_view>& texts, std::vector<T
     for (uint32_t word = 0; word < words; ++word) up_to_[length][word] |= up_to_[length - 1][word];
 
   std::stable_sort(sorted.begin(), sorted.end(), [&](TokenId x, TokenId y) { return text(x) < text(y); });
-  trie.emplace_back(), labels.push_back(0), parents.push_back(kRoot), groups_below.push_back(0);
+  trie.emplace_back();
+  labels.push_back(0);
+  parents.push_back(kRoot);
+  groups_below.push_back(0);
   grow(kRoot, sorted.data(), sorted.data() + sorted.size(), 0, shapes);
 }
 
@@ -45,6 +49,8 @@ bool TokenTable::is_end(TokenId token) const {
   return std::find(end_tokens.begin(), end_tokens.end(), token) != end_tokens.end();
 }
 
+// Gives a group to each range below, one to each other printable character, and one to the remaining control
+// characters.
 void TokenTable::assign_groups() {
   unsigned group = kFirstAscii;
   ByteSet rest = ByteSet::range(0, 127);
@@ -64,7 +70,8 @@ TokenTable::Shape TokenTable::shape(std::string_view bytes) const {
   for (size_t at = 0; at < bytes.size(); ++found.characters) {
     const uint8_t lead = bytes[at];
     if (lead < 128) {
-      found.groups |= ascii_group[lead], ++at;
+      found.groups |= ascii_group[lead];
+      ++at;
       continue;
     }
     const auto holds = [&](const Utf8Range& range) {
@@ -81,7 +88,8 @@ TokenTable::Shape TokenTable::shape(std::string_view bytes) const {
   return found;
 }
 
-// Recurses as deep as a token is long, which the Python side bounds.
+// Builds the subtree at node `at` from the sorted tokens [begin, end), which share their first `depth` bytes.
+// The recursion is as deep as a token is long, and the Python side limits that length.
 void TokenTable::grow(uint32_t at, const TokenId* begin, const TokenId* end, uint32_t depth,
                       const std::vector<Shape>& shapes) {
   TrieNode node;
@@ -99,9 +107,12 @@ void TokenTable::grow(uint32_t at, const TokenId* begin, const TokenId* end, uin
     const char byte = text(*from)[depth];
     return std::partition_point(from, end, [&](TokenId token) { return text(token)[depth] == byte; });
   };
-  for (const TokenId* from = begin; from != end; from = run_end(from), ++node.child_count)
-    trie.emplace_back(), labels.push_back(text(*from)[depth]), parents.push_back(at),
-        groups_below.push_back(0);
+  for (const TokenId* from = begin; from != end; from = run_end(from), ++node.child_count) {
+    trie.emplace_back();
+    labels.push_back(text(*from)[depth]);
+    parents.push_back(at);
+    groups_below.push_back(0);
+  }
   for (uint32_t next = node.children; begin != end; ++next) {
     const TokenId* stop = run_end(begin);
     grow(next, begin, stop, depth + 1, shapes);

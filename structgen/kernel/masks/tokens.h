@@ -1,8 +1,8 @@
-// A vocabulary as the kernel needs it: a trie of the tokens' bytes, and masks of classes of tokens.
+// A vocabulary as the kernel needs it: a trie of the tokens' bytes, and stored masks for classes of tokens.
 //
-// Characters fall into a few dozen groups (a-f, g-z, digits, each punctuation mark...). Each trie node
-// knows the groups in the tokens at and below it. So the tokens that are made only of some groups can
-// be taken from stored masks, and their subtrees skipped.
+// Characters fall into a few dozen groups, such as a-f, g-z, the digits, and each punctuation mark. Each trie
+// node knows which groups occur in the tokens at and below it. When a state accepts every text over some
+// groups, the tokens that are made only of those come from stored masks, and their subtrees are skipped.
 #pragma once
 
 #include <cstring>
@@ -15,8 +15,8 @@
 namespace structgen {
 
 using TokenId = uint32_t;
-using Bits = std::vector<uint32_t>;  // token t is bit t % 32 of word t / 32
-using Groups = uint64_t;
+using Bits = std::vector<uint32_t>;  // Token t is bit t % 32 of word t / 32.
+using Groups = uint64_t;             // It has a bit for each group of characters.
 
 constexpr TokenId kNoToken = UINT32_MAX;
 
@@ -24,24 +24,28 @@ inline void set_bit(uint32_t* bits, TokenId token) { bits[token / 32] |= 1u << t
 inline bool has_bit(const uint32_t* bits, TokenId token) { return bits[token / 32] >> token % 32 & 1; }
 inline void clear_bit(uint32_t* bits, TokenId token) { bits[token / 32] &= ~(1u << token % 32); }
 
+// A node of the trie, which stands for the bytes on the path from the root.
 struct TrieNode {
-  uint32_t children = 0;  // they are adjacent, and in byte order
+  uint32_t children = 0;  // This is its first child. The others follow it, in byte order.
   TokenId token = kNoToken;
   uint32_t tokens_below = 0;
   uint16_t child_count = 0;
-  uint8_t characters = 0;  // the most in a token at or below it, up to 255
-  bool has_twins = false;  // other tokens have the same bytes
+  uint8_t characters = 0;  // No token at or below it has more characters. The count stops at 255.
+  bool has_twins = false;  // Other tokens have the same bytes as `token`.
 };
 
+// The tokens of one vocabulary. It never changes once it is built, so all threads share it without a lock.
 class TokenTable {
  public:
   static constexpr uint32_t kRoot = 0;
-  // Stored masks tell lengths apart up to this. Under 0.4% of Llama 3's tokens are longer.
+  // Stored masks tell lengths apart up to this many characters. Under 0.4% of Llama 3's tokens are longer.
   static constexpr uint32_t kCountedCharacters = 24;
-  // Broken UTF-8, multi-byte letters, and the other multi-byte characters, which include all spaces.
+  // The first three groups are broken UTF-8, multi-byte letters, and the other multi-byte characters, which
+  // include all multi-byte spaces. The groups of ASCII characters follow.
   enum { kBroken, kLetters, kSymbols, kFirstAscii, kGroupCount = 45 };
 
-  // No UTF-8 has a byte from here on. Special tokens are spelled with them, and only as a whole.
+  // UTF-8 never has a byte from this one on. Special tokens are spelled with such bytes, so their spellings
+  // can be written only by the whole token.
   static constexpr uint8_t kFirstSpecialByte = 0xF8;
 
   // An empty text marks a token that is never allowed.
@@ -52,12 +56,13 @@ class TokenTable {
   }
   bool is_end(TokenId token) const;
 
-  // kRoot if there is none.
+  // Returns the child of node `at` for `byte`, or kRoot if there is none.
   uint32_t child(uint32_t at, uint8_t byte) const {
     const void* found = std::memchr(labels.data() + trie[at].children, byte, trie[at].child_count);
     return found ? uint32_t(static_cast<const uint8_t*>(found) - labels.data()) : kRoot;
   }
 
+  // Calls visit(child, byte) for each child of node `at` whose byte is in `bytes`.
   template <class Visit>
   void each_child(uint32_t at, const ByteSet bytes, Visit visit) const {
     const uint32_t begin = trie[at].children, end = begin + trie[at].child_count;
@@ -71,6 +76,7 @@ class TokenTable {
     }
   }
 
+  // Appends the tokens that end exactly at node `at`.
   void append_tokens(uint32_t at, std::vector<TokenId>& out) const {
     if (trie[at].token == kNoToken) return;
     out.push_back(trie[at].token);
@@ -78,28 +84,32 @@ class TokenTable {
       for (TokenId twin = twins_[out.back()]; twin != kNoToken; twin = twins_[twin]) out.push_back(twin);
   }
 
-  // The tokens of at most so many characters, or of any number above kCountedCharacters.
+  // Returns the tokens of at most so many characters. Above kCountedCharacters, it returns all tokens with
+  // text.
   const Bits& up_to(uint32_t characters) const;
-  // The tokens whose characters are all in `groups`.
+  // Returns the tokens whose characters are all in `groups`.
   Bits made_of(Groups groups) const;
 
-  const uint32_t size, words;
+  const uint32_t size;   // This is the number of tokens.
+  const uint32_t words;  // A mask has so many 32-bit words.
   const std::vector<TokenId> end_tokens;
-  const bool drops_space;  // decoding drops one space at the start of the text
-  ByteSet alphabet;        // the bytes that some token holds
-  bool complete = true;    // each of those is a token by itself, so any text over them can be written
-  uint32_t longest = 0;
+  const bool drops_space;  // Decoding drops one space at the start of the text.
+  ByteSet alphabet;        // These bytes occur in some token.
+  bool complete = true;    // Each of them is a token by itself, so any text over them can be written.
+  uint32_t longest = 0;    // The longest token has so many bytes.
 
+  // These four are indexed by trie node. A node's label is the byte that leads to it.
   std::vector<TrieNode> trie;
   std::vector<uint8_t> labels;
   std::vector<uint32_t> parents;
   std::vector<Groups> groups_below;
 
   Groups ascii_group[128];
-  ByteSet group_bytes[kGroupCount];         // for the ASCII groups
-  uint32_t group_weight[kGroupCount] = {};  // how many tokens hold it
+  ByteSet group_bytes[kGroupCount];         // Only the ASCII groups have bytes here.
+  uint32_t group_weight[kGroupCount] = {};  // So many tokens hold a character of the group.
 
  private:
+  // The groups that occur in a token, and its number of characters.
   struct Shape {
     Groups groups = 0;
     uint32_t characters = 0;
@@ -112,12 +122,13 @@ class TokenTable {
 
   std::string pool_;
   std::vector<uint32_t> offsets_;
-  std::vector<TokenId> twins_;
-  std::vector<Bits> holding_;  // by group
-  std::vector<Bits> up_to_;    // by characters; the last has every token with text
+  std::vector<TokenId> twins_;  // This links each token to the next one with the same bytes.
+  std::vector<Bits> holding_;   // For each group, these tokens hold one of its characters.
+  std::vector<Bits> up_to_;     // These are the results of `up_to`, by number of characters.
 };
 
-// The well-formed multi-byte characters, as ranges for the first two bytes. Any more are 80 to BF.
+// A range of well-formed multi-byte characters, given by their first two bytes. Any further bytes are from 80
+// to BF.
 struct Utf8Range {
   uint8_t lead_low, lead_high, second_low, second_high, length, group;
 };

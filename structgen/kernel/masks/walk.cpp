@@ -1,33 +1,42 @@
+// The walk of a state against the token trie. `below` picks a method for each kind of head.
 #include "masks/walk.h"
 
 namespace structgen {
 
 namespace {
 
-// With this few tokens below, stepping the whole state beats taking it apart.
+// With at most this many tokens below a node, stepping the whole state is quicker than taking it apart.
 constexpr uint32_t kFewTokens = 12;
-// Heads are followed apart, which an ambiguous state can make exponential. A scan never is.
+// Following heads separately can take exponential time on an ambiguous state. After this many visits, the
+// walk gives up and a scan is used, which is never exponential.
 constexpr int kVisits = 40'000;
-// From this many, words are joined with the trie in bulk. That bounds their cost too loosely for a tight
-// budget.
+// From this many words on, their cached paths in the trie are used. That bounds the cost of finishing too
+// loosely for a tight budget, so it is done only without an allowance.
 constexpr uint32_t kManyWords = 4;
 
 }  // namespace
 
 void Walk::run(Id state, uint32_t allowance) {
   const auto reset = [&] {
-    bitmaps.clear(), cleared.clear(), tokens.clear(), wide.clear(), doubtful.clear(), dearest = 0;
+    bitmaps.clear();
+    cleared.clear();
+    tokens.clear();
+    wide.clear();
+    doubtful.clear();
+    max_cost = 0;
   };
   reset();
-  allowance_ = allowance, visits_left_ = kVisits;
+  allowance_ = allowance;
+  visits_left_ = kVisits;
   below(state, kEpsilon, TokenTable::kRoot);
   if (visits_left_ < 0) {
     reset();
     Scan scan = splits_.scanner.scan(state, TokenTable::kRoot, false);
-    dearest = scan.dearest, wide = {state};
+    max_cost = scan.max_cost;
+    wide = {state};
     bitmaps.push_back(splits_.keep_bitmap(scan));
   }
-  // So far these are only suspects: another head may take them.
+  // One head refused these tokens, but another head may accept them, so each is checked on the whole state.
   std::erase_if(cleared, [&](TokenId token) { return arena_.live(arena_.step(state, table_.text(token))); });
   if (!cleared.empty()) {
     std::sort(cleared.begin(), cleared.end());
@@ -36,20 +45,22 @@ void Walk::run(Id state, uint32_t allowance) {
   }
 }
 
-// Some token leaves a state whose shortest completion is at most `bytes` and then that of `tail`.
+// Raises `max_cost` to cover a token after which the output can be finished with at most `bytes` bytes and
+// then the completion of `tail`.
 void Walk::note(uint32_t bytes, Id tail) {
-  const bool in_tokens = allowance_ != kNever && bytes <= allowance_ && dearest <= allowance_;
+  const bool in_tokens = allowance_ != kNever && bytes <= allowance_ && max_cost <= allowance_;
   const uint32_t rest = in_tokens ? prices_.bound(tail, allowance_ - bytes) : arena_.shortest(tail);
-  dearest = std::max(dearest, add_lengths(bytes, rest));
+  max_cost = std::max(max_cost, add_lengths(bytes, rest));
 }
 
-// The same for a head that is known, so that it can be priced too if its bytes are too many.
+// Works like `note`, for a head that `make_head` can build. If counting the head in bytes would exceed the
+// allowance, the head is built and priced in tokens.
 template <class MakeHead>
 void Walk::note_head(uint32_t bytes, Id tail, MakeHead make_head) {
-  const uint32_t before = dearest;
+  const uint32_t before = max_cost;
   note(bytes, tail);
-  if (before > allowance_ || dearest <= allowance_) return;
-  dearest = before;
+  if (before > allowance_ || max_cost <= allowance_) return;
+  max_cost = before;
   note(0, arena_.concat(make_head(), tail));
 }
 
@@ -70,14 +81,16 @@ void Walk::below(Id head, Id tail, uint32_t at) {
     const Node node = arena_[head];
     if (node.kind == Kind::Epsilon) {
       if (tail == kEpsilon) return;
-      head = tail, tail = kEpsilon;
+      head = tail;
+      tail = kEpsilon;
       continue;
     }
     if (table_.trie[at].tokens_below <= kFewTokens && arena_[arena_.head(head)].kind != Kind::Literal)
       return below_whole(arena_.concat(head, tail), at);
     switch (node.kind) {
       case Kind::Concat:
-        head = node.a, tail = arena_.concat(node.b, tail);
+        head = node.a;
+        tail = arena_.concat(node.b, tail);
         continue;
       case Kind::Rule:
       case Kind::List:
@@ -106,7 +119,7 @@ void Walk::below(Id head, Id tail, uint32_t at) {
         below_lexeme(node.a, tail, at);
         break;
       case Kind::ListCapture:
-        // Only the few tokens that reach a key from afar get here, since masks start from forgetful states.
+        // Masks start from forgetful states, so only the few tokens that start well before a key get here.
         return below_whole(arena_.concat(head, tail), at);
       case Kind::Repeat:
         if (!arena_.nullable(node.a)) {
@@ -122,6 +135,7 @@ void Walk::below(Id head, Id tail, uint32_t at) {
   }
 }
 
+// Steps the head by each byte that the trie offers. This works for any kind of head.
 void Walk::below_each_byte(Id head, Id tail, uint32_t at) {
   table_.each_child(at, arena_.first(head), [&](uint32_t child, uint8_t byte) {
     const Id next = arena_.step(head, byte);
@@ -132,6 +146,7 @@ void Walk::below_each_byte(Id head, Id tail, uint32_t at) {
   });
 }
 
+// Steps the whole state along every path of the subtree, without taking it apart.
 void Walk::below_whole(Id state, uint32_t at) {
   const Fuel::Level level(arena_.fuel);
   table_.each_child(at, arena_.first(state), [&](uint32_t child, uint8_t byte) {
@@ -145,7 +160,8 @@ void Walk::below_whole(Id state, uint32_t at) {
   });
 }
 
-// Makes no state for a key that the token does not finish: there may be hundreds to choose from.
+// Follows the keys of a list. There may be hundreds to choose from, so no state is made for a key that the
+// token doesn't finish.
 void Walk::below_keys(Id list, Id words, Id tail, uint32_t at) {
   const Fuel::Level level(arena_.fuel);
   table_.each_child(at, arena_.first(words), [&](uint32_t child, uint8_t byte) {
@@ -162,6 +178,7 @@ void Walk::below_keys(Id list, Id words, Id tail, uint32_t at) {
   });
 }
 
+// Filters the cached paths of all of a list's keys down to the keys that may come next.
 void Walk::below_many_keys(Id list, Id words, Id tail, uint32_t at) {
   const WordPaths& paths = word_paths_.get(words, at);
   if (paths.prefixes.empty() && paths.ends.empty()) return;
@@ -171,7 +188,9 @@ void Walk::below_many_keys(Id list, Id words, Id tail, uint32_t at) {
   note(longest - 1, tail);
   size_t count = tokens.size();
   tokens.resize(count + paths.prefixes.size());
-  for (const auto& prefix : paths.prefixes) {  // with no branch, which would often be guessed wrong
+  // Each token is written, and is kept only if an open key starts with it. A branch here would often be
+  // mispredicted.
+  for (const auto& prefix : paths.prefixes) {
     tokens[count] = prefix.token;
     count += before[prefix.low] != before[prefix.high];
   }
@@ -187,6 +206,7 @@ void Walk::below_many_words(Id words, Id tail, uint32_t at) {
   for (const auto& end : paths.ends) below(tail, kEpsilon, end.node);
 }
 
+// Steps `state`, which follows a lexeme, along the split's trie of suffixes below `parent`.
 void Walk::below_suffix(const Split& split, uint32_t parent, Id state) {
   const Fuel::Level level(arena_.fuel);
   const ByteSet starts = arena_.first(state);
@@ -206,6 +226,7 @@ void Walk::below_suffix(const Split& split, uint32_t parent, Id state) {
   }
 }
 
+// Records where the tokens of a split's bitmap came from, so that they can be judged against an allowance.
 void Walk::note_wide(const Split& split, Id body, Id tail, uint32_t at) {
   if (at != TokenTable::kRoot) {
     const Bits& bits = splits_.bitmap(split.bitmap);
@@ -217,6 +238,7 @@ void Walk::note_wide(const Split& split, Id body, Id tail, uint32_t at) {
   wide.push_back(arena_.concat(arena_.lexeme(body), tail));
 }
 
+// Takes the tokens inside a lexeme from its split, and follows `tail` from each of the split's exits.
 void Walk::below_lexeme(Id body, Id tail, uint32_t at) {
   uint32_t longest = 0;
   std::span<const uint32_t> no_exit;
@@ -225,7 +247,9 @@ void Walk::below_lexeme(Id body, Id tail, uint32_t at) {
     cleared.insert(cleared.end(), removal.refused.begin(), removal.refused.end());
     if (allowance_ != kNever)
       doubtful.insert(doubtful.end(), removal.on_paths.begin(), removal.on_paths.end());
-    body = node.a, longest = removal.longest, no_exit = removal.no_exit;
+    body = node.a;
+    longest = removal.longest;
+    no_exit = removal.no_exit;
   }
   const Split& split = splits_.get(body, at, tail != kEpsilon);
   if (split.bitmap != kNever) {
@@ -235,7 +259,7 @@ void Walk::below_lexeme(Id body, Id tail, uint32_t at) {
   tokens.insert(tokens.end(), split.tokens.begin(), split.tokens.end());
   longest = std::max(longest, add_lengths(arena_.shortest(body), split.excess));
   const ByteSet follows = arena_.first(tail);
-  // Where a token is both inside and past the lexeme, only bytes bound its cost.
+  // If a token can both stay inside the lexeme and leave it, only a count of bytes bounds its cost.
   if ((split.unlisted_exit_bytes & follows).empty()) note(longest, tail);
   else note(add_lengths(longest, arena_.shortest(tail)), kEpsilon);
 

@@ -1,5 +1,8 @@
-// Walks a state against the token trie, one head at a time: narrow heads (a key, an enum) follow the
-// trie, and lexemes use their stored split. The result is a few shared bitmaps and a few token ids.
+// Finds the tokens that a state allows, by walking the state and the token trie together.
+//
+// The state is taken apart into its heads, which are the expressions that it can start with. A narrow head,
+// such as a key or an enum, follows its few paths in the trie. A lexeme uses its stored split. The result is
+// a few shared bitmaps and a short list of tokens.
 #pragma once
 
 #include "masks/prices.h"
@@ -8,24 +11,28 @@
 
 namespace structgen {
 
+// Runs walks, and holds the result of the latest one in its public fields.
 class Walk {
  public:
   Walk(Arena& arena, const TokenTable& table, Splits& splits, Prices& prices)
       : arena_(arena), table_(table), splits_(splits), prices_(prices), word_paths_(arena, table) {}
 
-  // Without an allowance, `dearest` is in bytes. With one it is in tokens, and is worked out only as
-  // finely as is needed to tell whether it is within the allowance.
+  // `allowance` is the number of tokens that may follow the next one. Without an allowance, `max_cost` counts
+  // bytes. With one, it counts tokens, and is only as precise as is needed to tell whether it is within the
+  // allowance.
   void run(Id state, uint32_t allowance = kNever);
   size_t bytes() const { return word_paths_.bytes(); }
 
+  // The allowed tokens are those of the numbered `bitmaps`, without the `cleared` ones, and with `tokens`.
   std::vector<uint32_t> bitmaps;
-  std::vector<TokenId> cleared;  // from the bitmaps
+  std::vector<TokenId> cleared;
   std::vector<TokenId> tokens;
-  // Only with an allowance, for finding the tokens that fit it: each token of the bitmaps leads to the
-  // same completion from the union of `wide` as from the state, unless it is in `tokens` or `doubtful`.
+  // These two are filled only with an allowance, and help to find the tokens that fit it. A token of the
+  // bitmaps has the same completion after the union of `wide` as after the state itself, unless it is in
+  // `tokens` or `doubtful`.
   std::vector<Id> wide;
   std::vector<TokenId> doubtful;
-  uint32_t dearest = 0;  // at least the cost of finishing after any one token
+  uint32_t max_cost = 0;  // Finishing costs at most this after any allowed token.
 
  private:
   // Each of these handles the tokens below trie node `at`, for the state head·tail.
@@ -37,7 +44,8 @@ class Walk {
   void below_many_words(Id words, Id tail, uint32_t at);
   void below_lexeme(Id body, Id tail, uint32_t at);
   void below_suffix(const Split& split, uint32_t suffix, Id state);
-  // Returns the node at the literal's end, or kRoot if the trie ends first.
+  // Follows a literal from trie node `at`. Returns the node at the literal's end, or kRoot if the trie ends
+  // first.
   uint32_t along_literal(const Node& literal, Id tail, uint32_t at);
 
   void note_wide(const Split& split, Id body, Id tail, uint32_t at);

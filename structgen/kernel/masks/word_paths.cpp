@@ -1,8 +1,10 @@
+// Joins a range of sorted words with the token trie.
 #include "masks/word_paths.h"
 
 namespace structgen {
 
-// `range` has the fields of a Words node, but is not in the arena.
+// `range` has the fields of a Words node, but is not stored in the arena. `base` is the number of the first
+// word of the whole set.
 void WordPathCache::join(Node range, uint32_t base, uint32_t at, WordPaths& found) {
   const Fuel::Level level(arena_.fuel);
   for (range.a = arena_.words_from(range, 0); range.a < range.b;) {

@@ -1,5 +1,7 @@
-// Where a list of words (an enum, an object's keys) meets the token trie. The two sorted structures are
-// joined directly, with no state for each prefix, and the result serves every state that has those words.
+// The paths that a set of words, such as an enum or an object's keys, has in the token trie.
+//
+// The words and the trie are both sorted, so they are joined directly, with no state for each prefix. The
+// result serves every state that has those words.
 #pragma once
 
 #include "expressions/arena.h"
@@ -7,14 +9,16 @@
 
 namespace structgen {
 
+// The result of one join. Words are numbered from the start of their range.
 struct WordPaths {
-  // Words are numbered from the start of their range.
+  // A token that some words start with.
   struct Prefix {
     TokenId token;
-    uint32_t low, high;  // the words that start with it
+    uint32_t low, high;  // Those words have the numbers in [low, high).
   };
+  // A trie node at which a word ends, and below which longer tokens go on.
   struct End {
-    uint32_t node;  // in the trie, with tokens that go on past the word
+    uint32_t node;
     uint32_t word;
   };
 
@@ -22,11 +26,12 @@ struct WordPaths {
   std::vector<End> ends;
 };
 
+// Computes the paths of each Words node once.
 class WordPathCache {
  public:
   WordPathCache(Arena& arena, const TokenTable& table) : arena_(arena), table_(table) {}
 
-  // For the tokens below trie node `at`.
+  // Returns the paths of `words` below trie node `at`.
   const WordPaths& get(Id words, uint32_t at);
   size_t bytes() const { return bytes_ + paths_.bytes(); }
 

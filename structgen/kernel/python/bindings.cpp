@@ -1,6 +1,7 @@
-// The module structgen._kernel. structgen/_kernel.pyi describes it.
+// The Python module structgen._kernel, which structgen/_kernel.pyi describes.
 //
-// Calls on one sequence keep the GIL: they take microseconds, and getting it back can take milliseconds.
+// Calls on one sequence keep the GIL, because they take microseconds and getting the GIL back can take
+// milliseconds. Only `viable`, `fill_masks` and `apply_masks` release it.
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/vector.h>
 
@@ -15,11 +16,13 @@ using namespace structgen;
 
 namespace {
 
+// Sets the Python exception to the class with this name in structgen.errors.
 void raise_as(const char* name, const char* message) {
   PyErr_SetString(nb::module_::import_("structgen.errors").attr(name).ptr(), message);
 }
 
-// A view of an array of any strides. The buffer protocol is several times cheaper than DLPack.
+// A view of a Python array with any strides. It uses the buffer protocol, which is several times cheaper than
+// DLPack.
 class Buffer {
  public:
   Buffer(nb::handle array, int flags) {
@@ -40,6 +43,7 @@ class Buffer {
       throw nb::type_error("wrong layout");
   }
 
+  // Checks that each row is a mask of so many 32-bit integers, and returns the first row.
   uint32_t* mask_words(int axes, size_t words) const {
     require_rows(axes);
     const std::string_view format = view.format;
@@ -59,6 +63,7 @@ class Buffer {
 
 nb::bytes to_bytes(std::string_view text) { return nb::bytes(text.data(), text.size()); }
 
+// The object that Python knows as TokenIndex. Sequences share the index, and may outlive this handle.
 struct TokenIndexHandle {
   std::shared_ptr<TokenIndex> index;
 };
@@ -106,7 +111,7 @@ void apply_masks(nb::handle logits, nb::handle masks, uint32_t fill, bool portab
 }  // namespace
 
 NB_MODULE(_kernel, module) {
-  nb::set_leak_warnings(false);  // caches hold kernel objects until the interpreter exits
+  nb::set_leak_warnings(false);  // Python's caches hold kernel objects until the interpreter exits.
   nb::register_exception_translator([](const std::exception_ptr& thrown, void*) {
     try {
       std::rethrow_exception(thrown);
@@ -141,7 +146,7 @@ NB_MODULE(_kernel, module) {
       .def("caches_made", [](const TokenIndexHandle& self) { return self.index->generations(); })
       .def("cached_bytes", [](const TokenIndexHandle& self) { return self.index->bytes(); })
       .def("start", [](const TokenIndexHandle& self, const ProgramHandle& code) {
-        return Sequence(std::make_shared<Machine>(Machine{self.index, code.program}));
+        return Sequence(std::make_shared<Guide>(Guide{self.index, code.program}));
       });
 
   nb::class_<Sequence>(module, "Sequence")
@@ -151,7 +156,7 @@ NB_MODULE(_kernel, module) {
       .def("finished", &Sequence::finished)
       .def("complete", &Sequence::complete)
       .def("viable",
-           [](const Sequence& self) {  // loads the program, which can take long
+           [](const Sequence& self) {  // This loads the program, which can take long.
              const Sequence copy = self;
              const ReleasedGil unlocked;
              return copy.viable();

@@ -1,5 +1,7 @@
-// A depth-first walk with a stack of its own, since expressions nest as deep as schemas do. Shared
-// objects are emitted once. A rule (a list) stays a rule only if it is reached from inside itself.
+// Turns nested Python objects into a flat list of instructions.
+//
+// An object that is shared is emitted once. A Python list is a union that may refer to itself. It becomes a
+// Rule only if it is in fact reached from inside itself.
 #include "python/flatten.h"
 
 namespace nb = nanobind;
@@ -8,6 +10,8 @@ namespace structgen {
 
 namespace {
 
+// A depth-first walk over one expression. It has a stack of its own, because expressions nest as deeply as
+// schemas do.
 class Flattener {
  public:
   Program run(PyObject* root) {
@@ -22,17 +26,19 @@ class Flattener {
       if (PyLong_Check(item)) numbers_.push_back(uint32_t(PyLong_AsUnsignedLongMask(item)));
       else enter(item);
     }
-    program_.add(Op::Concat, operands_, {});  // the root comes last
+    program_.add(Op::Concat, operands_, {});  // The root must be the last instruction.
     return std::move(program_);
   }
 
  private:
+  // A tuple or a list whose items are being visited. `next` is the index of its next item.
   struct Frame {
     PyObject* object;
     Py_ssize_t next;
-    size_t operands, numbers;  // where its own begin
+    size_t operands, numbers;  // Its arguments start at these offsets of `operands_` and `numbers_`.
   };
 
+  // Emits an object at once if it has no operands to visit, and opens a frame for it otherwise.
   void enter(PyObject* object) {
     if (uint32_t* known = emitted_.find(uintptr_t(object))) {
       if (*known == kNever) *known = program_.add(Op::Rule, {}, {});
@@ -57,6 +63,7 @@ class Flattener {
     emit(object, program_.add_texts(op, texts));
   }
 
+  // Closes the innermost frame, and emits its instruction.
   void leave(bool is_rule) {
     const Frame frame = open_.back();
     open_.pop_back();
@@ -65,7 +72,8 @@ class Flattener {
                           ? operands[0]
                           : program_.add(is_rule ? Op::Union : op_of(frame.object), operands,
                                          std::span(numbers_).subspan(frame.numbers));
-    operands_.resize(frame.operands), numbers_.resize(frame.numbers);
+    operands_.resize(frame.operands);
+    numbers_.resize(frame.numbers);
     if (const uint32_t* declared = emitted_.find(uintptr_t(frame.object)); is_rule && *declared != kNever) {
       const uint32_t definition[] = {*declared, result};
       result = program_.add(Op::Define, definition, {});
@@ -88,7 +96,9 @@ class Flattener {
   }
 
   Program program_;
-  Map<uint32_t> emitted_;  // kNever for a rule that is open and not yet declared
+  // This maps an object's address to its instruction. It holds kNever for an open list that nothing inside
+  // has referred to yet.
+  Map<uint32_t> emitted_;
   std::vector<Frame> open_;
   std::vector<uint32_t> operands_, numbers_;
 };

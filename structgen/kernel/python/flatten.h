@@ -7,13 +7,15 @@
 
 namespace structgen {
 
-// What Python holds, so that the kernel can share and free a program without the GIL.
+// The object that Python knows as Program. It holds only a shared pointer, so that the kernel can share and
+// free the program without the GIL.
 struct ProgramHandle {
   std::shared_ptr<const Program> program;
 };
 
 Program flatten(nanobind::handle expression);
 
+// Returns the content of a Python bytes object, which must outlive the view.
 inline std::string_view view_of(nanobind::handle bytes) {
   char* data;
   Py_ssize_t size;

@@ -1,3 +1,5 @@
+// Assigns a batch's sequences to lanes, and runs the shares on helper threads. The calling thread does the
+// first share, and any share for which no helper is free.
 #include "runtime/batch.h"
 
 #include <exception>
@@ -9,7 +11,7 @@ namespace structgen {
 
 Batch::Batch(std::span<Sequence* const> sequences, unsigned threads)
     : shares_(std::clamp(threads, 1u, TokenIndex::kLanes)) {
-  // Each calling thread starts at a lane of its own, so that callers seldom meet.
+  // Each calling thread starts at a lane of its own, so that two callers seldom need the same lock.
   static std::atomic<unsigned> callers = 0;
   static const unsigned cores = std::max(std::thread::hardware_concurrency(), 1u);
   thread_local const unsigned home = callers++ % cores;

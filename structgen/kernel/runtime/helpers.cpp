@@ -1,3 +1,4 @@
+// Starts helper threads, hands them tasks, and waits for them.
 #include "runtime/helpers.h"
 
 #include <chrono>
@@ -14,12 +15,14 @@ namespace structgen {
 
 namespace {
 
+// The helpers of one process.
 struct Crew {
   const int process = getpid();
   Helper helpers[Helper::kCount];
 };
 
-// A forked process has the objects but not their threads, so it starts over.
+// Returns this process's helpers. A forked child has its parent's objects but not their threads, so it makes
+// a crew of its own.
 Crew& crew() {
   static std::atomic<Crew*> current = nullptr;
   Crew* known = current;
@@ -60,7 +63,7 @@ Helper* Helper::start(unsigned number, std::function<void()> task) {
   return &helper;
 }
 
-// Being woken takes longer than most waits do, so this spins at first.
+// Waking a sleeping thread takes longer than most of these waits do, so this spins before it sleeps.
 void Helper::finish() {
   const auto patience = std::chrono::steady_clock::now() + std::chrono::microseconds(500);
   while (busy_ && std::chrono::steady_clock::now() < patience) std::this_thread::yield();

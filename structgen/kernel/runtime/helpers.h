@@ -1,8 +1,8 @@
-// Threads that help to fill batches, and sleep between them. Starting a thread for each batch would
-// take a tenth of the batch's time.
+// Threads that help to fill batches, and sleep between them. Starting a thread for each batch would take a
+// tenth of the batch's time.
 //
-// They belong to the process and are never joined. A join at a thread's or a library's exit runs
-// under the loader's lock on Windows, which the ending thread needs too.
+// The threads belong to the process and are never joined. On Windows, a join at the exit of a thread or a
+// library runs under the loader's lock, which the ending thread needs too.
 #pragma once
 
 #include <atomic>
@@ -10,6 +10,7 @@
 
 namespace structgen {
 
+// One such thread. It is started on first use, and serves one caller at a time.
 class Helper {
  public:
   static constexpr unsigned kCount = 16;
@@ -23,10 +24,11 @@ class Helper {
  private:
   bool ensure_thread();
 
-  std::atomic_flag taken_;  // guards `has_thread_` and `task_`
+  std::atomic_flag taken_;  // It guards `has_thread_` and `task_`.
   bool has_thread_ = false;
   std::function<void()> task_;
-  std::atomic<int> busy_ = 0;  // an int can be waited on without a lock, which a fork could leave held
+  // This is an int because a thread can wait on an int without a lock, which a fork could leave held.
+  std::atomic<int> busy_ = 0;
 };
 
 }  // namespace structgen

@@ -1,22 +1,27 @@
+// The operations on a sequence. Each one locks the sequence's lane, finds its state in that lane's workspace,
+// and asks the workspace.
 #include "runtime/sequence.h"
 
 namespace structgen {
 
 namespace {
 
-// More is of no use to one forward pass, and a forced text can be gigabytes long.
+// Forced text is cut off here. One forward pass has no use for more, and a forced text can be gigabytes long.
 constexpr size_t kForcedBytes = 512;
 
-// What may be spent after the next token, when the end token needs one too.
+// Returns how many tokens may stand between the next token and the end token.
 uint32_t allowance(uint32_t tokens_left) { return tokens_left == kNever ? kNever : tokens_left - 2; }
 
 }  // namespace
 
-// Frees a long chain in a loop. Each step goes while its predecessor is held here, so none recurses.
+// Frees a long chain in a loop, since recursion could overflow the stack. Each step is freed while its
+// predecessor is held here, so its own destructor has nothing more to free.
 Sequence::Step::~Step() {
   while (previous.use_count() == 1) previous = std::shared_ptr<Step>(previous->previous);
 }
 
+// Returns the current state in the session's workspace. It replays the tokens after the last step whose state
+// that workspace has, or all tokens if it has none.
 Id Sequence::state(const TokenIndex::Session& session) const {
   std::vector<Step*> unknown;
   Id id = kNever;
@@ -27,7 +32,7 @@ Id Sequence::state(const TokenIndex::Session& session) const {
   }
   if (id != kNever && unknown.empty()) return id;
   const size_t before = session->arena.bytes();
-  if (id == kNever) id = session->start(*machine_->program);
+  if (id == kNever) id = session->start(*guide_->program);
   for (; !unknown.empty(); unknown.pop_back()) {
     Step& step = *unknown.back();
     id = step.ends ? kEpsilon : session->arena.step(id, table().text(step.token));
@@ -60,10 +65,11 @@ bool Sequence::fill(const TokenIndex::Session& session, uint32_t left, uint32_t*
   return narrowed;
 }
 
+// Says whether the mask would allow any token if the budget had `left` tokens left.
 bool Sequence::has_token(const TokenIndex::Session& session, uint32_t left) const {
   if (left == 0) return false;
   if (session->fits(state(session), left == kNever ? kNever : left - 1)) return true;
-  // The shortest text is not always the one with the fewest tokens.
+  // The shortest text is not always the one with the fewest tokens, so the mask may still have a token.
   Bits mask(table().words);
   fill(session, left, mask.data());
   return std::any_of(mask.begin(), mask.end(), [](uint32_t word) { return word; });
@@ -76,7 +82,8 @@ uint32_t Sequence::tokens_needed() const {
   uint32_t too_few = 0, enough = session->prices.cost(state(session)) + 1;
   while (enough - too_few > 1) {
     const uint32_t middle = too_few + (enough - too_few) / 2;
-    (has_token(session, middle) ? enough : too_few) = middle;
+    if (has_token(session, middle)) enough = middle;
+    else too_few = middle;
   }
   return enough;
 }
@@ -139,12 +146,13 @@ bool Sequence::spans(std::string_view forced, size_t from) const {
 }
 
 bool Sequence::same_state(const Sequence& other) const {
-  if (machine_ != other.machine_ || finished() != other.finished()) return false;
+  if (guide_ != other.guide_ || finished() != other.finished()) return false;
   const auto session = open();
   return state(session) == other.state(session);
 }
 
-// Of the state's language, not of its number, which changes when the cache is dropped.
+// The hash uses facts about the state's texts. It can't use the state's Id, which changes when the cache is
+// dropped.
 uint64_t Sequence::state_hash() const {
   const auto session = open();
   const Id id = state(session);
@@ -153,7 +161,10 @@ uint64_t Sequence::state_hash() const {
 }
 
 unsigned Sequence::settle(unsigned lane) {
-  if (!settled_) lane_ = uint8_t(lane % TokenIndex::kLanes), settled_ = true;
+  if (!settled_) {
+    lane_ = uint8_t(lane % TokenIndex::kLanes);
+    settled_ = true;
+  }
   return lane_;
 }
 

@@ -1,3 +1,4 @@
+// Divides a vocabulary's memory limit among its lanes, and keeps the lanes usable after a fork.
 #include "runtime/token_index.h"
 
 #include <new>
@@ -9,7 +10,7 @@
 
 namespace structgen {
 
-// Beyond this, tables grow by doubling.
+// A workspace reserves address space for at most this many bytes. Beyond that, its tables grow by doubling.
 constexpr size_t kMostReserved = 256 << 20;
 
 // Lists every index of the process, so that a forked child can repair their lanes.
@@ -63,12 +64,14 @@ void TokenIndex::recover_from_fork() {
   }
 }
 
-// A quarter is kept free for the moment when a table grows and exists twice.
+// Returns the bytes that each lane in use may hold. A quarter of the limit is kept free for the moment when a
+// table grows and exists twice.
 size_t TokenIndex::share() const {
   return cache_bytes_ / 4 * 3 / lanes_used_.load(std::memory_order_relaxed);
 }
 
-// An idle lane would keep the larger share that it had. A busy one checks for itself.
+// Shares shrink when another lane comes into use. An idle lane would keep its larger workspace, so that is
+// dropped here. A busy lane checks its size when its next session starts.
 void TokenIndex::trim_other_lanes(const Lane& own) {
   for (Lane& lane : lanes_) {
     if (&lane == &own) continue;
@@ -84,14 +87,16 @@ TokenIndex::Session::Session(TokenIndex& index, unsigned number, int64_t steps)
     ++index.lanes_used_;
     index.trim_other_lanes(lane);
   }
-  // A program or an output that alone outgrows the share would otherwise be rebuilt for every token.
+  // A workspace may exceed its share, up to twice its largest load. Otherwise, a program or an output that
+  // alone outgrows the share would be rebuilt for every token.
   if (!lane.workspace ||
       lane.workspace->bytes() > std::max(index.share(), 2 * lane.workspace->largest_load)) {
     lane.generation = ++index.generations_;
     lane.workspace.reset();
     lane.workspace = std::make_unique<Workspace>(index.table, std::min(index.share(), kMostReserved));
   }
-  workspace_ = lane.workspace.get(), generation = lane.generation;
+  workspace_ = lane.workspace.get();
+  generation = lane.generation;
   workspace_->arena.fuel.refill(steps);
 }
 
