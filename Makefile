@@ -19,7 +19,7 @@ lint: $(VENV)/dev.stamp
 	$(BIN)/clang-format --dry-run --Werror $(KERNEL_SOURCES)
 	$(BIN)/mypy --strict structgen
 
-# The kernel's tests under AddressSanitizer and UBSan, and its threads under ThreadSanitizer.
+# This runs the kernel's tests under AddressSanitizer and UBSan, and its threads under ThreadSanitizer.
 sanitize:
 	PYTHON=$(PYTHON) tests/sanitize.sh
 

@@ -1,26 +1,40 @@
-"""The C++ kernel. It raises TypeError or IndexError for bad arguments; guides/ words those errors."""
+"""The interface of the C++ kernel, which matches expressions against bytes and computes masks.
+
+The kernel raises a terse TypeError or IndexError for a bad argument, and guides/ turns that into a message
+for users. It raises structgen.LimitError when a constraint exceeds a limit.
+"""
 
 from typing import Any
 
+# A sequence with this budget may have any length.
 NO_LIMIT: int
 
 class Program:
-    """An expression of compilers/expr.py, as data that can be loaded for any vocabulary. It pickles."""
+    """An expression of compilers/expr.py, as data that can be loaded for any vocabulary.
+
+    It can be pickled for another process of the same build, but the pickle is not a storage format.
+    """
 
     def __init__(self, expression: object, /) -> None: ...
 
 class Recognizer:
-    """Judges bytes, with no vocabulary."""
+    """Runs a program on plain bytes, with no vocabulary."""
 
     def __init__(self, program: Program, /) -> None: ...
     def is_empty(self) -> bool: ...
-    def rehearse(self) -> None: ...
+    def rehearse(self) -> None:
+        """Raises LimitError if following the program's texts is likely to exceed the work limit."""
+
     def matches(self, text: bytes, /) -> bool: ...
     def read(self, text: bytes, /) -> tuple[int, bool, bytes, bytes]:
-        """Where it stops, whether it may end there, the next bytes, and a shortest way to go on."""
+        """Reads `text` for as long as it can still be completed.
+
+        Returns the offset at which it stopped, whether the text may end there, the bytes that may come next,
+        and the start of the shortest completion.
+        """
 
 class TokenIndex:
-    """A vocabulary's trie and caches."""
+    """A vocabulary's trie of tokens, and the caches that all of its guides and threads share."""
 
     def __init__(
         self, tokens: list[bytes | None], ends: list[int], drops_space: bool, cache_bytes: int, /
@@ -30,7 +44,7 @@ class TokenIndex:
     def start(self, program: Program, /) -> Sequence: ...
 
 class Sequence:
-    """One output in progress. kernel/sequence.h describes the methods."""
+    """The tokens and the budget of one output. kernel/runtime/sequence.h describes the methods."""
 
     def fork(self) -> Sequence: ...
     def with_budget(self, tokens: int, /) -> Sequence: ...
@@ -52,4 +66,7 @@ def fill_masks(sequences: list[Sequence | None], masks: Any, words: int, threads
     """Fills a row for each sequence, without the GIL. Returns the rows that a budget narrowed."""
 
 def apply_masks(logits: Any, masks: Any, fill: int, portable: bool, /) -> None:
-    """Writes the bit pattern `fill` over the 16- or 32-bit logits that the masks forbid."""
+    """Writes the bit pattern `fill` over the 16- or 32-bit logits that the masks forbid.
+
+    With `portable`, it uses the plain C++ routine on any CPU, so that tests can reach that routine.
+    """

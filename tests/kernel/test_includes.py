@@ -11,7 +11,7 @@ FOLDERS = ["python", "runtime", "masks", "expressions"]
 
 
 def wrong_includes(folder, source):
-    """The includes in `source` that a file in `folder` must not have."""
+    """Returns the includes in `source` that a file in `folder` must not have."""
     allowed = FOLDERS[FOLDERS.index(folder) :]
     wrong = []
     for bracket, header in re.findall(r'^\s*#\s*include\s*([<"])([^>"]+)', source, re.MULTILINE):

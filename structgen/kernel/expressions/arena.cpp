@@ -128,8 +128,8 @@ Id Arena::pool(std::string_view bytes) {
   return id;
 }
 
-// Puts one link in front of a chain, except that x*·x* becomes x*. Without that, the ambiguous rule `e: e "+"
-// e` would add a link to the stack for each operand.
+// Puts one link in front of a chain, except that x*·x* becomes x*. Without that, an ambiguous rule such as
+// `e: e "+" e` would add a link to the stack for each operand.
 Id Arena::link(Id first, Id rest) {
   const Node& run = nodes_[first];
   const bool is_star = run.kind == Kind::Repeat && run.b == 0 && run.c == kNever;

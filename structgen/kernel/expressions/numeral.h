@@ -33,7 +33,10 @@ class Numeral {
   // With `open`, the bounds themselves are left out.
   Numeral(Decimal low, Decimal high, bool open, Limits limits);
   // Keeps only the multiples of modulus × 10^scale.
-  void set_step(uint32_t modulus, int32_t scale) { modulus_ = modulus, step_exponent_ = scale; }
+  void set_step(uint32_t modulus, int32_t scale) {
+    modulus_ = modulus;
+    step_exponent_ = scale;
+  }
 
   // Returns the state after `byte`, or nothing if a numeral can't have that byte here. The state may be dead.
   std::optional<Numeral> after(uint8_t byte) const;

@@ -201,8 +201,8 @@ uint32_t Arena::search(Id start) {
     if (length == kNever) {
       node.distance = kNever;
       node.exact = true;
-    } else {
-      if (length > visit.depth) node.distance = std::max(node.distance, length - visit.depth);
+    } else if (length > visit.depth) {
+      node.distance = std::max(node.distance, length - visit.depth);
     }
   }
   return length;

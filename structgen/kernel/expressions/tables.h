@@ -138,6 +138,7 @@ class ShardedIndex {
 template <class Value, template <class...> class Store = std::vector>
 class Map {
  public:
+  // One value, with the key that it is stored under.
   struct Entry {
     uint64_t key;
     Value value;

@@ -197,7 +197,7 @@ Scanner::Bulk Scanner::find_bulk(Id state, bool wants_ends, const Filter& filter
   for (int attempt = 0; attempt < kAttempts && weight(groups) >= kWorthwhileTokens; ++attempt) {
     Bulk bulk{.groups = groups};
     const Groups blamed = try_groups(state, filter, bulk);
-    // A token that is too long for the expression may still go on past its end.
+    // A token that is too long for the expression may still go on beyond its end.
     if (wants_ends && bulk.may_end) bulk.decided = std::min(bulk.decided, bulk.taken);
     if (bulk.decided >= best.decided) best = bulk;
     if (!blamed) break;

@@ -131,7 +131,7 @@ std::optional<Bits> Workspace::fitting_tokens(Id state, uint32_t allowance) {
 bool Workspace::fill(Id state, uint32_t allowance, uint32_t* out) {
   Recall recall = arena.recall(state);
   uint32_t number = mask_of(recall.forgetful);
-  // A detour may need any key, so then none can be forgotten.
+  // A detour may need any key, so a state with detours can't forget its keys.
   if (masks_[number].has_detours) {
     recall = {state};
     number = mask_of(state);

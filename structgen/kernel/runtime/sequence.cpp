@@ -96,7 +96,9 @@ bool Sequence::advance(TokenId token) {
   const Id from = state(session), to = ends ? kEpsilon : session->arena.step(from, text);
   if (ends ? !session->arena.nullable(from) : !session->fits(to, allowance(tokens_left()))) return false;
   auto step = std::make_shared<Step>();
-  step->token = token, step->length = length() + 1, step->ends = ends;
+  step->token = token;
+  step->length = length() + 1;
+  step->ends = ends;
   step->state.store(uint64_t(session.generation) << 32 | to, std::memory_order_relaxed);
   step->previous = std::move(last_);
   last_ = std::move(step);

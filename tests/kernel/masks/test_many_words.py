@@ -24,7 +24,7 @@ def an_object(rng, key_order):
     values = {key: rng.choice([None, None, True, "abba"]) for key in keys}
     schema = {
         "type": "object",
-        "properties": {key: rng.random() < 0.85 and {"const": values[key]} for key in keys},
+        "properties": {key: {"const": values[key]} if rng.random() < 0.85 else False for key in keys},
         "required": rng.sample(keys, rng.choice([0, 0, 1, 2])),
         "additionalProperties": False,
         "minProperties": rng.choice([0, 0, 0, 2]),

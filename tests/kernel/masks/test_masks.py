@@ -1,4 +1,4 @@
-"""Masks against naive matchers."""
+"""Masks must equal those that naive matchers give."""
 
 import itertools
 import random
@@ -28,7 +28,7 @@ def assert_naive(matcher, options):
 
 
 def finite_language(pattern):
-    """The matches of up to four of "ab ", by `re`, and a pattern for just those."""
+    """Returns the texts of up to four characters from "ab " that `re` matches, and a pattern for them."""
     texts = ("".join(symbols) for length in range(5) for symbols in itertools.product("ab ", repeat=length))
     return {text for text in texts if re.fullmatch(pattern, text)}, rf"(?=[ab ]{{0,4}}\Z)(?:{pattern})"
 

@@ -20,7 +20,7 @@ def words(count):
 
 
 def assert_finishes(schema, value, spare):
-    """The masks allow the value's tokens, with so many tokens to spare."""
+    """Checks that the masks allow the value's tokens, under a budget with `spare` tokens to spare."""
     encoding, vocabulary = llama3()
     tokens, mask = [*encoding.encode(json.dumps(value)), *vocabulary.eos_token_ids], vocabulary.new_mask()
     matcher = structgen.compile(schema, vocabulary).matcher(len(tokens) + spare)

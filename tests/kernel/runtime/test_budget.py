@@ -1,3 +1,5 @@
+"""Under a budget, masks leave room to finish the output, and change only when the end is near."""
+
 import json
 import random
 

@@ -1,4 +1,4 @@
-"""The cache's limit, and sharing it between threads."""
+"""The cache stays within its memory limit, and threads can share it."""
 
 import multiprocessing
 import os
@@ -72,7 +72,8 @@ def test_callers_share_the_helper_threads():
 
     def call(_):
         together.wait(60)
-        return fills_on_two_threads() and str(threading.get_native_id())
+        assert fills_on_two_threads()
+        return str(threading.get_native_id())
 
     with ThreadPoolExecutor(4) as pool:
         callers = set(pool.map(call, range(4)))
