@@ -86,6 +86,10 @@ def run(script):
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs os.fork")
+@pytest.mark.skipif(
+    "libasan" in os.environ.get("LD_PRELOAD", ""),
+    reason="a fork can leave the locks of AddressSanitizer's own allocator held",
+)
 @pytest.mark.parametrize("threads", [1, 3])
 def test_a_child_that_is_forked_during_a_batch_makes_the_same_masks(threads):
     run(FORK.format(threads=threads))
