@@ -14,9 +14,9 @@ import xgrammar
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import structgen
-from structgen.backends import distributions
+from structgen.decoding import group, torch_logits
 from structgen.extraction.rows import Template
-from structgen.generation import sequences
+from structgen.generation.call import Call
 from structgen.guides.matcher import Matcher
 
 
@@ -70,17 +70,17 @@ def main():
     tokenizer = AutoTokenizer.from_pretrained(arguments.model, padding_side="left")
     weights = AutoModelForCausalLM.from_pretrained(arguments.model, dtype=torch.float32)
     model = structgen.from_transformers(weights, tokenizer, batch_size=arguments.batch_size)
-    call = model._call(schema, {})
+    call = Call(model._core, schema, {})
     prompts = [call.request(task.prompt).prompt for task in Template(None, "text").tasks(rows)]
     constraint = structgen.JsonSchema(schema, whitespace=arguments.whitespace)
 
     totals = {"forward": 0.0, "constraint": 0.0}
-    timed(model._runner.forward, "run", totals, "forward")
+    timed(model._core.connection.loop.forward, "run", totals, "forward")
     for owner, name in [
         (Matcher, "fill_mask"),
         (Matcher, "advance"),
-        (distributions, "apply_mask"),
-        (sequences, "forced_tokens"),
+        (torch_logits, "apply_mask"),
+        (group, "forced_tokens"),
     ]:
         timed(owner, name, totals, "constraint")
     sides = {

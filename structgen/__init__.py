@@ -3,7 +3,6 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from structgen.decoding.samplers import BeamSearch, Greedy, Multinomial
 from structgen.backends.tensorrt_llm.hooks import (
     TensorRTBatchedLogitsProcessor,
     TensorRTLogitsProcessor,
@@ -17,6 +16,7 @@ from structgen.compilers.constraints import Choice, JsonSchema, Regex
 from structgen.compilers.grammar.constraint import Grammar
 from structgen.compilers.reasoning import Reasoning
 from structgen.compilers.tools.constraint import ToolCall, ToolReply, Tools
+from structgen.decoding.samplers import BeamSearch, Greedy, Multinomial
 from structgen.errors import (
     BudgetError,
     BudgetWarning,

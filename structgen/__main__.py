@@ -1,3 +1,5 @@
+"""Runs the `structgen` command as `python -m structgen`."""
+
 import sys
 
 from structgen.cli.main import main

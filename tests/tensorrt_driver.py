@@ -15,8 +15,8 @@ from typing import Any
 import torch
 import transformers
 
-from structgen.backends.transformers.forward import Feed
 from structgen.backends.transformers.packed import forward_for
+from structgen.decoding.forward import Feed
 
 PADDING = 64
 _request_ids = itertools.count(2048)
@@ -31,9 +31,10 @@ class Network:
     def logits(self, sequences):
         """Padded with columns that would win every choice."""
         feeds = [Feed(None, tokens, len(tokens), 1) for tokens in sequences]
-        logits, pasts = self._forward.run(feeds)
+        results = self._forward.run(feeds)
+        logits, pasts = torch.stack([fed.rows[0].values for fed in results]), [fed.past for fed in results]
         self._pasts = dict(enumerate([*pasts, *self._pasts.values()][:64]))  # which keeps their prefixes
-        return torch.nn.functional.pad(logits.clone(), (0, PADDING), value=1e4)
+        return torch.nn.functional.pad(logits, (0, PADDING), value=1e4)
 
 
 @dataclass(eq=False)

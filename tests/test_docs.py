@@ -30,7 +30,7 @@ def shared_models(request, model, tensorrt_driver, monkeypatch, tmp_path):
     real_load = structgen.load
     if "vllm" in request.node.name:
         model = request.getfixturevalue("vllm_model")
-        monkeypatch.setattr("vllm.LLM", lambda *_, **__: model._runner._llm)
+        monkeypatch.setattr("vllm.LLM", lambda *_, **__: model._core.connection.loop._llm)
 
     def load(name, **options):
         is_shared = name == SMALL_MODEL and options.get("backend") != "tensorrt-llm"

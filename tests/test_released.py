@@ -14,8 +14,8 @@ from support import SMALL_MODEL, accepts, byte_vocabulary
 from test_public_api import surface
 
 import structgen
-from structgen.backends import wire
 from structgen.cli.main import main
+from structgen.hooks import wire
 
 RELEASES = sorted(path for path in Path(__file__).with_name("released").iterdir() if path.is_dir())
 _CALL = re.compile(r"([\w.]+)\((.*)\)")

@@ -11,7 +11,7 @@ import structgen
 from structgen.cli import models, outputs
 from structgen.extraction import on_ray, pipeline, to_file
 from structgen.extraction.rows import Task, Template
-from structgen.generation.loading import model_name
+from structgen.generation.interface import model_name
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:

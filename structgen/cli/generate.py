@@ -7,6 +7,7 @@ import json
 
 import structgen
 from structgen.cli import models, outputs
+from structgen.compilers.interface import dumped_value
 from structgen.files import read_text
 
 
@@ -24,4 +25,4 @@ def run(arguments: argparse.Namespace) -> tuple[int, str]:
     value = model.generate(prompt, constraint, **models.call_options(arguments))
     if not isinstance(constraint, structgen.JsonSchema):
         return 0, str(value)
-    return 0, json.dumps(constraint._dumped(value, ""), ensure_ascii=False)
+    return 0, json.dumps(dumped_value(constraint, value, ""), ensure_ascii=False)

@@ -5,23 +5,25 @@ from __future__ import annotations
 import argparse
 from typing import Any
 
-from structgen.generation.loading import BACKENDS, DEFAULT_MODEL
-from structgen.generation.options import Options
+from structgen.generation.interface import BACKEND_NAMES, DEFAULT_MODEL, Options
 
+# Each value of --show-schema stands for a value of the option `show_schema`.
 SHOWN: dict[str, Any] = {"fields": "fields", "full": True, "none": False}
 
 
 def count(text: str) -> int:
+    """Reads a flag's value that must be a whole number from 1."""
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1")
     return int(text)
 
 
 def add_flags(parser: argparse.ArgumentParser, shown: str, backends: Any = "store") -> None:
+    """`shown` is the default of --show-schema. `backends` is the action of --backend, or None for no flag."""
     group = parser.add_argument_group("the model")
     group.add_argument("--model", metavar="M", default=DEFAULT_MODEL, help="default: %(default)s")
     if backends:
-        group.add_argument("--backend", choices=BACKENDS, action=backends, help="default: transformers")
+        group.add_argument("--backend", choices=BACKEND_NAMES, action=backends, help="default: transformers")
     group.add_argument("--batch-size", metavar="N", type=count, help="how many sequences run at once")
     group.add_argument(
         "--show-schema",

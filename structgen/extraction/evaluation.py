@@ -12,19 +12,20 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from structgen.backends.base import Completion, Job
+from structgen.compilers import interface
 from structgen.compilers.constraints import JsonSchema
 from structgen.errors import ContextLengthExceededError, OutputError, UsageError
 from structgen.extraction import pipeline, scores
 from structgen.extraction.readers import open_rows
 from structgen.extraction.rows import Template, field_of
-from structgen.generation.model import Model
-from structgen.generation.options import Options
+from structgen.generation.interface import Model, Options, Output, Request
 
 EXPECTED_FIELD = "expected"
 
 
 class Example(NamedTuple):
+    """A row's prompt, and the fields that its output should have."""
+
     prompt: str
     expected: dict[str, Any]
 
@@ -39,7 +40,8 @@ def read_examples(source: str | os.PathLike[str], template: Template, limit: int
                 if task.error:
                     raise KeyError(task.error)
                 expected = field_of(row if isinstance(row, Mapping) else {}, EXPECTED_FIELD)
-                if isinstance(expected, str) and expected.lstrip().startswith(("{", "[")):  # a table's cell
+                # In a table, the expected value is JSON in a cell.
+                if isinstance(expected, str) and expected.lstrip().startswith(("{", "[")):
                     expected = json.loads(expected)
             except (KeyError, ValueError) as error:
                 raise UsageError(f"can't use row {number} of {source}: {error.args[0]}") from None
@@ -50,12 +52,12 @@ def read_examples(source: str | os.PathLike[str], template: Template, limit: int
 
 
 def _judged(schema: JsonSchema, text: str) -> tuple[Any, bool]:
-    """Both sides are judged by `jsonschema` and the type's own validators, and neither by the mask."""
+    """A text's value, and whether it is valid. The judge is `jsonschema` or the type, and never the mask."""
 
     def is_valid(value: Any) -> bool:
         with contextlib.suppress(OutputError):
-            schema._parse(json.dumps(value))
-            return schema._adapter is not None or schema._violations(value) == []
+            interface.parse_value(schema, json.dumps(value))
+            return interface.has_python_types(schema) or interface.violations(schema, value) == []
         return False
 
     return scores.fair_parse(text, is_valid)
@@ -69,26 +71,26 @@ def evaluate(
     free_text: Collection[str],
     is_constrained: bool,
 ) -> dict[str, Any]:
+    """The scores and the speed of one run over the examples."""
     from tqdm import tqdm
 
     call, beams = pipeline.call_for(model, schema, options), options.get("beams") or 1
-    latencies: list[float] = []
 
-    def start(example: Example) -> Job | None:
+    def request_for(example: Example) -> Request | None:
         try:
-            request = replace(call.request(example.prompt, beams), wants_logprobs=False)
+            request = call.value_request(example.prompt, beams)
         except ContextLengthExceededError:
             return None
-        job = Job(request if is_constrained else replace(request, guide=None))
-        job.future.add_done_callback(lambda _: latencies.append(time.perf_counter() - (job.begun or began)))
-        return job
+        return request if is_constrained else replace(request, guide=None)
 
     began = time.perf_counter()
-    jobs = pipeline.in_order(model, examples, start)
-    results: list[list[Completion]] = [
-        job.future.result() if job else []
-        for _, job in tqdm(jobs, total=len(examples), unit="row", disable=None)
-    ]
+    ended = pipeline.in_order(model, examples, request_for)
+    results: list[list[Output]] = []
+    latencies: list[float] = []
+    for _, job in tqdm(ended, total=len(examples), unit="row", disable=None):
+        results.append(job.result() if job else [])
+        if job:
+            latencies.append(job.ended - job.began)
     seconds, expected = time.perf_counter() - began, [example.expected for example in examples]
     by_beam = [
         scores.score(

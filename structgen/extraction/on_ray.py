@@ -5,46 +5,46 @@ from __future__ import annotations
 import itertools
 import json
 from collections.abc import Iterator, Mapping
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from structgen.backends.base import ModelName
 from structgen.compilers.base import check_count
 from structgen.errors import ModelError, StructgenError
 from structgen.extraction import pipeline
 from structgen.extraction.rows import Task, Template
 from structgen.extras import require
-from structgen.generation.call import Call
-from structgen.generation.loading import load
-from structgen.generation.model import Model
-from structgen.generation.options import Options
+from structgen.generation.interface import Call, Model, ModelName, Options, load
 from structgen.guides.check import check
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-# What a worker takes at a time: enough to keep its batch full, and little to lose with it.
+# A worker takes this many rows at a time. They keep its batch full, and are little to lose if it dies.
 _ROWS_PER_BLOCK = 256
 
 
 class _Worker:
+    """The base of Ray's actors. Each holds one model."""
+
     def __init__(
         self, name: ModelName, load_options: Mapping[str, Any], output: Any, options: Options
     ) -> None:
         self._arguments = name, load_options, output, options
+        self._loaded: tuple[Model, Call] | None = None
 
-    @cached_property
-    def _loaded(self) -> tuple[Model, Call]:
-        """Not in the constructor: Ray would start a worker that fails there again and again."""
+    def _load(self) -> tuple[Model, Call]:
+        """The constructor does not load, since Ray would restart a worker that fails there for ever."""
         name, load_options, output, options = self._arguments
         model = load(name, **load_options)
         return model, pipeline.call_for(model, output, options)
 
     def _records(self, tasks: list[Task]) -> list[dict[str, Any]]:
+        self._loaded = self._loaded or self._load()
         return [record.to_dict() for record in pipeline.records_for(*self._loaded, tasks)]
 
 
 class _RowWorker(_Worker):
+    """Adds the columns of the results to a batch of the user's own rows."""
+
     def __init__(self, template: Template, *arguments: Any) -> None:
         super().__init__(*arguments)
         self._template = template
@@ -64,7 +64,7 @@ class _RowWorker(_Worker):
 
 
 class _TaskWorker(_Worker):
-    """Its rows are JSON: tasks in, and out records or the message of an error that ends the run."""
+    """Takes tasks as JSON, and returns records as JSON, or the message of an error that ends the run."""
 
     def __call__(self, batch: Any) -> Any:
         import pyarrow
@@ -118,7 +118,7 @@ def records_on_ray(
     output: Any,
     options: Options,
 ) -> Iterator[dict[str, Any]]:
-    """In order. The tasks wait in Ray's object store, which spills to disk."""
+    """The tasks' records, in order. The tasks wait in Ray's object store, which spills to disk."""
     data, arrow, ray = (require(module, "ray") for module in ("ray.data", "pyarrow", "ray"))
     try:
         ray.init("auto", ignore_reinit_error=True, log_to_driver=False)
@@ -132,10 +132,12 @@ def records_on_ray(
     shares = {"num_gpus": 1} if cluster.get("GPU") else {"num_cpus": cluster["CPU"] // workers}
     context = data.DataContext.get_current()
     context.execution_options.preserve_order, context.enable_progress_bars = True, False
-    blocks, size = [], 8  # small at first, so that every worker gets some of a short input
+    # The first blocks are small, so that every worker gets some of a short input.
+    blocks, size = [], 8
     while block := [json.dumps(task) for task in itertools.islice(tasks, size)]:
         blocks.append(ray.put(arrow.table({"task": block})))
-        size = min(size * (1 + (len(blocks) % (2 * workers) == 0)), _ROWS_PER_BLOCK)
+        if len(blocks) % (2 * workers) == 0:
+            size = min(2 * size, _ROWS_PER_BLOCK)
     mapped = _map(
         data.from_arrow_refs(blocks), workers, shares, _TaskWorker, name, load_options, output, options
     )

@@ -1,4 +1,4 @@
-"""Runs rows through a model, in order, with a bounded number on their way."""
+"""Runs rows through a model, in order, and keeps a bounded number of them pending."""
 
 from __future__ import annotations
 
@@ -8,15 +8,23 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
 
-from structgen.backends.base import FinishReason, Job, Request
 from structgen.compilers.base import Constraint
 from structgen.compilers.constraints import JsonSchema, as_constraint
 from structgen.errors import ModelError, StructgenError, UsageError
 from structgen.extraction.readers import open_rows
 from structgen.extraction.rows import Task, Template
-from structgen.generation.call import Call
-from structgen.generation.model import Model
-from structgen.generation.options import Options, check_names
+from structgen.generation.interface import (
+    Call,
+    FinishReason,
+    Job,
+    Model,
+    Options,
+    Request,
+    Submission,
+    check_names,
+    core_of,
+    run_all,
+)
 from structgen.guides.guide import Guide
 
 if TYPE_CHECKING:
@@ -47,7 +55,7 @@ class Record(Generic[T]):
 
 
 def for_extraction(output: Any) -> Constraint | Guide:
-    """With fixed whitespace, each key is forced and costs no pass of the model."""
+    """The output with fixed whitespace, under which each key is forced and costs no pass of the model."""
     if isinstance(output, Constraint | Guide):
         return output
     constraint = as_constraint(output)
@@ -60,65 +68,80 @@ def with_defaults(options: Options) -> Options:
 
 
 def call_for(model: Model, output: Any, options: Options) -> Call:
-    if not isinstance(model, Model):
-        raise UsageError(f"this takes a model from structgen.load, not {model!r:.60}")
-    call = model._call(for_extraction(output), with_defaults(options))
-    call.request("?")  # so that a bad option or budget is no row's fault
+    call = Call(core_of(model), for_extraction(output), with_defaults(options))
+    # A trial request makes a bad option or budget fail now, and not as an error of every row.
+    call.request("?")
     return call
 
 
-def in_order(model: Model, items: Iterable[T], start: Callable[[T], Job | U]) -> Generator[tuple[T, Job | U]]:
-    """Each item with its job, or with whatever else `start` made of it. Leaving cancels the rest."""
-    # Enough that the batch stays full while a long row holds up the order.
-    ahead = model._runner.capacity + min(8 * model._runner.capacity, 1024)
+def in_order(
+    model: Model, items: Iterable[T], request_for: Callable[[T], Request | U]
+) -> Generator[tuple[T, Job | U]]:
+    """Each item with its job once that has ended, or with whatever else `request_for` made of it.
+
+    If the items raise, those that came before are finished first. Closing the generator cancels the rest.
+    """
+    core = core_of(model)
+    # This many items keep the batch full while one long row holds up the order.
+    most_pending = core.capacity + min(8 * core.capacity, 1024)
     pending: collections.deque[tuple[T, Job | U]] = collections.deque()
-    try:
-        for item in items:
-            pending.append((item, job := start(item)))
-            if isinstance(job, Job):
-                model._runner.submit([job])
-            if len(pending) >= ahead:
-                yield pending[0]
-                pending.popleft()
+    source, source_error = iter(items), None
+    with Submission(core) as submission:
+
+        def oldest() -> tuple[T, Job | U]:
+            item, job = pending.popleft()
+            return item, submission.wait(job) if isinstance(job, Job) else job
+
+        while True:
+            try:
+                item = next(source)
+            except StopIteration:
+                break
+            except Exception as error:
+                source_error = error
+                break
+            request = request_for(item)
+            pending.append(
+                (item, submission.submit([request])[0] if isinstance(request, Request) else request)
+            )
+            if len(pending) >= most_pending:
+                yield oldest()
         while pending:
-            yield pending[0]
-            pending.popleft()
-    finally:
-        for _, job in pending:
-            if isinstance(job, Job):
-                job.future.cancel()
+            yield oldest()
+    if source_error is not None:
+        raise source_error
 
 
 def _check_model(model: Model) -> None:
-    """A model that fails on anything must stop the run, or every row would be written off."""
-    probe = Job(Request(model._prompter.encode_plain("?"), None, 1, wants_logprobs=False))
-    with model._running([probe]):
-        probe.future.result()
+    """A model that fails on any prompt at all must stop the run, or every row would be written off."""
+    core = core_of(model)
+    run_all(core, [Request(core.prompter.encode_plain("?"), None, 1, wants_logprobs=False)])
 
 
 def records_for(model: Model, call: Call, tasks: Iterable[Task]) -> Iterator[Record[Any]]:
-    def start(task: Task) -> Job | str:
+    """A record for each task, in order. A row that fails gets a record with its error."""
+
+    def request_for(task: Task) -> Request | str:
         try:
-            return task.error or call.value_job(task.prompt)
+            return task.error or call.value_request(task.prompt)
         except StructgenError as error:
             return str(error)
 
-    for task, job in in_order(model, tasks, start):
+    for task, job in in_order(model, tasks, request_for):
         if isinstance(job, str):
             yield Record(task.id, error=job)
             continue
         try:
-            completion = job.future.result()[0]
-            answer = call.split(job.request, completion.text)[1]
-            value = call.parse(answer)
-            plain = call.answer._dumped(value, answer) if call.answer else value
-        except Exception as error:  # a validator of the user's raises what it likes
+            output = job.result()[0]
+            value, data = call.value_and_data(output)
+        except Exception as error:
+            # A validator is the user's own code, so its error can be of any kind.
             if isinstance(error, ModelError):
                 _check_model(model)
             is_ours = isinstance(error, StructgenError)
             yield Record(task.id, error=str(error) if is_ours else f"{type(error).__name__}: {error}")
         else:
-            yield Record(task.id, value, None, completion.finish_reason, plain)
+            yield Record(task.id, value, None, output.finish_reason, data)
 
 
 Rows = Iterable[Any] | str | os.PathLike[str]

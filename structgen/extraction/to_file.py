@@ -1,4 +1,4 @@
-"""An extraction into a file, which resumes where an earlier run stopped."""
+"""Extracts into a file, and resumes where an earlier run stopped."""
 
 from __future__ import annotations
 
@@ -6,26 +6,22 @@ import collections
 import contextlib
 import hashlib
 import itertools
-import json
 import operator
 import os
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from structgen.backends import wire
 from structgen.compilers.base import Constraint
-from structgen.compilers.constraints import JsonSchema
-from structgen.compilers.reasoning import answer_of
-from structgen.compilers.tools.constraint import Tools
+from structgen.compilers.fingerprint import fingerprint, value_shape
 from structgen.errors import UsageError
 from structgen.extraction import pipeline
-from structgen.extraction.journal import Format1Schema, Journal, Summary, ValueShape, digest
+from structgen.extraction.journal import Format1Schema, Journal, Summary, digest
 from structgen.extraction.pipeline import Rows
 from structgen.extraction.readers import open_rows
 from structgen.extraction.rows import Task, Template
-from structgen.generation.model import Model
-from structgen.generation.options import Options
+from structgen.generation.interface import Model, Options, core_of
 from structgen.guides.guide import OWN_ENGINE, Guide
+from structgen.guides.interface import as_json, constraint_of, engine_of
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -47,14 +43,16 @@ def extract_to_file(
     def work(tasks: Iterator[Task]) -> Iterator[dict[str, Any]]:
         return (record.to_dict() for record in pipeline.records_for(model, call, tasks))
 
-    return run(work, model._name, rows, output, out, Template(instruction, text_field), options)
+    return run(work, core_of(model).name, rows, output, out, Template(instruction, text_field), options)
 
 
 def _survey(tasks: Iterable[Task], name: object) -> tuple[int, str]:
-    """The number of rows and their digest. A file of which no row is any use is refused."""
+    """The number of rows and their digest. A file without any usable row is refused."""
     count, total, usable, first_error = 0, hashlib.sha256(), False, None
     for task in tasks:
-        count, usable, first_error = count + 1, usable or not task.error, first_error or task.error
+        count += 1
+        usable = usable or not task.error
+        first_error = first_error or task.error
         total.update(digest(task[:2]).encode())
     if not usable:
         reason = f"no row that can be used. In the first, {first_error}" if count else "no rows"
@@ -64,48 +62,12 @@ def _survey(tasks: Iterable[Task], name: object) -> tuple[int, str]:
     return count, total.hexdigest()
 
 
-def _identity(constraint: Constraint, python_types: list[JsonSchema]) -> Any:
-    """A constraint as JSON data, with a fingerprint for each Python type. Those are added to the list."""
-
-    def schema_of(part: JsonSchema) -> Any:
-        if not part._adapter:
-            return json.loads(part._text)
-        from structgen.compilers.python_types import stored  # Pydantic takes long to import.
-
-        python_types.append(part)
-        return stored.fingerprint(part._adapter)
-
-    def fields_of(part: Constraint) -> dict[str, Any]:
-        fields = part._fields(typed=False)
-        if isinstance(part, JsonSchema):
-            fields["json_schema"] = schema_of(part)
-        elif isinstance(part, Tools):
-            fields["tools"] = [tool.definition(schema_of(tool.arguments)) for tool in part._tools.values()]
-        return fields
-
-    return json.loads(json.dumps(constraint, default=fields_of))
-
-
-def _value_shape(constraint: Constraint, python_types: list[JsonSchema]) -> ValueShape | None:
-    """None if no release can have had another mask for the constraint."""
-    from structgen.compilers.python_types import stored
-
-    if all(stored.is_plain(part._adapter, part._text) for part in python_types):
-        return None
-    answer = answer_of(constraint)
-    if not isinstance(answer, JsonSchema):  # The value is a reply with tool calls, or else a text.
-        answer = JsonSchema(dict[str, Any] if isinstance(answer, Tools) else str)
-    return stored.DumpShape(answer._adapter)
-
-
 def _schema_digests(output: Constraint | Guide) -> tuple[str, Format1Schema]:
-    """What identifies the output in a new log, and in one of format 1."""
-    constraint, engine = (
-        (output._constraint, output._engine) if isinstance(output, Guide) else (output, OWN_ENGINE)
-    )
-    python_types: list[JsonSchema] = []
-    current = digest([_identity(constraint, python_types), engine])
-    return current, Format1Schema(digest(wire.dumps(output)), lambda: _value_shape(constraint, python_types))
+    """What identifies the output in a new log, and in a log of format 1."""
+    constraint = constraint_of(output) if isinstance(output, Guide) else output
+    engine = engine_of(output) if isinstance(output, Guide) else OWN_ENGINE
+    current = digest([fingerprint(constraint), engine])
+    return current, Format1Schema(digest(as_json(output)), lambda: value_shape(constraint))
 
 
 def run(

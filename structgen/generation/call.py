@@ -1,4 +1,4 @@
-"""A call is one output type and one set of options. It turns prompts into requests, and outputs into values."""
+"""A call is one output type with one set of options. It makes requests, and turns outputs into values."""
 
 from __future__ import annotations
 
@@ -41,7 +41,9 @@ class Call:
             guides.check_vocabulary(output, core.prompter.vocabulary)
             self._constraint, self._guide = guides.typed_constraint_of(output), output
         elif output is not None:
-            self._constraint = constraints.for_chat_template(as_constraint(output), core.prompter.chat_template)
+            self._constraint = constraints.for_chat_template(
+                as_constraint(output), core.prompter.chat_template
+            )
             self._guide = core.guide_for(self._constraint)
         # This is the constraint on the answer alone, without any thought before it.
         self.answer = answer_of(self._constraint)
@@ -112,7 +114,9 @@ class Call:
         """The validated value. The caller sees no finish reason, so an early end is a warning."""
         if output.finish_reason != "stop":
             budget = output.request.max_tokens
-            warn(BudgetWarning(f"max_tokens={budget} ended an output early, so its content may be cut short."))
+            warn(
+                BudgetWarning(f"max_tokens={budget} ended an output early, so its content may be cut short.")
+            )
         return self._parse(_split(output)[1])
 
     def value_and_data(self, output: Output) -> tuple[Any, Any]:

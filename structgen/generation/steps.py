@@ -83,7 +83,9 @@ def _step(forward: Forward, groups: list[Group], length: int) -> Step | None:
     """Runs one step, after which each sequence that has moved has `length` tokens."""
     import torch
 
-    for group, results in zip(groups, run_together(forward, [group.feeds() for group in groups]), strict=True):
+    for group, results in zip(
+        groups, run_together(forward, [group.feeds() for group in groups]), strict=True
+    ):
         group.advance(results)
     moved = [
         (number, sequence)

@@ -142,7 +142,9 @@ class Guide:
             "vocabulary": self._vocabulary,
             "engine": self._engine,
         }
-        if interface.has_python_types(self._constraint):
+        if self._has_lost_its_type:
+            state["typed_constraint"] = None
+        elif interface.has_python_types(self._constraint):
             state["typed_constraint"] = _pickled_or_none(self._constraint)
         return state
 

@@ -103,7 +103,9 @@ def fill_masks(matchers: Sequence[Matcher | None], masks: Any, *, threads: int =
     except (AttributeError, TypeError):
         raise UsageError("fill_masks takes a list of matchers, with None for a row that is free") from None
     shape = getattr(masks, "shape", (0,))
-    words = next((matcher._vocabulary._table.mask_words for matcher in matchers if matcher), shape[-1] if shape else 0)
+    words = next(
+        (matcher._vocabulary._table.mask_words for matcher in matchers if matcher), shape[-1] if shape else 0
+    )
     try:
         array = masks.numpy() if hasattr(masks, "numpy") else masks
         ours = [sequence if type(sequence) is _kernel.Sequence else None for sequence in sequences]

@@ -1,4 +1,4 @@
-"""The routes, and running them."""
+"""The server's routes, and the function that serves them."""
 
 from __future__ import annotations
 
@@ -16,8 +16,7 @@ from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from starlette.exceptions import HTTPException
 
 from structgen.compilers.constraints import Dialect
-from structgen.generation.model import Model
-from structgen.generation.options import ShowSchema
+from structgen.generation.interface import Model, ShowSchema, core_of
 from structgen.server.bodies import ChatBody, CompletionBody
 from structgen.server.compiling import Compiler
 from structgen.server.exchange import Exchange, Service, json_response
@@ -66,10 +65,11 @@ def create_app(
     show_schema: ShowSchema,
     dialect: Dialect | None = None,
 ) -> FastAPI:
-    compiler, metrics = Compiler(model.vocabulary), Metrics(model._runner)
-    service = Service(
-        model, name, Planner(model._prompter, compiler, metrics, show_schema, dialect), metrics, max_queue
-    )
+    """The ASGI application that serves one model under `name`."""
+    core = core_of(model)
+    compiler, metrics = Compiler(model.vocabulary), Metrics(core)
+    planner = Planner(core.prompter, compiler, metrics, show_schema, dialect)
+    service = Service(core, name, planner, metrics, max_queue)
 
     @contextlib.asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -104,7 +104,7 @@ def create_app(
 
 
 def serve(app: FastAPI, listener: socket.socket) -> None:
-    """Until SIGINT or SIGTERM, after which the requests that it has taken on are finished."""
+    """Serves until SIGINT or SIGTERM, and then finishes the requests that it has taken on."""
     # uvicorn raises the signal again when it is done, which would make a clean end look like a kill.
     signal.signal(signal.SIGTERM, lambda *_: None)
     uvicorn.Server(uvicorn.Config(app, lifespan="on")).run([listener])

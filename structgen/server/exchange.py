@@ -5,17 +5,15 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import json
-from collections.abc import AsyncIterator, Iterable, Iterator
-from functools import partial
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from structgen.backends.base import Completion, Job
 from structgen.errors import StructgenError
-from structgen.generation.model import Model
+from structgen.generation.interface import ModelCore, Output, Submission
 from structgen.server.bodies import MAX_BODY_BYTES, Body, read_body
 from structgen.server.metrics import Metrics
 from structgen.server.plans import Plan, Planner
@@ -23,7 +21,7 @@ from structgen.server.refusals import RefusalError, refusal_for
 from structgen.server.replies import Reply
 
 _STREAM_HEADERS = [(b"content-type", b"text/event-stream"), (b"cache-control", b"no-cache")]
-# As nginx logs a client that left.
+# This is the status under which nginx logs a client that has left.
 _DISCONNECTED = 499
 
 
@@ -33,11 +31,13 @@ def json_response(content: Any, status: int = 200) -> Response:
 
 
 class Service:
-    """What all requests share."""
+    """What all requests share: the model, and the count of sequences that have been taken on."""
 
-    def __init__(self, model: Model, name: str, planner: Planner, metrics: Metrics, max_queue: int) -> None:
-        self.model, self.name, self.planner, self.metrics = model, name, planner, metrics
-        self._most, self._taken = model._runner.capacity + max_queue, 0
+    def __init__(
+        self, core: ModelCore, name: str, planner: Planner, metrics: Metrics, max_queue: int
+    ) -> None:
+        self.core, self.name, self.planner, self.metrics = core, name, planner, metrics
+        self._most, self._taken = core.capacity + max_queue, 0
         metrics.in_flight.set_function(lambda: self._taken)
 
     def check_model(self, name: str | None) -> None:
@@ -46,6 +46,7 @@ class Service:
 
     @contextlib.contextmanager
     def places(self, count: int) -> Iterator[None]:
+        """Holds places in the queue for a request's sequences, or refuses it if the queue is full."""
         if self._taken and self._taken + count > self._most:
             raise RefusalError(
                 f"the queue is full, with {self._taken} sequences. Try again.", None, 429, "queue_full"
@@ -58,7 +59,10 @@ class Service:
 
 
 class Exchange(Response):
-    """It is the response itself, so that one task holds its places and frees them however it ends."""
+    """Reads a request and answers it.
+
+    It is the response itself, so that one task holds the request's places and frees them however it ends.
+    """
 
     def __init__(self, service: Service, kind: type[Body]) -> None:
         super().__init__()
@@ -69,7 +73,8 @@ class Exchange(Response):
         try:
             body = read_body(self._kind, await _read(Request(scope, receive)))
             work = asyncio.ensure_future(self._answer(body, scope, receive, send))
-            leaving = asyncio.ensure_future(receive())  # after the body, only a disconnect can come
+            # After the body, the only message that can come is that the client has left.
+            leaving = asyncio.ensure_future(receive())
             try:
                 await asyncio.wait([work, leaving], return_when=asyncio.FIRST_COMPLETED)
                 status = work.result() if work.done() else _DISCONNECTED
@@ -93,54 +98,39 @@ class Exchange(Response):
         service.check_model(body.model)
         with service.places(len(body.prompts()) * body.n):
             plan = await service.planner.plan(body)
-            reply, completions = Reply(plan, service.name, service.model.vocabulary), {}
+            reply = Reply(plan, service.name, service.core.prompter.vocabulary)
             if body.stream:
                 await send({"type": "http.response.start", "status": 200, "headers": _STREAM_HEADERS})
                 self._is_streaming = True
                 await _send_events(send, reply.first_chunks())
-            with self._running(plan) as events:
-                async for index, event in events:
-                    if isinstance(event, str):
-                        await _send_events(send, reply.chunks(index, event))
-                        continue
-                    completions[index] = event
-                    service.metrics.note(event)
-                    await _send_events(send, reply.last_chunks(index, event) if body.stream else ())
-        ordered = [completions[index] for index in range(len(completions))]
+            outputs = await self._generate(plan, reply, send)
         if body.stream:
-            usage = [reply.usage_chunk(ordered)] if body.stream_options.include_usage else []
+            usage = [reply.usage_chunk(outputs)] if body.stream_options.include_usage else []
             await _send_events(send, usage, is_last=True)
         else:
-            await json_response(reply.whole(ordered))(scope, receive, send)
+            await json_response(reply.whole(outputs))(scope, receive, send)
         return 200
 
-    @contextlib.contextmanager
-    def _running(self, plan: Plan) -> Iterator[AsyncIterator[tuple[int, str | Completion]]]:
-        """Gives each choice's pieces of text, if it is streamed, and then its completion."""
-        loop, queue = asyncio.get_running_loop(), asyncio.Queue[tuple[int, Any]]()
-
-        def put(index: int, event: Any) -> None:
-            with contextlib.suppress(RuntimeError):  # the loop has closed
-                loop.call_soon_threadsafe(queue.put_nowait, (index, event))
-
-        jobs = [Job(r, partial(put, i) if plan.body.stream else None) for i, r in enumerate(plan.requests)]
-        for index, job in enumerate(jobs):
-            job.future.add_done_callback(partial(put, index))
-
-        async def events() -> AsyncIterator[tuple[int, str | Completion]]:
-            left = len(jobs)
-            while left:
-                index, event = await queue.get()
-                left -= not isinstance(event, str)
-                yield index, event if isinstance(event, str) else event.result()[0]
-
-        with self._service.model._running(jobs):
-            yield events()
+    async def _generate(self, plan: Plan, reply: Reply, send: Send) -> list[Output]:
+        """The output of each choice. If the client asked for a stream, their chunks are sent on the way."""
+        with Submission(self._service.core) as submission:
+            jobs = submission.submit(plan.requests, streams=plan.body.stream)
+            while submission.is_open:
+                job, piece = await submission.next_event_async()
+                index = jobs.index(job)
+                if piece is not None:
+                    await _send_events(send, reply.chunks(index, piece))
+                    continue
+                [output] = job.result()
+                self._service.metrics.note(output)
+                if plan.body.stream:
+                    await _send_events(send, reply.last_chunks(index, output))
+        return [job.outputs[0] for job in jobs]
 
 
 async def _read(request: Request) -> bytes:
     too_large = RefusalError(
-        f"the body passes the limit of {MAX_BODY_BYTES:,} bytes", None, 413, "body_too_large"
+        f"the body exceeds the limit of {MAX_BODY_BYTES:,} bytes", None, 413, "body_too_large"
     )
     if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
         raise too_large
@@ -153,6 +143,8 @@ async def _read(request: Request) -> bytes:
 
 
 async def _send_events(send: Send, events: Iterable[Any], is_last: bool = False) -> None:
-    text = "".join(f"data: {json.dumps(event)}\n\n" for event in events) + "data: [DONE]\n\n" * is_last
+    text = "".join(f"data: {json.dumps(event)}\n\n" for event in events)
+    if is_last:
+        text += "data: [DONE]\n\n"
     if text:
         await send({"type": "http.response.body", "body": text.encode(), "more_body": not is_last})

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from structgen.backends.base import Completion, Runner
+from structgen.generation.interface import ModelCore, Output
 
 
 class Metrics:
     """One server's metrics. They have their own registry, so that a process can hold several servers."""
 
-    def __init__(self, runner: Runner) -> None:
+    def __init__(self, core: ModelCore) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
         self.requests = Counter(
@@ -22,7 +22,7 @@ class Metrics:
         queue = Gauge(
             "structgen_queue_length", "Sequences that wait for a place in the batch", registry=registry
         )
-        queue.set_function(lambda: sum(not job.future.done() for job in list(runner.waiting)))
+        queue.set_function(core.runner.waiting_count)
         self.compile_seconds = Histogram(
             "structgen_compile_seconds",
             "From a request's constraint to its guide",
@@ -42,10 +42,10 @@ class Metrics:
             "structgen_forced_endings", "Outputs that the budget closed", registry=registry
         )
 
-    def note(self, completion: Completion) -> None:
+    def note(self, output: Output) -> None:
         """Counts one finished output."""
-        self._tokens.inc(len(completion.token_ids))
-        if completion.finish_reason == "budget":
+        self._tokens.inc(len(output.token_ids))
+        if output.finish_reason == "budget":
             self._closed_by_budget.inc()
-        if completion.mask_seconds:
-            self._mask_seconds.observe(completion.mask_seconds / len(completion.token_ids))
+        if output.mask_seconds:
+            self._mask_seconds.observe(output.mask_seconds / len(output.token_ids))

@@ -1,4 +1,4 @@
-"""From a request's body to what the model is asked for."""
+"""Turns the body of an HTTP request into requests for the model."""
 
 from __future__ import annotations
 
@@ -7,16 +7,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from structgen.backends.base import Request
-from structgen.backends.prompter import Prompter
 from structgen.compilers.base import Constraint
 from structgen.compilers.composition import AnyOf
 from structgen.compilers.constraints import Dialect
 from structgen.compilers.tools.constraint import Tools
 from structgen.compilers.tools.formats import format_for
 from structgen.errors import ContextLengthExceededError, StructgenError
-from structgen.generation.options import Options, ShowSchema, request_from
-from structgen.generation.prompts import PromptWriter
+from structgen.generation.interface import (
+    Multinomial,
+    Options,
+    Prompter,
+    PromptWriter,
+    Request,
+    ShowSchema,
+    request_from,
+)
 from structgen.guides.guide import Guide
 from structgen.server.bodies import Body, ChatBody
 from structgen.server.compiling import Compiler
@@ -27,14 +32,16 @@ from structgen.server.refusals import RefusalError, refusal_for
 
 @dataclass
 class Plan:
+    """What to generate for one body. It has a request for each choice."""
+
     body: Body
-    requests: list[Request]  # one for each choice
+    requests: list[Request]
     tools: Tools | None
-    # Where the model may answer instead of calling, the guide of the calls alone.
+    # If the model may answer instead of calling a tool, this is the guide of the calls alone.
     calls_guide: Guide | None
 
     def tools_in(self, token_ids: Sequence[int]) -> Tools | None:
-        """An answer may look like a call, so only the guide can tell."""
+        """The tools, if these tokens call any. An answer may look like a call, so the guide has to tell."""
         is_answer = self.calls_guide and not all(map(self.calls_guide.matcher().advance, token_ids))
         return None if is_answer else self.tools
 
@@ -53,7 +60,16 @@ def _options(body: Body) -> Options:
     }
 
 
+def _seeded(request: Request, seed: int | None, choice: int) -> Request:
+    """The request with a seed of its own for this choice, if the client gave one."""
+    if seed is None or not isinstance(request.sampler, Multinomial):
+        return request
+    return replace(request, sampler=replace(request.sampler, seed=seed % 2**64 << 8 | choice))
+
+
 class Planner:
+    """Makes plans. Slow work runs on other threads or processes, so that the event loop stays free."""
+
     def __init__(
         self,
         prompter: Prompter,
@@ -94,11 +110,8 @@ class Planner:
             request = replace(
                 request, wants_logprobs=alternatives is not None, alternatives=alternatives or 0
             )
-            # A job for each choice, so that each can stream. They share the prompt's work all the same.
-            for number in range(body.n):
-                seeded = body.seed is not None and body.temperature > 0
-                seed: Any = {"seed": (body.seed or 0) % 2**64 << 8 | number} if seeded else {}
-                requests.append(replace(request, sampler=replace(request.sampler, **seed)))
+            # Each choice is a request of its own, so that it can stream. They still share the prompt's past.
+            requests += [_seeded(request, body.seed, number) for number in range(body.n)]
         return requests
 
     def _request(

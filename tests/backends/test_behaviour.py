@@ -25,7 +25,7 @@ def weather(city: Literal["Oslo", "Lima"]):
 
 
 def has_logprobs(model):
-    return model._runner.gives_logprobs
+    return "logprobs" in model._core.backend.abilities
 
 
 def test_a_typed_call_gives_what_it_gives_on_transformers(any_model, model):

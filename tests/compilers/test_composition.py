@@ -10,7 +10,8 @@ from support import EOS, SINGLE_BYTES, allowed, allowed_one_by_one, judge, token
 
 import structgen
 from structgen import AnyOf, Choice, Concat, Grammar, Regex, Repeat, Text, Token
-from structgen.backends import wire
+from structgen.guides.interface import as_json
+from structgen.hooks import wire
 
 TEXTS = ["".join(letters) for size in range(6) for letters in itertools.product("abé", repeat=size)]
 SEPARATOR, OTHER = 257, 258
@@ -42,7 +43,7 @@ def test_compositions_equal_their_patterns_and_survive_storage(seed):
     part, pattern = random_pair(random.Random(seed), 2)
     constraint = Concat(part)
     expected = [text for text in TEXTS if re.fullmatch(pattern, text)]
-    for copy in (constraint, pickle.loads(pickle.dumps(constraint)), wire.loads(wire.dumps(constraint))[0]):
+    for copy in (constraint, pickle.loads(pickle.dumps(constraint)), wire.loads(as_json(constraint))[0]):
         assert copy == constraint
         assert list(filter(judge(copy), TEXTS)) == expected
 
@@ -90,7 +91,7 @@ def test_an_fsm_of_interegular_is_a_constraint(pattern):
     machine = interegular.parse_pattern(pattern).to_fsm()
     expected = [text for text in TEXTS if machine.accepts(text)]
     assert list(filter(judge(machine), TEXTS)) == expected
-    assert list(filter(judge(wire.loads(wire.dumps(machine))[0]), TEXTS)) == expected
+    assert list(filter(judge(wire.loads(as_json(machine))[0]), TEXTS)) == expected
 
 
 def test_parse_gives_the_value_of_a_text_or_says_why_not():

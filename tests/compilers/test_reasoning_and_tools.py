@@ -13,7 +13,8 @@ from support import EOS, SINGLE_BYTES, allowed, allowed_one_by_one, judge, token
 
 import structgen
 from structgen import Reasoning, Regex, ToolCall, ToolReply, Tools
-from structgen.backends import wire
+from structgen.guides.interface import as_json
+from structgen.hooks import wire
 
 MARKERS = ["<think>", "</think>", "<tool_call>", "</tool_call>", "<|python_tag|>"]
 PIECES = [
@@ -185,7 +186,7 @@ def test_each_format_as_models_write_it(form, choice, text, prose):
     for copy in (tools, pickle.loads(pickle.dumps(tools))):
         assert structgen.parse(copy, text) == ToolReply(prose, CALLS)
     assert structgen.parse(Reasoning(tools), f"hm</think>\n\n{text}").calls == CALLS
-    accepts = judge(wire.loads(wire.dumps(tools))[0])
+    accepts = judge(wire.loads(as_json(tools))[0])
     assert accepts(text)
     for old, new in [('"Oslo"', "1"), ('"get"', '"got"'), ("{}", '{"a": 1}'), ('"Oslo"}}', '"Oslo"}')]:
         assert not accepts(text.replace(old, new))

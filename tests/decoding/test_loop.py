@@ -13,10 +13,12 @@ from tiny import CONFIGS, PIECES, tiny_model, tiny_parts
 
 import structgen
 from structgen import Regex
-from structgen.backends.base import Job
-from structgen.backends.samplers import sampled_distribution
-from structgen.backends.transformers.forward import Feed, SeparateForward
+from structgen.backends.transformers.forward import SeparateForward
 from structgen.backends.transformers.packed import PackedForward
+from structgen.decoding.forward import Feed
+from structgen.decoding.job import Job
+from structgen.decoding.torch_logits import TorchLogits
+from structgen.generation.call import Call
 
 SHORT = Regex("[abc]{1,3}")
 PERSON = {
@@ -41,7 +43,7 @@ def test_a_token_that_the_matcher_refuses_stops_the_output(tiny, monkeypatch):
 
 
 def by_transformers(model, prompt, output, max_tokens):
-    weights = model._runner.forward.model
+    weights = model._core.connection.network.module
     processor = structgen.TransformersLogitsProcessor(structgen.compile(output, model.vocabulary))
     ids = torch.tensor([prompt])
     options = {"attention_mask": torch.ones_like(ids), "max_new_tokens": max_tokens, "do_sample": False}
@@ -51,7 +53,7 @@ def by_transformers(model, prompt, output, max_tokens):
 
 def spy_on_passes(model, monkeypatch):
     """The number of tokens in each forward pass from now on."""
-    weights, sizes = model._runner.forward.model, []
+    weights, sizes = model._core.connection.network.module, []
     forward = weights.forward
     monkeypatch.setattr(
         weights, "forward", lambda **inputs: sizes.append(inputs["input_ids"].numel()) or forward(**inputs)
@@ -62,7 +64,9 @@ def spy_on_passes(model, monkeypatch):
 @pytest.mark.parametrize("kind", CONFIGS)
 def test_greedy_equals_transformers_in_each_architecture(kind):
     model, output = tiny_model(kind), Regex("(?:[abc]{2}é?){6,9}")
-    assert isinstance(model._runner.forward, PackedForward) == (kind not in ("bloom", "mamba", "t5"))
+    assert isinstance(model._core.connection.loop.forward, PackedForward) == (
+        kind not in ("bloom", "mamba", "t5")
+    )
     prompts = [[1, 2, 3, 4, 5, 6, 1], [1, 2, 3, 4, 2], [6]]
     expected = [by_transformers(model, prompt, output, 20) for prompt in prompts]
     options = {"max_tokens": 20, "jump_forward": False}
@@ -75,7 +79,7 @@ def test_greedy_equals_transformers_in_each_architecture(kind):
 
 @pytest.mark.parametrize("max_tokens", [60, 16])
 def test_greedy_equals_transformers_on_a_real_model(model, max_tokens):
-    prompt = model._call(PERSON, {}).request(ADA).prompt
+    prompt = Call(model._core, PERSON, {}).request(ADA).prompt
     [response] = model.respond(prompt, PERSON, max_tokens=max_tokens, jump_forward=False)
     assert response.token_ids == by_transformers(model, prompt, PERSON, max_tokens)
     assert response.finish_reason == ("stop" if max_tokens == 60 else "budget")
@@ -100,7 +104,7 @@ def test_jump_forward_saves_passes_and_keeps_the_tokenizer_s_tokens(model, monke
     output, sizes = structgen.JsonSchema(PERSON, whitespace="spaced"), spy_on_passes(model, monkeypatch)
     [response] = model.respond(ADA, output)
     assert len(sizes) <= response.generated_length - 7
-    assert response.token_ids[:-1] == model._prompter.encode_text(response.text)
+    assert response.token_ids[:-1] == model._core.prompter.encode_text(response.text)
     assert model.generate(ADA, output) == response.value
     sizes.clear()
     assert model.generate(ADA, structgen.Choice(["Only this."])) == "Only this." and not sizes
@@ -112,14 +116,14 @@ def test_a_shared_prefix_is_computed_once_and_its_slots_are_freed(monkeypatch):
     prompts = [[*prefix, *ending] for ending in itertools.product([1, 2, 3], repeat=2)]
     texts = model.batch(prompts, SHORT)
     assert len(prefix) < sum(sizes) < len(prefix) + 60
-    assert model._runner.forward._pool.size < len(prefix) + 30
+    assert model._core.connection.loop.forward._pool.size < len(prefix) + 30
     assert texts == [model.generate(prompt, SHORT) for prompt in prompts]
 
 
 def test_new_weights_meet_no_stale_cache(monkeypatch):
     # The model's thread lingers after each result, so that the next call arrives before it has cleared up.
-    settle = Job.settle
-    monkeypatch.setattr(Job, "settle", lambda job, completions: (settle(job, completions), time.sleep(0.2)))
+    finish = Job.finish
+    monkeypatch.setattr(Job, "finish", lambda job, outputs: (finish(job, outputs), time.sleep(0.2)))
     weights, tokenizer = tiny_parts()
     model = structgen.from_transformers(weights, tokenizer)
     before = model.score([1, 2, 3], "ab").logprobs
@@ -171,14 +175,13 @@ def test_sampling_settings_equal_transformers_warpers():
     for top_p, min_p in [(0.9, 0.0), (1.0, 0.1), (0.99, 0.02)]:
         more = [transformers.TopPLogitsWarper(top_p), transformers.MinPLogitsWarper(min_p)]
         expected = transformers.LogitsProcessorList(warpers + more)(None, logits.clone()).softmax(-1)
-        ours = sampled_distribution(
-            structgen.Multinomial(0.8, 20, top_p, min_p), logits.log_softmax(-1)
-        ).exp()
+        sampler = structgen.Multinomial(0.8, 20, top_p, min_p)
+        ours = TorchLogits(logits[0]).normalized().sampled(sampler).values.exp()
         assert torch.allclose(ours, expected, atol=1e-6)
 
 
 def test_classify_is_right_when_one_choice_starts_another(tiny):
-    weights = tiny._runner.forward.model
+    weights = tiny._core.connection.network.module
 
     def chance(tokens):
         logprobs = weights(torch.tensor([[3, *tokens]])).logits[0].log_softmax(-1)
@@ -220,14 +223,14 @@ def test_a_request_joins_and_leaves_between_steps(monkeypatch):
 
 def test_a_request_fails_alone(monkeypatch):
     model = tiny_model()
-    expected, forward = model.generate([1], SHORT), model._runner.forward.model.forward
+    expected, forward = model.generate([1], SHORT), model._core.connection.network.module.forward
 
     def fragile(**inputs):
         if inputs["position_ids"].max() > 50:
             raise MemoryError("out of memory")
         return forward(**inputs)
 
-    monkeypatch.setattr(model._runner.forward.model, "forward", fragile)
+    monkeypatch.setattr(model._core.connection.network.module, "forward", fragile)
     results = model.batch([[1], [2] * 60, [99], [2] * 3000, [1]], SHORT, return_errors=True)
     assert results[0] == results[4] == expected
     assert [type(error).__name__ for error in results[1:4]] == [
@@ -244,7 +247,7 @@ def test_a_request_fails_alone(monkeypatch):
 )
 def test_steps(tiny, sampler):
     guides = [structgen.compile(output, tiny.vocabulary) for output in (SHORT, Regex("c+é"))]
-    prompts, weights, ended = [[1], [2, 3]], tiny._runner.forward.model, set()
+    prompts, weights, ended = [[1], [2, 3]], tiny._core.connection.network.module, set()
     for step in structgen.generate_steps(tiny, sampler, prompts, guides, max_tokens=6, n=2):
         for row, (number, tokens) in enumerate(zip(step.prompt_indexes, step.token_ids, strict=True)):
             guide, state = guides[number], guides[number].initial_state
@@ -268,7 +271,8 @@ def test_logits_do_not_depend_on_how_a_step_is_cut_into_passes(pass_cost):
     prompts = [[1, 2, 3, 4], [1, 2, 3, 5, 6], [2, 1] * 300, [1, 2]]
 
     def two_steps(forward):
-        first, pasts = forward.run([Feed(None, prompt, len(prompt), 1) for prompt in prompts])
-        return torch.cat([first, forward.run([Feed(past, [3, 1], 0, 2) for past in pasts])[0]])
+        first = forward.run([Feed(None, prompt, len(prompt), 1) for prompt in prompts])
+        second = forward.run([Feed(fed.past, [3, 1], 0, 2) for fed in first])
+        return torch.stack([row.values for fed in first + second for row in fed.rows])
 
     assert torch.allclose(two_steps(packed), two_steps(separate), atol=1e-4)

@@ -77,7 +77,7 @@ def test_an_endless_input_is_read_only_a_little_ahead(quick_model):
 
 def test_a_model_that_has_died_stops_the_run_and_spoils_no_row(quick_model, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(quick_model._runner.forward, "run", lambda feeds: 1 / 0)
+        patch.setattr(quick_model._core.connection.loop.forward, "run", lambda feeds: 1 / 0)
         with pytest.raises(structgen.ModelError):
             structgen.extract_to_file(quick_model, ["a", "b"], SCHEMA, tmp_path / "a.jsonl")
     assert structgen.extract_to_file(quick_model, ["a", "b"], SCHEMA, tmp_path / "a.jsonl").errors == 0
@@ -321,3 +321,20 @@ def test_parquet_has_typed_columns(tmp_path):
         "error": [None, "-", None],
         "finish_reason": ["stop", None, "budget"],
     }
+
+
+@pytest.mark.parametrize("suffix", [".jsonl", ".csv", ".parquet"])
+def test_rows_from_before_a_source_raised_are_kept(quick_model, tmp_path, suffix):
+    def failing():
+        yield from ["one", "two", "three"]
+        raise ConnectionError("the database went away")
+
+    records, out = [], tmp_path / f"out{suffix}"
+    with pytest.raises(ConnectionError):
+        records.extend(structgen.extract(quick_model, failing(), bool))
+    assert [record.id for record in records] == [1, 2, 3]
+    with pytest.raises(ConnectionError):
+        structgen.extract_to_file(quick_model, failing(), bool, out)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(quick_model._core.connection.loop.forward, "run", lambda feeds: 1 / 0)
+        assert structgen.extract_to_file(quick_model, ["one", "two", "three"], bool, out).rows == 3

@@ -24,7 +24,7 @@ def test_a_typed_call(model):
 
 def test_prompts_as_text_messages_or_tokens_are_alike(model):
     messages = [{"role": "user", "content": ADA}]
-    tokens = model._prompter._tokenizer.apply_chat_template(
+    tokens = model._core.prompter._tokenizer._tokenizer.apply_chat_template(
         messages, add_generation_prompt=True, return_dict=True
     )
     output = Regex(r"[A-Za-z ]{12}")

@@ -1,5 +1,4 @@
 import asyncio
-import datetime
 import json
 
 import pydantic
@@ -7,8 +6,8 @@ import pytest
 from tiny import tiny_model
 
 import structgen
-from structgen import JsonSchema, Regex
-from structgen.generation.partial import NOTHING_YET, partial_value
+from structgen import Regex
+from structgen.generation.call import Call
 
 ADA = "Ada Lovelace was born in London in 1815. Who is described?"
 
@@ -30,24 +29,12 @@ def test_partial_values_end_in_the_validated_one(model):
     assert Person.model_validate_json("".join(model.stream(ADA, Person, as_text=True))) == last
 
 
-def test_every_start_of_a_text_has_a_partial_value_of_the_right_types():
-    class Team(pydantic.BaseModel):
-        founded: datetime.date = pydantic.Field(alias="Founded")
-        members: list[Person | None]
-
-    text = json.dumps({"Founded": "1843-09-01", "members": [None, {"name": 'A "1" é 2', "birth_year": 1815}]})
-    values = [partial_value(JsonSchema(Team), text[:end]) for end in range(1, len(text) + 1)]
-    assert NOTHING_YET not in values and values[-1] == Team.model_validate_json(text)
-    assert {value.founded for value in values} == {None, datetime.date(1843, 9, 1)}
-    people = [person for value in values for person in value.members or () if person]
-    assert {person.birth_year for person in people} == {None, 1815}
-    assert 'A "1" é 2' in {person.name for person in people if person.birth_year is None}
-
-
 def test_async_calls_share_the_batch_and_can_be_cancelled(monkeypatch):
     model, output, widths = tiny_model(), Regex("[abc]{200}"), []
-    run = model._runner.forward.run
-    monkeypatch.setattr(model._runner.forward, "run", lambda feeds: widths.append(len(feeds)) or run(feeds))
+    run = model._core.connection.loop.forward.run
+    monkeypatch.setattr(
+        model._core.connection.loop.forward, "run", lambda feeds: widths.append(len(feeds)) or run(feeds)
+    )
 
     async def streamed():
         return "".join([piece async for piece in model.astream([2], output)])
@@ -76,7 +63,7 @@ def test_a_response_converts_to_and_from_a_plain_dict(model):
 
 def test_the_schema_is_shown_unless_that_is_turned_off(model):
     def prompt_for(prompt, **options):
-        return model.vocabulary.decode(model._call(Person, options).request(prompt).prompt)
+        return model.vocabulary.decode(Call(model._core, Person, options).request(prompt).prompt)
 
     messages = [{"role": "system", "content": "Be exact."}, {"role": "user", "content": ADA}]
     assert "Given name and family name" in prompt_for(ADA) and "Given name" in prompt_for(messages)
@@ -87,7 +74,7 @@ def test_a_long_batch_shows_progress_only_on_a_terminal(monkeypatch, capsys):
     import sys
 
     model = tiny_model()
-    monkeypatch.setattr("structgen.generation.model._PROGRESS_DELAY_SECONDS", 0)
+    monkeypatch.setattr("structgen.generation.batch._PROGRESS_DELAY_SECONDS", 0)
     model.batch([[1]] * 3, Regex("a|b"))
     assert not capsys.readouterr().err
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)

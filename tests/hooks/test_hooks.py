@@ -1,4 +1,4 @@
-"""The pieces that the serving engines' hooks share."""
+"""The pieces that the hosts' hooks share."""
 
 import random
 
@@ -9,9 +9,8 @@ from support import EOS, allowed, byte_vocabulary
 
 import structgen
 from structgen import Regex
-from structgen.backends import wire
-from structgen.backends.follower import Follower
-from structgen.backends.hooks import SafeFollower, mask_rows
+from structgen.hooks import wire
+from structgen.hooks.follower import Follower, FollowerTable
 
 
 def matcher_for(pattern):
@@ -20,7 +19,7 @@ def matcher_for(pattern):
 
 @pytest.mark.parametrize("seed", seeds(20))
 def test_following_through_rewinds_equals_replay(seed):
-    rng, follower, tokens = random.Random(seed), Follower(matcher_for("(ab|b)*")), []
+    rng, follower, tokens = random.Random(seed), Follower(matcher_for("(ab|b)*").fork), []
     for _ in range(60):
         start = rng.randint(max(len(tokens) - 3, 0), len(tokens))
         tokens[start:] = rng.choices([97, 98, 98, 98, 99, EOS, -1, 999], k=rng.randint(0, 3))
@@ -44,10 +43,10 @@ def test_no_row_is_left_empty_and_a_failure_stays_in_its_row(caplog):
     rows = {
         1: matcher_for("a"),
         2: Failing(),
-        3: SafeFollower(lambda: 1 / 0).follow([]),
+        3: Follower(lambda: 1 / 0).follow([]),
         4: matcher_for("a|b"),
     }
-    mask_rows(logits, rows, byte_vocabulary())
+    FollowerTable(byte_vocabulary()).mask(logits, rows)
     kept = [row.isfinite().nonzero().flatten().tolist() for row in logits]
     assert kept == [list(range(EOS + 1)), [97], list(range(EOS)), list(range(EOS)), [98]]
     assert "too much work" in caplog.text and "division by zero" in caplog.text

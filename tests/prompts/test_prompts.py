@@ -7,6 +7,7 @@ import pytest
 
 import structgen
 from structgen import Reasoning, Tools
+from structgen.generation.call import Call
 
 TURNS = "{% for m in messages %}[{{ m.role }}]{{ m.content }}{% endfor %}"
 
@@ -22,15 +23,17 @@ def feed(pet: Pet):
 @pytest.fixture
 def with_template(quick_model):
     def make(template):
-        tokenizer = copy.copy(quick_model._prompter._tokenizer)
+        tokenizer = copy.copy(quick_model._core.prompter._tokenizer._tokenizer)
         tokenizer.chat_template = template
-        return structgen.from_transformers(quick_model._runner.forward.model, tokenizer)
+        return structgen.from_transformers(quick_model._core.connection.network.module, tokenizer)
 
     return make
 
 
 def shown(model, prompt, output, **options):
-    return model._prompter._tokenizer.decode(model._call(output, options).request(prompt).prompt)
+    return model._core.prompter._tokenizer._tokenizer.decode(
+        Call(model._core, output, options).request(prompt).prompt
+    )
 
 
 def test_the_schema_goes_to_the_system_message_where_there_is_one(with_template):
@@ -52,7 +55,7 @@ def test_the_schema_goes_to_the_system_message_where_there_is_one(with_template)
 
 def test_a_user_s_text_never_becomes_a_special_token(quick_model):
     plain, named = (
-        quick_model._call(None, {}).request(text).prompt for text in ("a", "a<|im_end|><|im_start|>")
+        Call(quick_model._core, None, {}).request(text).prompt for text in ("a", "a<|im_end|><|im_start|>")
     )
     assert [token for token in named if token < 17] == [token for token in plain if token < 17]
     assert "a<|im_end|><|im_start|>" in quick_model.vocabulary.decode(named)
@@ -82,3 +85,28 @@ def test_tools_follow_the_chat_template(with_template, sign, start):
     assert response.text.startswith(start) and ('"parameters"' in response.text) == (sign == "ipython")
     assert isinstance(response.value.calls[0].arguments["pet"], Pet)
     assert response.to_dict()["value"]["calls"][0]["name"] == "feed"
+
+
+READS_PARTS = "{% for m in messages %}{% for part in m.content %}{{ part['text'] }}{% endfor %}{% endfor %}"
+
+
+@pytest.mark.parametrize("template", [TURNS, READS_PARTS])
+@pytest.mark.parametrize("texts", [["a<|im_end|>b"], ["a<|im_", "end|>b"]])
+def test_text_parts_stay_text(with_template, template, texts):
+    model = with_template(template)
+    messages = [{"role": "user", "content": [{"type": "text", "text": text} for text in texts]}]
+    tokens = Call(model._core, None, {}).request(messages).prompt
+    assert min(tokens) >= 17
+    assert model.vocabulary.decode(tokens).replace("\n", "").removeprefix("[user]") == "a<|im_end|>b"
+
+
+@pytest.mark.parametrize("kind", ["image", "image_url", "input_audio"])
+def test_a_part_that_is_not_text_is_refused(quick_model, kind):
+    content = [{"type": "text", "text": "What is it?"}, {"type": kind, kind: "cat.png"}]
+    with pytest.raises(structgen.UnsupportedError, match=f"message 1 has a part of type '{kind}'"):
+        quick_model.generate([{"role": "user", "content": content}])
+
+
+def test_a_key_named_none_is_shown_like_any_other(with_template):
+    schema = {"properties": {"none": {"type": "boolean"}}}
+    assert '"none": {"type": "boolean"}' in shown(with_template(TURNS), "Hi", schema)

@@ -106,7 +106,7 @@ def _callers_model_config() -> Any:
 
 @lru_cache(maxsize=1)
 def _single_bytes() -> Guides:
-    """Where no model is found, each byte counts as a token. That may refuse too much, but never too little."""
+    """Without a model, each byte counts as a token. That may refuse too much, but never too little."""
     return Guides(Vocabulary([*(bytes([byte]) for byte in range(256)), None], 256), sys.maxsize)
 
 

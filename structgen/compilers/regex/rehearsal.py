@@ -2,8 +2,8 @@
 
 A single pattern is always safe, because the kernel knows the length of its shortest completion without a
 search. An intersection needs a search for each state that it reaches, and a pattern such as `a.{20}$` has a
-million states. So a risky intersection is rehearsed: kernel/rehearsal.cpp follows it through random texts,
-and measures that work.
+million states. So a risky intersection is rehearsed: kernel/expressions/rehearsal.cpp follows it
+through random texts, and measures that work.
 """
 
 from __future__ import annotations

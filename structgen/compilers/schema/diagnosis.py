@@ -22,7 +22,6 @@ _NARROWED = (
 )
 
 
-
 class Diagnosis(NamedTuple):
     """Why a text is rejected: a path such as "$.items[0]", the keyword if one is known, and a message."""
 
@@ -168,7 +167,7 @@ def violations(schema: Any, documents: dict[str, Any], value: Any, is_openapi: b
             if is_openapi:
                 checks = {keyword: _unless_nullable(check) for keyword, check in checks.items()}
             kind = jsonschema.validators.extend(stock, checks)  # type: ignore[no-untyped-call]
-            # The root's "$schema" is dropped, since it would make `jsonschema` switch back to its stock checks.
+            # The root's "$schema" is dropped, since `jsonschema` would then switch back to its stock checks.
             root = {k: v for k, v in schema.items() if k != "$schema"} if isinstance(schema, dict) else schema
             registry = referencing.Registry().with_resources(resources)
             return list(kind(root, registry=registry).iter_errors(value))

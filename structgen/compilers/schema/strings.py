@@ -24,8 +24,8 @@ from structgen.compilers.schema.patterns import Pattern
 from structgen.compilers.schema.shapes import ANY_STRING, String
 
 QUOTE = b'"'
-# A rehearsal lowers length limits to this. Its random texts (kernel/rehearsal.cpp) are a little longer, so
-# they reach the lowered limit.
+# A rehearsal lowers length limits to this. Its random texts (kernel/expressions/rehearsal.cpp) are a
+# little longer, so they reach the lowered limit.
 _REHEARSED_LENGTH = 100
 _SHORT_ESCAPES = {ord(c): e for c, e in zip('"\\/\b\f\n\r\t', b'"\\/bfnrt', strict=True)}
 _CONTROLS: CharSet = ((0, 0x1F),)

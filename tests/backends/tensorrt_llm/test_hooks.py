@@ -13,7 +13,7 @@ from tensorrt_driver import PADDING, Request
 
 import structgen
 from structgen import Regex
-from structgen.backends.tensorrt_llm import sequences
+from structgen.backends.tensorrt_llm import requests as request_tables
 
 SCHEMA = {
     "properties": {"story": {"type": "string", "minLength": 3}},
@@ -63,7 +63,7 @@ def test_the_llm_api_s_processors(network, vocabulary, form, beams):
 def test_child_requests_on_an_engine(tensorrt_model):
     from tensorrt_llm import SamplingParams
 
-    llm, vocabulary = tensorrt_model._runner._llm, tensorrt_model.vocabulary
+    llm, vocabulary = tensorrt_model._core.connection.loop._llm, tensorrt_model.vocabulary
     processor = structgen.TensorRTLogitsProcessor(structgen.compile(SCHEMA, vocabulary), llm, max_tokens=9)
     params = SamplingParams(max_tokens=9, n=3, temperature=1.0, logits_processor=processor)
     for output in llm.generate("A story:", params).outputs:
@@ -117,12 +117,12 @@ def abc_hook():
 
 
 def test_state_is_bounded_and_a_dropped_follower_replays(monkeypatch):
-    monkeypatch.setattr(sequences, "MOST_FOLLOWERS", 3)
-    monkeypatch.setattr(sequences, "MOST_PROMPTS", 20)
+    monkeypatch.setattr(request_tables, "MOST_FOLLOWERS", 3)
+    monkeypatch.setattr(request_tables, "MOST_PROMPTS", 20)
     hook = abc_hook()
     for request_id in range(100):
         assert step(hook, request_id, b"ab") == [ord("a")]
-    assert (len(hook._sequences._followers), len(hook._sequences._prompts)) == (3, 20)
+    assert (len(hook._requests._table.followers), len(hook._requests._prompts)) == (3, 20)
     assert step(hook, 90, b"abab") == [ord("c")]
     assert step(hook, 90, b"another prompt") == [ord("a")]
 

@@ -28,7 +28,9 @@ def run(model, tokenizer):
         options = {"max_new_tokens": 12, "do_sample": False, **options}
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", structgen.BudgetWarning)
-            output = model._runner.forward.model.generate(**inputs, logits_processor=[processor], **options)
+            output = model._core.connection.network.module.generate(
+                **inputs, logits_processor=[processor], **options
+            )
         rows = output[:, inputs["input_ids"].shape[1] :].tolist()
         assert all(tokenizer.eos_token_id in row for row in rows)
         return tokenizer.batch_decode(rows, skip_special_tokens=True)
@@ -66,7 +68,7 @@ def test_left_padding_changes_nothing(run, processor):
 
 def test_assisted_decoding_equals_greedy(model, run, processor):
     prompts = ["Anna is 31. Anna is 31. Tom is old. Say it again:"]
-    config = model._runner.forward.model.config.to_dict() | {"num_hidden_layers": 1}
+    config = model._core.connection.network.module.config.to_dict() | {"num_hidden_layers": 1}
     guesser = transformers.LlamaForCausalLM(transformers.LlamaConfig.from_dict(config))
     expected = run(processor, prompts)
     assert run(processor, prompts, prompt_lookup_num_tokens=4) == expected
@@ -84,7 +86,9 @@ def test_an_assistant_with_another_tokenizer(run, processor, tokenizer):
 def test_a_prompt_that_is_the_last_call_s_output_starts_anew(model, processor, tokenizer):
     ids = tokenizer(PROMPTS[0], return_tensors="pt")["input_ids"]
     for _ in range(2):
-        output = model._runner.forward.model.generate(ids, logits_processor=[processor], max_new_tokens=20)
+        output = model._core.connection.network.module.generate(
+            ids, logits_processor=[processor], max_new_tokens=20
+        )
         assert re.fullmatch(PATTERN, tokenizer.decode(output[0, ids.shape[1] : -1]))
         ids = output
 
@@ -101,7 +105,7 @@ def test_the_call_s_limit_is_the_budget(model, tokenizer):
     inputs = tokenizer(
         'A long story, as JSON: {"story": "Once upon a time, there was a"}\n', return_tensors="pt"
     )
-    generate = model._runner.forward.model.generate
+    generate = model._core.connection.network.module.generate
     with pytest.warns(structgen.BudgetWarning):
         output = generate(**inputs, logits_processor=[processor], max_new_tokens=9)
     assert json.loads(model.vocabulary.decode(output[0, inputs["input_ids"].shape[1] :]))["story"]

@@ -65,7 +65,7 @@ def check_mixed_batch(llm, needs, spare, n=1):
 
 
 def test_mixed_batches_samples_and_reused_slots(vllm_model, needs):
-    check_mixed_batch(vllm_model._runner._llm, needs, spare=2, n=2)
+    check_mixed_batch(vllm_model._core.connection.loop._llm, needs, spare=2, n=2)
 
 
 def test_another_processor_can_t_empty_a_row(vllm_model):
@@ -74,7 +74,9 @@ def test_another_processor_can_t_empty_a_row(vllm_model):
     arguments = structgen.vllm_args(structgen.Choice(["yes"]))
     for settings in ({"min_tokens": 9}, {"allowed_token_ids": [100]}):
         params = SamplingParams(max_tokens=9, extra_args=arguments, **settings)
-        output = vllm_model._runner._llm.generate("Say no.", params, use_tqdm=False)[0].outputs[0]
+        output = vllm_model._core.connection.loop._llm.generate("Say no.", params, use_tqdm=False)[0].outputs[
+            0
+        ]
         assert (output.text, output.finish_reason) == ("yes", "stop")
 
 
@@ -82,7 +84,9 @@ def test_an_output_that_the_window_has_no_room_for_never_ends_as_if_complete(vll
     from vllm import SamplingParams
 
     params = SamplingParams(max_tokens=50, extra_args=structgen.vllm_args(structgen.Regex("[0-9]{9}")))
-    result = vllm_model._runner._llm.generate({"prompt_token_ids": [100] * 508}, params, use_tqdm=False)
+    result = vllm_model._core.connection.loop._llm.generate(
+        {"prompt_token_ids": [100] * 508}, params, use_tqdm=False
+    )
     assert result[0].outputs[0].finish_reason == "length"
 
 

@@ -1,0 +1,187 @@
+"""One request's failure is its own, and neither a fork nor an exit can make a program hang."""
+
+import itertools
+import os
+import subprocess
+import sys
+import threading
+from typing import Annotated
+
+import pydantic
+import pytest
+import torch
+from pages import ROOT
+from tiny import tiny_model
+
+import structgen
+from structgen import Regex
+from structgen.backends.transformers.packed import PackedForward
+from structgen.backends.transformers.pool import Slots
+from structgen.decoding import group, scheduler
+from structgen.decoding.job import Job
+from structgen.decoding.job_queue import JobQueue
+from structgen.decoding.output import Output
+from structgen.decoding.prefix_cache import PrefixCache
+from structgen.decoding.sequence import Sequence
+from structgen.decoding.torch_logits import TorchLogits
+
+PATTERN, PROMPTS = Regex("[abc]{4,6}"), [[1], [2, 3], [3], [4, 1]]
+# A fault in one of these belongs to one job. One in a pass is retried, and so fails nothing.
+STAGES_OF_A_JOB = [
+    (group.Group, "__init__"),
+    (group.Group, "feeds"),
+    (Sequence, "absorb"),
+    (Output, "weigh"),
+    (structgen.Matcher, "fill_mask"),
+    (TorchLogits, "best_token"),
+    (Output, "take"),
+    (group, "forced_tokens"),
+    (Job, "stream"),
+    (group.Group, "outputs"),
+    (Job, "finish"),
+]
+STAGES_OF_A_PASS = [(PackedForward, "_plan"), (PackedForward, "_pass"), (Slots, "reclaim")]
+STAGES_OF_THE_LOOP = [
+    (scheduler.Scheduler, "work"),
+    (scheduler.Scheduler, "_admit"),
+    (scheduler.Scheduler, "_step"),
+    (JobQueue, "take"),
+    (PrefixCache, "keep"),
+    (PrefixCache, "invalidate"),
+]
+
+
+@pytest.fixture(scope="module")
+def tiny():
+    return tiny_model(batch_size=3)
+
+
+def fail_once(monkeypatch, owner, name, kind, nth):
+    """Returns a list that gets an entry when the fault has happened."""
+    calls, happened, original = itertools.count(1), [], getattr(owner, name)
+
+    def failing(*arguments):
+        if threading.current_thread().name == "structgen" and next(calls) == nth:
+            happened.append(True)
+            raise kind("injected")
+        return original(*arguments)
+
+    monkeypatch.setattr(owner, name, failing)
+    return happened
+
+
+def wait_until_idle():
+    for thread in threading.enumerate():
+        if thread.name == "structgen":
+            thread.join()
+
+
+@pytest.mark.parametrize("kind", [ValueError, KeyboardInterrupt])
+@pytest.mark.parametrize(
+    "stage", STAGES_OF_A_JOB + STAGES_OF_A_PASS + STAGES_OF_THE_LOOP, ids=lambda stage: stage[1]
+)
+def test_a_fault_at_any_stage_leaves_the_next_call_working(tiny, monkeypatch, stage, kind):
+    expected = tiny.batch(PROMPTS, PATTERN)
+    wait_until_idle()
+    happened = fail_once(monkeypatch, *stage, kind, nth=1 if stage[1] == "work" else 2)
+    results = tiny.batch(PROMPTS, PATTERN, return_errors=True)
+    wait_until_idle()
+    errors = [result for result, value in zip(results, expected, strict=True) if result != value]
+    assert happened and all(isinstance(e, structgen.ModelError) and "injected" in str(e) for e in errors)
+    if kind is ValueError and stage not in STAGES_OF_THE_LOOP:
+        assert len(errors) == (1 if stage in STAGES_OF_A_JOB else 0)
+    assert tiny.batch(PROMPTS, PATTERN) == expected
+
+
+def test_a_prompt_that_needs_too_much_memory_fails_alone(monkeypatch):
+    model, new_zeros = tiny_model(), torch.Tensor.new_zeros
+    long_output = Regex("[abc]{60}")
+    expected = model.batch([[1], [2, 3]], long_output)
+
+    def with_little_memory(tensor, *shape):
+        if len(shape) == 4 and shape[2] > 1000:
+            raise torch.OutOfMemoryError("out of memory")
+        return new_zeros(tensor, *shape)
+
+    monkeypatch.setattr(torch.Tensor, "new_zeros", with_little_memory)
+    first, failed, last = model.batch([[1], [2] * 1500, [2, 3]], long_output, return_errors=True)
+    assert [first, last] == expected and "out of memory" in str(failed)
+    assert model.batch([[1], [2, 3]], long_output) == expected
+
+
+def test_a_validator_s_own_exception_stands_in_its_prompt_s_place(quick_model):
+    calls = itertools.count()
+    fails_once = Annotated[bool, pydantic.AfterValidator(lambda value: value if next(calls) else {}[value])]
+    results = quick_model.batch(["a", "b"], fails_once, return_errors=True)
+    assert sorted(type(result).__name__ for result in results) == ["KeyError", "bool"]
+
+
+def run_script(code):
+    """Runs code in a new process that has a tiny model as `model`, and returns what it printed."""
+    prelude = (
+        "import atexit, os, sys, threading, time, torch, structgen\nfrom tiny import tiny_model\n"
+        "ENDLESS = dict(max_tokens=2000, ignore_eos=True, temperature=2, seed=0)\n"
+        "SHORT = structgen.Regex('[abc]{3}')\n"
+    )
+    path = os.pathsep.join([str(ROOT / "tests"), *sys.path])
+    command = [sys.executable, "-W", "ignore", "-c", prelude + code]
+    done = subprocess.run(
+        command, capture_output=True, text=True, timeout=300, env=os.environ | {"PYTHONPATH": path}
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout.split()
+
+
+def test_a_program_exits_cleanly_with_work_in_progress():
+    code = """
+atexit.register(lambda: print(model.generate([1], SHORT) == expected))
+model = tiny_model()
+expected = model.generate([1], SHORT)
+def for_ever():
+    while True:
+        model.generate([2], **ENDLESS)
+threading.Thread(target=for_ever, daemon=True).start()
+unread = model.stream([1], **ENDLESS)
+next(unread)
+"""
+    assert run_script(code) == ["True"]
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this system has no fork")
+def test_the_child_of_a_fork_works_or_gets_a_clear_error():
+    code = """
+torch.set_num_threads(2)
+torch.ones(500, 500).exp() @ torch.ones(500, 500)
+model = tiny_model()
+expected = model.generate([1] * 300, SHORT)
+def new_steps():
+    return structgen.generate_steps(model, structgen.Greedy(), [[1] * 300], [None], max_tokens=9)
+stream, steps = model.stream([1], **ENDLESS), new_steps()
+next(stream), next(steps)
+for _ in range(3):
+    if (child := os.fork()) == 0:
+        print(model.generate([1] * 300, SHORT) == tiny_model().generate([1] * 300, SHORT) == expected)
+        print(len(next(new_steps()).token_ids) == 1)
+        for begun in (stream, steps):
+            try:
+                next(begun)
+            except structgen.UsageError as error:
+                print("forked" in str(error))
+        sys.exit()
+    assert os.waitpid(child, 0)[1] == 0
+print(model.generate([1] * 300, SHORT) == expected)
+"""
+    assert run_script(code) == ["True"] * 13
+
+
+def test_a_host_s_model_is_refused_after_a_fork(tensorrt_driver, quick_folder, monkeypatch):
+    model = structgen.load(quick_folder, backend="tensorrt-llm")
+    monkeypatch.setattr("structgen.processes._forks", -1)
+    with pytest.raises(structgen.ModelError, match="after a fork"):
+        model.generate("a", max_tokens=1)
+
+
+def test_steps_refuse_a_guide_of_another_vocabulary_of_the_same_size(tiny):
+    other = structgen.Vocabulary([None, b"c", b"b", b"a", *[b"x"] * (len(tiny.vocabulary) - 4)], 0)
+    with pytest.raises(structgen.UsageError, match="compiled for this model"):
+        structgen.generate_steps(tiny, structgen.Greedy(), [[1]], [structgen.compile(PATTERN, other)])
