@@ -47,7 +47,7 @@ class Backend:
     def check(self, request: Request) -> None:
         """Refuses a request that this backend can't run, before it is submitted."""
         if request.beams:
-            self.require("logits", "beam search")
+            self.require("logits", "beams=")
         if request.given is not None:
             self.require("logprobs", "scoring, which score and classify need,")
         if request.guide and request.min_tokens:

@@ -70,6 +70,29 @@ def _schema_digests(output: Constraint | Guide) -> tuple[str, Format1Schema]:
     return current, Format1Schema(digest(as_json(output)), lambda: value_shape(constraint))
 
 
+class _SourceError(Exception):
+    """Carries an `OSError` of the rows' source past the journal, which would take it for the disk's."""
+
+    def __init__(self, error: OSError) -> None:
+        self.error = error
+
+
+@contextlib.contextmanager
+def _with_their_own_errors(tasks: Iterator[Task]) -> Iterator[Iterator[Task]]:
+    """Gives the same tasks. What their source raises leaves the `with` block unchanged."""
+
+    def carried() -> Iterator[Task]:
+        try:
+            yield from tasks
+        except OSError as error:
+            raise _SourceError(error) from None
+
+    try:
+        yield carried()
+    except _SourceError as carrier:
+        raise carrier.error from carrier.error.__cause__
+
+
 def run(
     work: Callable[[Iterator[Task]], Iterable[dict[str, Any]]],
     model_name: str,
@@ -98,6 +121,7 @@ def run(
         else:
             total = operator.length_hint(rows)
             tasks = template.tasks(pipeline.checked_rows(rows))
+        tasks = stack.enter_context(_with_their_own_errors(tasks))
         stack.enter_context(journal.opened())
         journal.resume(settings, tasks, format_1)
         if journal.is_finished:

@@ -68,7 +68,7 @@ def test_prompts_share_a_step_s_allowance_while_others_keep_writing(allowance, m
         return len(feed.tokens) if not feed.past or len(feed.past.slots) < feed.prompt_length else 0
 
     assert max(sum(map(prompt_tokens, feeds)) for feeds in steps) == allowance
-    assert [(feed.prompt_length, feed.wanted) for feed in steps[1]][0] == (1, 1)
+    assert (steps[1][0].prompt_length, steps[1][0].wanted) == (1, 1)
     assert any(feed.wanted == 0 for feed in steps[1])
 
 

@@ -94,7 +94,7 @@ def test_a_field_may_have_the_name_of_an_argument(key):
 
 
 def test_no_code_of_the_user_s_sees_a_partial_value():
-    def forbidden(*_):
+    def forbidden(value, other=None):
         pytest.fail("the user's code ran")
 
     class Strict(pydantic.BaseModel):
@@ -102,7 +102,7 @@ def test_no_code_of_the_user_s_sees_a_partial_value():
         alias: TypeAliasType("Alias", Annotated[str, pydantic.BeforeValidator(forbidden)])
         _note: str = "kept"
         model_post_init = __eq__ = forbidden
-        check = pydantic.model_validator(mode="after")(lambda self: forbidden())
+        check = pydantic.model_validator(mode="after")(lambda self: forbidden(self))
 
     values = partial_values(list[Strict], '[{"code": "ab", "alias": "cd"}, {"code": "e')
     assert [(item.code, item.alias, item._note) for item in values[-1]] == [

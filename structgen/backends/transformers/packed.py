@@ -110,10 +110,14 @@ class PackedForward:
             slots.reclaim()
             planned: dict[tuple[int, int], Slot] = {}
             tokens: list[_Token] = []
+            pasts: list[_Past] = []
             try:
-                pasts = [self._plan(number, feed, planned, tokens) for number, feed in enumerate(feeds)]
+                pasts += (self._plan(number, feed, planned, tokens) for number, feed in enumerate(feeds))
                 logits = [row for part in self._passes(tokens, pasts) for row in self._pass(part, pasts)]
             except BaseException:
+                # The error's traceback outlives this call, and must not keep the new slots taken.
+                planned.clear()
+                pasts.clear()
                 slots.has_failed = True
                 raise
             # Later sequences may share the new slots only now that they are computed.
