@@ -13,7 +13,7 @@ import torch
 import structgen
 from structgen.backends.connection import Connection
 from structgen.backends.table import BACKENDS
-from structgen.decoding.forward import Fed
+from structgen.decoding.forward import FeedResult
 from structgen.decoding.scheduler import Scheduler
 from structgen.decoding.torch_logits import TorchLogits
 from structgen.generation.core import ModelCore
@@ -46,7 +46,7 @@ class Reciter:
     def run(self, feeds):
         [feed] = feeds
         count = (feed.past or 0) + len(feed.tokens)
-        return [Fed([self._rows[self._tokens[count - feed.prompt_length]]], count)]
+        return [FeedResult([self._rows[self._tokens[count - feed.prompt_length]]], count)]
 
     def forget_prefixes(self):
         pass

@@ -20,8 +20,8 @@ LAYERS = [
     {"prompts"},
     {"guides"},
     {"compilers"},
-    {"files", "extras", "processes"},
-    {"errors", "_kernel"},
+    {"files", "extras", "progress"},
+    {"errors", "processes", "_kernel"},
 ]
 LEVELS = {name: level for level, names in enumerate(LAYERS) for name in names}
 # The server, extraction and the RL policy reach these only through `generation.interface`.

@@ -23,7 +23,7 @@ Ability = Literal[
     "logits",
     # The host reports log-probs from before the mask, which scoring and the RL policy need.
     "logprobs",
-    # `min_tokens` can't ban all that a mask allows.
+    # `min_tokens` works with a constraint, so an output that can only end may end early.
     "constrained_min_tokens",
     # The model still runs in the child of a fork.
     "fork",
@@ -48,7 +48,7 @@ class Backend:
         """Refuses a request that this backend can't run, before it is submitted."""
         if request.beams:
             self.require("logits", "beams=")
-        if request.given is not None:
+        if request.tokens_to_score is not None:
             self.require("logprobs", "scoring, which score and classify need,")
         if request.guide and request.min_tokens:
             self.require("constrained_min_tokens", "min_tokens with a constraint")

@@ -12,7 +12,7 @@ def next_beams(
     live: list[tuple[Sequence, Choices]], finished: list[Sequence], beams: int, n: int, end_count: int
 ) -> list[Sequence]:
     """The `n` best sequences that have finished, and then at most `beams` that may yet overtake them."""
-    # So many candidates leave `beams` live ones even if every end token is among the best.
+    # This many candidates leave `beams` live ones even if every end token is among the best.
     count = beams * (1 + end_count)
     candidates = [
         (parent.output.weight + logprob, token, parent, choices)

@@ -17,11 +17,11 @@ class Feed(NamedTuple):
     past: Any
     tokens: Sequence[int]
     prompt_length: int
-    # The logits after this many of the last tokens are wanted. It is 0 for an early part of a prompt.
+    # The number of last positions to return logits for. It is 0 for an early part of a prompt.
     wanted: int
 
 
-class Fed(NamedTuple):
+class FeedResult(NamedTuple):
     """The result of a feed: the rows that it wanted, and the past that includes its tokens."""
 
     rows: Sequence[Logits]
@@ -34,7 +34,7 @@ class Forward(Protocol):
     # The allowance of prompt tokens for one step, or None if each prompt must be fed whole.
     prompt_tokens_per_step: int | None
 
-    def run(self, feeds: Sequence[Feed]) -> list[Fed]:
+    def run(self, feeds: Sequence[Feed]) -> list[FeedResult]:
         """A result for each feed. If it raises, the pasts of the feeds must still be usable."""
 
     def rewind(self, past: Any, length: int) -> Any:
@@ -44,7 +44,7 @@ class Forward(Protocol):
         """From now on, no new sequence may reuse what was computed for an earlier one."""
 
 
-def run_together(forward: Forward, feeds: Sequence[Sequence[Feed]]) -> list[list[Fed]]:
+def run_together(forward: Forward, feeds: Sequence[Sequence[Feed]]) -> list[list[FeedResult]]:
     """Runs several lists of feeds at once, and splits the results in the same way."""
     all_feeds = [feed for own in feeds for feed in own]
     results = iter(forward.run(all_feeds) if all_feeds else ())

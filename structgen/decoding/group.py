@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from structgen.decoding.beam_search import next_beams
-from structgen.decoding.forward import Fed, Feed
+from structgen.decoding.forward import Feed, FeedResult
 from structgen.decoding.jump_forward import forced_tokens
 from structgen.decoding.output import Choices, Output
 from structgen.decoding.request import Request
@@ -25,10 +25,10 @@ class Group:
         first = Sequence(Output(request, prompter.vocabulary), self._ends)
         self.sequences, self._has_forked = [first], False
         self._feeding: list[tuple[Sequence, Feed]] = []
-        if request.given is None:
+        if request.tokens_to_score is None:
             self._look_ahead(first)
         else:
-            first.ahead = list(request.given)
+            first.ahead = list(request.tokens_to_score)
 
     @property
     def live(self) -> list[Sequence]:
@@ -39,11 +39,11 @@ class Group:
         self._feeding = [(sequence, feed) for sequence in self.live if (feed := sequence.feed(allowance))]
         return [feed for _, feed in self._feeding]
 
-    def advance(self, results: list[Fed]) -> None:
+    def advance(self, results: list[FeedResult]) -> None:
         """Takes the results of the last `feeds`, and lets each sequence that got logits choose a token."""
         feeding, self._feeding = self._feeding, []
         choosing = [
-            (sequence, sequence.output.weigh(fed.rows[-1]))
+            (sequence, sequence.output.mask_logits(fed.rows[-1]))
             for (sequence, feed), fed in zip(feeding, results, strict=True)
             if sequence.absorb(feed, fed)
         ]

@@ -61,8 +61,8 @@ class Output:
         self._text = OutputText(self._table.drops_space, request.stop)
         self._tracker: PointerTracker | None = None
 
-    def weigh(self, logits: Logits, is_decided: bool = False) -> Choices:
-        """Masks the model's logits for the next token. `is_decided` says that this token is known already."""
+    def mask_logits(self, logits: Logits, is_decided: bool = False) -> Choices:
+        """Masks the model's logits for the next token. `is_decided` says that the token is known."""
         masked, is_narrowed, is_overruled = logits, False, False
         if self.matcher:
             start = time.perf_counter()
@@ -85,7 +85,7 @@ class Output:
         return Choices(logits, masked, sampled, is_overruled)
 
     def may_be_overruled(self, likeliest: Sequence[int]) -> bool:
-        """What `weigh` tells, for a host that ranks only a few tokens. In doubt, the answer is yes."""
+        """Whether the budget may have overruled the model, judged from a few top tokens. In doubt, it has."""
         matcher = self.matcher
         if not matcher or self.overruled_at is not None or not matcher.fill_mask(self._vocabulary.new_mask()):
             return False
@@ -129,7 +129,7 @@ class Output:
         has_ended = self.token_ids[-1] in self._table.ends and not request.ignore_eos
         if has_ended or self._text.stop_at is not None:
             return "stop" if self.overruled_at is None else "budget"
-        most = request.max_tokens if request.given is None else len(request.given)
+        most = request.max_tokens if request.tokens_to_score is None else len(request.tokens_to_score)
         return "length" if len(self.token_ids) >= most else None
 
     def rewind(self, length: int) -> None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from structgen.decoding.samplers import BeamSearch, Greedy, Sampler
 from structgen.guides.guide import Guide
 
-# As the last of a request's `given` tokens, this stands for the end token that the model likes best there.
+# As the last of a request's `tokens_to_score`, this stands for the end token that the model likes best there.
 BEST_END = -1
 
 
@@ -30,14 +30,14 @@ class Request:
     # The number of likeliest tokens to report at each place.
     alternatives: int = 0
     # A request with these tokens scores them, and generates nothing.
-    given: Sequence[int] | None = None
-    # A stream then shows a JSON string or number only once it is closed, so that it can still be rewound.
+    tokens_to_score: Sequence[int] | None = None
+    # If this is set, a stream shows a JSON string or number only once it is closed.
     holds_open_value: bool = False
 
     @property
     def beams(self) -> int | None:
         """The width of the beam search, or None if the request makes no search."""
-        if isinstance(self.sampler, BeamSearch) and self.given is None:
+        if isinstance(self.sampler, BeamSearch) and self.tokens_to_score is None:
             return self.sampler.beams
         return None
 

@@ -6,6 +6,7 @@ import atexit
 import threading
 import weakref
 from collections.abc import Sequence
+from functools import partial
 from typing import Protocol
 
 from structgen.decoding.job import Job
@@ -26,12 +27,13 @@ class Loop(Protocol):
 class Runner:
     """Runs a loop on one thread, which lives while there is work."""
 
-    def __init__(self, loop: Loop) -> None:
+    def __init__(self, loop: Loop, stops_first: bool) -> None:
+        """`stops_first` is for a host that an exit handler shuts down. The loop must stop before that."""
         # The child of a fork has none of its parent's threads, so it needs a worker of its own.
-        self._worker = PerProcess(lambda: _Worker(loop))
-        # Exit handlers run in reverse order. Ours must run before that of a host which was loaded earlier.
-        atexit.unregister(_stop_all_workers)
-        atexit.register(_stop_all_workers)
+        self._worker = PerProcess(partial(_Worker, loop))
+        if stops_first:
+            atexit.unregister(_stop_all_workers)
+            atexit.register(_stop_all_workers)
 
     def submit(self, jobs: Sequence[Job]) -> None:
         """Returns at once. Each job reports its own outputs, or its own error."""
@@ -99,3 +101,8 @@ def _stop_all_workers() -> None:
     _is_exiting.get().set()
     for worker in list(_workers.get()):
         worker.stop()
+
+
+# Exit handlers run in reverse order, so those that a program registers after this import can still use a
+# model from any thread.
+atexit.register(_stop_all_workers)

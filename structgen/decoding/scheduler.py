@@ -49,8 +49,8 @@ class Scheduler:
         """Drops the jobs that have ended, and admits waiting ones."""
         admitted = self._admit(queue, [item for item in last if not item.job.is_over])
         going_on = [item for item in last if not item.job.is_over]
-        # A job that was waiting before the last step may share the prefixes of those that ended in it.
-        # A later job must not: its caller may have seen a result, and changed the weights.
+        # A caller that trains the model may change its weights after a result, which makes prefixes stale.
+        # So only a job that was waiting before the last step may share those of the jobs that ended in it.
         if any(item.job is next_in_line for item in admitted):
             ended = [item.group for item in last if item.job.is_over]
             self._prefixes.keep(sequence.past for group in ended for sequence in group.sequences)
@@ -105,6 +105,7 @@ class Scheduler:
             if len(feeding) > 1:
                 return False
             item, feeds = feeding[0]
+            # The feeds hold the job's pasts, whose memory the other jobs may need.
             feeds.clear()
             item.fail(error)
             return True

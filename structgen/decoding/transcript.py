@@ -37,7 +37,7 @@ class Transcript:
         if logprobs is None:
             output.take(token, is_overruled=output.may_be_overruled(likeliest))
         else:
-            output.take(token, output.weigh(logprobs))
+            output.take(token, output.mask_logits(logprobs))
         self.job.stream(output)
         if all(sample.finish_reason for sample in self._all_outputs):
             self.job.finish(self._all_outputs)

@@ -19,6 +19,7 @@ from structgen.extraction import pipeline, scores
 from structgen.extraction.readers import open_rows
 from structgen.extraction.rows import Template, field_of
 from structgen.generation.interface import Model, Options, Output, Request
+from structgen.progress import with_progress
 
 EXPECTED_FIELD = "expected"
 
@@ -72,8 +73,6 @@ def evaluate(
     is_constrained: bool,
 ) -> dict[str, Any]:
     """The scores and the speed of one run over the examples."""
-    from tqdm import tqdm
-
     call, beams = pipeline.call_for(model, schema, options), options.get("beams") or 1
 
     def request_for(example: Example) -> Request | None:
@@ -87,7 +86,7 @@ def evaluate(
     ended = pipeline.in_order(model, examples, request_for)
     results: list[list[Output]] = []
     latencies: list[float] = []
-    for _, job in tqdm(ended, total=len(examples), unit="row", disable=None):
+    for _, job in with_progress(ended, total=len(examples), unit="row"):
         results.append(job.result() if job else [])
         if job:
             latencies.append(job.ended - job.began)

@@ -22,6 +22,7 @@ from structgen.extraction.rows import Task, Template
 from structgen.generation.interface import Model, Options, core_of
 from structgen.guides.guide import OWN_ENGINE, Guide
 from structgen.guides.interface import as_json, constraint_of, engine_of
+from structgen.progress import with_progress
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -103,8 +104,6 @@ def run(
     options: Options,
 ) -> Summary:
     """`work` gives a record for each task. It is called only if one is left, so it may load the model."""
-    from tqdm import tqdm
-
     journal = Journal(out)
     schema, format_1 = _schema_digests(pipeline.for_extraction(output))
     settings = {
@@ -134,9 +133,7 @@ def run(
 
         first = list(itertools.islice(tasks, 1))
         records = work(map(noted, itertools.chain(first, tasks))) if first else ()
-        for record in tqdm(
-            records, total=total or None, initial=journal.summary.rows, unit="row", disable=None
-        ):
+        for record in with_progress(records, total=total or None, initial=journal.summary.rows, unit="row"):
             journal.add(digests.popleft(), record)
         journal.finish()
     return journal.summary

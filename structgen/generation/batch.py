@@ -10,6 +10,7 @@ from structgen.decoding.request import Request
 from structgen.generation.call import Call
 from structgen.generation.core import ModelCore
 from structgen.generation.submission import Submission
+from structgen.progress import with_progress
 from structgen.prompts.writer import Prompt
 
 # A batch that ends sooner than this shows no progress bar.
@@ -18,8 +19,6 @@ _PROGRESS_DELAY_SECONDS = 2
 
 def run_batch(core: ModelCore, call: Call, prompts: Iterable[Prompt], return_errors: bool) -> list[Any]:
     """Each prompt's value, in order. With `return_errors`, an error stands in its prompt's place."""
-    from tqdm import tqdm
-
     results: dict[int, Any] = {}
 
     @contextlib.contextmanager
@@ -38,7 +37,7 @@ def run_batch(core: ModelCore, call: Call, prompts: Iterable[Prompt], return_err
             requests[number] = call.value_request(prompt)
     with Submission(core) as submission:
         numbers = dict(zip(submission.submit(requests.values()), requests, strict=True))
-        for _ in tqdm(range(len(numbers)), unit="prompt", disable=None, delay=_PROGRESS_DELAY_SECONDS):
+        for _ in with_progress(range(len(numbers)), unit="prompt", delay=_PROGRESS_DELAY_SECONDS):
             job = submission.next_event().job
             with errors_kept_at(numbers[job]):
                 results[numbers[job]] = call.value(job.result()[0])

@@ -21,7 +21,7 @@ from structgen.guides.check import check
 from structgen.guides.guide import Guide
 from structgen.prompts.writer import Prompt, PromptWriter
 
-# A marker that opens a thought lies within this many of a prompt's last tokens.
+# This many of a prompt's last tokens are searched for a marker that opens a thought, such as "<think>".
 _MARKER_TOKENS = 32
 
 
@@ -30,7 +30,7 @@ def constraint_for(request: Request) -> Constraint | None:
 
 
 class Call:
-    """Making one compiles its guide. It can then serve any number of prompts."""
+    """A compiled output type with its options, which any number of prompts can share."""
 
     def __init__(self, core: ModelCore, output: Any, options: Options) -> None:
         check_names(options)
@@ -91,7 +91,7 @@ class Call:
             matcher = guides.matcher_within(guide, budget)
         if len(given) > budget or (matcher and not all(map(matcher.advance, tokens))):
             raise UsageError(f"these {len(given)} tokens can't be generated within max_tokens={budget}")
-        return replace(request, max_tokens=budget, given=given, n=1)
+        return replace(request, max_tokens=budget, tokens_to_score=given, n=1)
 
     def _tokens_of(self, text: str, guide: Guide | None) -> list[int]:
         vocabulary = self._prompter.vocabulary

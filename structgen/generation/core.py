@@ -31,7 +31,7 @@ class ModelCore:
         self.name, self.prompter = model_name(connection.name), connection.prompter
         # The number of sequences that the model takes on at once.
         self.capacity = connection.loop.capacity
-        self.runner = Runner(connection.loop)
+        self.runner = Runner(connection.loop, stops_first=not isinstance(connection.loop, Scheduler))
         self.guide_for = lru_cache(_KEPT_GUIDES)(partial(Guide, vocabulary=self.prompter.vocabulary))
         self._process = current_process()
 

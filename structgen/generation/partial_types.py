@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import types
 import typing
 from functools import lru_cache
@@ -108,11 +109,14 @@ class Target:
 
 def _unvalidated(model: Model, values: dict[str, Any]) -> Any:
     """An instance whose missing fields are None. `model_construct` would run `model_post_init`."""
-    private = {
-        name: attribute.default
-        for name, attribute in model.__private_attributes__.items()
-        if attribute.default is not pydantic_core.PydanticUndefined
-    }
+    private = {}
+    for name, attribute in model.__private_attributes__.items():
+        factory: Any = attribute.default_factory
+        # A factory that takes the fields as an argument would see a partial value.
+        if factory and not getattr(attribute, "default_factory_takes_validated_data", False):
+            private[name] = factory()
+        elif attribute.default is not pydantic_core.PydanticUndefined:
+            private[name] = copy.deepcopy(attribute.default)
     state = {
         "__dict__": dict.fromkeys(model.model_fields) | values,
         "__pydantic_fields_set__": set(values),

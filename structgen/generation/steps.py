@@ -71,6 +71,8 @@ def generate_steps(
 
 def _steps(forward: Forward, groups: list[Group]) -> Iterator[Step]:
     process, length = current_process(), 0
+    # The weights may have changed since an earlier sequence that is still alive was computed.
+    forward.forget_prefixes()
     while any(group.live for group in groups):
         if process != current_process():
             raise UsageError("these steps began before the process forked. Call generate_steps again.")

@@ -77,6 +77,8 @@ class Submission:
         self._check_process()
         loop, arrived = asyncio.get_running_loop(), asyncio.Event()
         self._wake_task = lambda: loop.call_soon_threadsafe(arrived.set)
+        # Other tasks get a turn even if the model is ahead of this one.
+        await asyncio.sleep(0)
         while self._events.empty():
             await arrived.wait()
             arrived.clear()

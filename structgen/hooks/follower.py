@@ -39,14 +39,14 @@ def raise_failure(error: Exception) -> None:
 
 
 class Follower:
-    """One sequence's matcher, which `begin` makes at the first use."""
+    """One sequence's matcher, which `make_matcher` makes at the first use."""
 
-    __slots__ = ("_begin", "_matcher", "_on_failure", "_taken", "host_note")
+    __slots__ = ("_make_matcher", "_matcher", "_on_failure", "_taken", "host_note")
 
     def __init__(
-        self, begin: Callable[[], Matcher], on_failure: Callable[[Exception], None] = log_failure
+        self, make_matcher: Callable[[], Matcher], on_failure: Callable[[Exception], None] = log_failure
     ) -> None:
-        self._begin: Callable[[], Matcher] | None = begin
+        self._make_matcher: Callable[[], Matcher] | None = make_matcher
         self._on_failure = on_failure
         self._matcher: Matcher | None = None
         self._taken: list[int] = []
@@ -63,9 +63,9 @@ class Follower:
         The matcher is the follower's own, so the next call moves it. Tokens after an end token are padding.
         """
         try:
-            if begin := self._begin:
-                self._begin = None
-                self._matcher = begin()
+            if make_matcher := self._make_matcher:
+                self._make_matcher = None
+                self._matcher = make_matcher()
             return self._move(self._matcher, tokens, start) if self._matcher else None
         except Exception as error:
             self._matcher, self._taken = None, []
@@ -94,29 +94,31 @@ class Follower:
 class FollowerTable:
     """A hook's followers, under whatever key its host has for a sequence.
 
-    For a host that never says when a sequence has ended, `most` bounds the table. A follower that is dropped
-    too soon is made again, and replays its tokens.
+    For a host that never says when a sequence has ended, `max_followers` bounds the table. A follower that
+    is dropped too soon is made again, and replays its tokens.
     """
 
     def __init__(
         self,
         vocabulary: Vocabulary,
-        most: int | None = None,
+        max_followers: int | None = None,
         on_failure: Callable[[Exception], None] = log_failure,
     ) -> None:
         self._tokens, self._on_failure = tokens_of(vocabulary), on_failure
-        self.followers: MutableMapping[Hashable, Follower] = cachetools.LRUCache(most) if most else {}
+        self.followers: MutableMapping[Hashable, Follower] = (
+            cachetools.LRUCache(max_followers) if max_followers else {}
+        )
 
-    def add(self, key: Hashable, begin: Callable[[], Matcher]) -> Follower:
+    def add(self, key: Hashable, make_matcher: Callable[[], Matcher]) -> Follower:
         """Starts to follow a new sequence, in place of any that had this key."""
-        follower = self.followers[key] = Follower(begin, self._on_failure)
+        follower = self.followers[key] = Follower(make_matcher, self._on_failure)
         return follower
 
-    def find_or_add(self, key: Hashable, begin: Callable[[], Matcher]) -> Follower:
+    def find_or_add(self, key: Hashable, make_matcher: Callable[[], Matcher]) -> Follower:
         try:
             return self.followers[key]
         except KeyError:
-            return self.add(key, begin)
+            return self.add(key, make_matcher)
 
     def mask(self, logits: Tensor, rows: Mapping[int, Matcher | None]) -> list[int]:
         """Masks some rows of `[rows, V]` logits in place. None stands for a sequence that is lost.

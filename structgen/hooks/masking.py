@@ -24,6 +24,7 @@ def apply_leaving_a_token(logits: Tensor, masks: NDArray[np.int32], rows: list[i
     # If the first token that a mask allows is still finite, the rest of its row need not be read.
     first_words = masks.astype(np.bool_).argmax(1)[rows]
     bits = masks[rows, first_words].astype(np.int64)
+    # `bits & -bits` keeps the lowest set bit, and its exponent gives that bit's index.
     first_tokens = first_words * 32 + np.frexp(bits & -bits)[1] - 1
     found = logits[rows, first_tokens.clip(0, logits.shape[1] - 1).tolist()].tolist()
     for row, logit in zip(rows, found, strict=True):

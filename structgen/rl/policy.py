@@ -212,7 +212,7 @@ class TorchRLPolicy(TensorDictModuleBase):  # type: ignore[misc]
                 raise UsageError(
                     f"token {count} of a response is not one that this policy's constraint allows"
                 )
-            rows.append(output.weigh(TorchLogits(row), is_decided=True).sampled.values)
+            rows.append(output.mask_logits(TorchLogits(row), is_decided=True).sampled.values)
             output.take(token)
         # Minus infinity would make the entropy's gradient NaN.
         return torch.stack(rows).clamp(min=-1e4)

@@ -1,5 +1,6 @@
 """One request's failure is its own, and neither a fork nor an exit can make a program hang."""
 
+import asyncio
 import itertools
 import os
 import subprocess
@@ -11,7 +12,7 @@ import pydantic
 import pytest
 import torch
 from pages import ROOT
-from tiny import tiny_model
+from tiny import tiny_model, tiny_parts
 
 import structgen
 from structgen import Regex
@@ -31,7 +32,7 @@ STAGES_OF_A_JOB = [
     (group.Group, "__init__"),
     (group.Group, "feeds"),
     (Sequence, "absorb"),
-    (Output, "weigh"),
+    (Output, "mask_logits"),
     (structgen.Matcher, "fill_mask"),
     (TorchLogits, "best_token"),
     (Output, "take"),
@@ -109,6 +110,37 @@ def test_a_prompt_that_needs_too_much_memory_fails_alone(monkeypatch):
     assert model.batch([[1], [2, 3]], long_output) == expected
 
 
+def test_a_prompt_that_overflows_the_dtype_fails_alone():
+    weights, tokenizer = tiny_parts()
+    weights.model.embed_tokens.weight.data[8] = torch.inf
+    model = structgen.from_transformers(weights, tokenizer)
+    expected = model.batch([[1, 2], [2, 2]], PATTERN)
+    first, failed, last = model.batch([[1, 2], [3, 8, 1], [2, 2]], PATTERN, return_errors=True)
+    assert [first, last] == expected and "wider dtype" in str(failed)
+
+
+def test_steps_meet_no_prefix_from_before_the_weights_changed():
+    weights, tokenizer = tiny_parts()
+    model = structgen.from_transformers(weights, tokenizer)
+    half_read, fresh = (
+        structgen.generate_steps(model, structgen.Greedy(), [[1, 2, 3]], [None]) for _ in "ab"
+    )
+    next(half_read)
+    weights.model.layers[0].self_attn.v_proj.weight.data.neg_()
+    assert torch.allclose(next(fresh).logits[0], weights(torch.tensor([[1, 2, 3]])).logits[0, -1], atol=1e-4)
+
+
+def test_a_slow_reader_of_a_stream_lets_other_tasks_run(tiny):
+    async def main():
+        turns = []
+        async for _ in tiny.astream([1], Regex("(?:a|c){9}")):
+            wait_until_idle()
+            turns.append(asyncio.ensure_future(asyncio.sleep(0)))
+        return turns[0].done()
+
+    assert asyncio.run(main())
+
+
 def test_a_validator_s_own_exception_stands_in_its_prompt_s_place(quick_model):
     calls = itertools.count()
     fails_once = Annotated[bool, pydantic.AfterValidator(lambda value: value if next(calls) else {}[value])]
@@ -116,15 +148,15 @@ def test_a_validator_s_own_exception_stands_in_its_prompt_s_place(quick_model):
     assert sorted(type(result).__name__ for result in results) == ["KeyError", "bool"]
 
 
-def run_script(code):
-    """Runs code in a new process that has a tiny model as `model`, and returns what it printed."""
+def run_script(code, before_import=""):
+    """Runs code in a new process that can make a tiny model, and returns what it printed."""
     prelude = (
-        "import atexit, os, sys, threading, time, torch, structgen\nfrom tiny import tiny_model\n"
+        "import atexit, os, queue, sys, threading, structgen, torch, tqdm\nfrom tiny import tiny_model\n"
         "ENDLESS = dict(max_tokens=2000, ignore_eos=True, temperature=2, seed=0)\n"
         "SHORT = structgen.Regex('[abc]{3}')\n"
     )
     path = os.pathsep.join([str(ROOT / "tests"), *sys.path])
-    command = [sys.executable, "-W", "ignore", "-c", prelude + code]
+    command = [sys.executable, "-W", "ignore", "-c", before_import + prelude + code]
     done = subprocess.run(
         command, capture_output=True, text=True, timeout=300, env=os.environ | {"PYTHONPATH": path}
     )
@@ -134,7 +166,9 @@ def run_script(code):
 
 def test_a_program_exits_cleanly_with_work_in_progress():
     code = """
-atexit.register(lambda: print(model.generate([1], SHORT) == expected))
+asked, answers = threading.Event(), queue.SimpleQueue()
+atexit.register(lambda: print(asked.set() or answers.get() == expected))
+threading.Thread(target=lambda: asked.wait() and answers.put(model.generate([1], SHORT)), daemon=True).start()
 model = tiny_model()
 expected = model.generate([1], SHORT)
 def for_ever():
@@ -144,7 +178,8 @@ threading.Thread(target=for_ever, daemon=True).start()
 unread = model.stream([1], **ENDLESS)
 next(unread)
 """
-    assert run_script(code) == ["True"]
+    before_import = "import atexit; atexit.register(lambda: print(model.generate([1], SHORT) == expected))\n"
+    assert run_script(code, before_import) == ["True", "True"]
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="this system has no fork")
@@ -158,9 +193,10 @@ def new_steps():
     return structgen.generate_steps(model, structgen.Greedy(), [[1] * 300], [None], max_tokens=9)
 stream, steps = model.stream([1], **ENDLESS), new_steps()
 next(stream), next(steps)
+threading.Thread(target=lambda: tqdm.tqdm.get_lock().th_lock.acquire()).start()
 for _ in range(3):
     if (child := os.fork()) == 0:
-        print(model.generate([1] * 300, SHORT) == tiny_model().generate([1] * 300, SHORT) == expected)
+        print(model.batch([[1] * 300], SHORT)[0] == tiny_model().generate([1] * 300, SHORT) == expected)
         print(len(next(new_steps()).token_ids) == 1)
         for begun in (stream, steps):
             try:

@@ -16,7 +16,7 @@ import structgen
 from structgen import JsonSchema, Reasoning, Regex
 from structgen.backends import table
 from structgen.backends.connection import Connection
-from structgen.decoding.forward import Fed
+from structgen.decoding.forward import FeedResult
 from structgen.decoding.group import Group
 from structgen.decoding.output import Output
 from structgen.decoding.request import Request
@@ -155,7 +155,7 @@ class Counter:
     def run(self, feeds):
         rows = 5 * np.eye(EOS + 2, EOS + 1, dtype=np.float32)
         wanted = [feed.tokens[len(feed.tokens) - feed.wanted :] for feed in feeds]
-        return [Fed([NumpyLogits(rows[token + 1]) for token in tokens], ()) for tokens in wanted]
+        return [FeedResult([NumpyLogits(rows[token + 1]) for token in tokens], ()) for tokens in wanted]
 
     def forget_prefixes(self):
         pass

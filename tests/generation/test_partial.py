@@ -101,6 +101,7 @@ def test_no_code_of_the_user_s_sees_a_partial_value():
         code: Annotated[str, pydantic.AfterValidator(forbidden)]
         alias: TypeAliasType("Alias", Annotated[str, pydantic.BeforeValidator(forbidden)])
         _note: str = "kept"
+        _seen: list = pydantic.PrivateAttr(default_factory=list)
         model_post_init = __eq__ = forbidden
         check = pydantic.model_validator(mode="after")(lambda self: forbidden(self))
 
@@ -109,6 +110,7 @@ def test_no_code_of_the_user_s_sees_a_partial_value():
         ("ab", "cd", "kept"),
         ("e", None, "kept"),
     ]
+    assert values[-1][0]._seen == []
 
 
 def test_ten_times_the_text_takes_ten_times_the_calls():

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from structgen.decoding.forward import Fed, Feed
+from structgen.decoding.forward import Feed, FeedResult
 from structgen.decoding.torch_logits import TorchLogits
 
 
@@ -38,11 +38,12 @@ class SeparateForward:
         self._keeps_logits = "logits_to_keep" in inspect.signature(model.forward).parameters
 
     @torch.inference_mode()
-    def run(self, feeds: Sequence[Feed]) -> list[Fed]:
+    def run(self, feeds: Sequence[Feed]) -> list[FeedResult]:
         return [self._run_one(feed) for feed in feeds]
 
-    def rewind(self, past: Any, length: int) -> None:
+    def rewind(self, past: Any, length: int) -> Any:
         """A recurrent layer's state can't be taken back, so the sequence is fed again."""
+        return None
 
     def forget_prefixes(self) -> None:
         """No sequence reuses another's work here, so there is nothing to forget."""
@@ -50,7 +51,7 @@ class SeparateForward:
     def _tensor(self, tokens: Sequence[int]) -> torch.Tensor:
         return torch.tensor([tokens], device=self.model.device)
 
-    def _run_one(self, feed: Feed) -> Fed:
+    def _run_one(self, feed: Feed) -> FeedResult:
         past, new = feed.past or _Past([], None, None), list(feed.tokens)
         if self.model.config.is_encoder_decoder and not feed.past:
             past = past._replace(
@@ -68,7 +69,7 @@ class SeparateForward:
                 rows.append(row)
             logits = torch.cat(rows)
         wanted = logits[len(logits) - feed.wanted :].float()
-        return Fed(list(map(TorchLogits, wanted)), _Past(tokens, cache, past.encoded))
+        return FeedResult(list(map(TorchLogits, wanted)), _Past(tokens, cache, past.encoded))
 
     def _call(self, tokens: list[int], cache: Any, encoded: Any, wanted: int) -> tuple[torch.Tensor, Any]:
         inputs: dict[str, Any] = {"logits_to_keep": wanted} if self._keeps_logits else {}

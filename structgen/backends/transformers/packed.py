@@ -18,15 +18,16 @@ from numpy.typing import NDArray
 
 from structgen.backends.transformers.forward import SeparateForward, cache_argument
 from structgen.backends.transformers.pool import Pool, Slot, Slots
-from structgen.decoding.forward import Fed, Feed, Forward
+from structgen.decoding.forward import Feed, FeedResult, Forward
 from structgen.decoding.torch_logits import TorchLogits
+from structgen.errors import ModelError
 from structgen.processes import PerProcess
 
 # This bounds the attention mask and the activations of a long prompt.
 _TOKENS_PER_PASS = 512
-# On a CPU, reading the weights for one more pass takes about as long as computing so many tokens.
+# On a CPU, reading the weights for one more pass takes about as long as computing this many tokens.
 _CPU_PASS_TOKENS = 16
-# While the pass sees this share of the pool, attending over the rest is cheaper than gathering.
+# If at least this share of the slots is visible, slicing the pool is cheaper than gathering from it.
 _DENSE_SHARE = 0.7
 
 
@@ -104,7 +105,7 @@ class PackedForward:
         return self._slots.get().pool
 
     @torch.inference_mode()
-    def run(self, feeds: Sequence[Feed]) -> list[Fed]:
+    def run(self, feeds: Sequence[Feed]) -> list[FeedResult]:
         slots = self._slots.get()
         with slots.lock:
             slots.reclaim()
@@ -124,7 +125,7 @@ class PackedForward:
             slots.known.update(planned)
         rows = map(TorchLogits, logits)
         return [
-            Fed(list(itertools.islice(rows, feed.wanted)), past)
+            FeedResult(list(itertools.islice(rows, feed.wanted)), past)
             for feed, past in zip(feeds, pasts, strict=True)
         ]
 
@@ -201,6 +202,10 @@ class PackedForward:
             **{self._cache_name: self._pool},
         )
         logits: torch.Tensor = output.logits[0]
+        # An attention mask can't hide NaN, which would reach every sequence that ever shares a pass.
+        if logits[:, 0].isnan().any():
+            self._pool.erase_written()
+            raise ModelError("the model's logits are not finite. Try a wider dtype.")
         # Some models ignore `logits_to_keep`.
         return (logits if len(logits) == wanted.sum() else logits[torch.from_numpy(wanted)]).float()
 

@@ -42,6 +42,11 @@ class Pool(DynamicCache):
     def update(self, key_states: Any, value_states: Any, layer_idx: int, *_: Any, **__: Any) -> Any:
         return self._store((layer_idx, 0), key_states), self._store((layer_idx, 1), value_states)
 
+    def erase_written(self) -> None:
+        """Zeroes what the last pass wrote."""
+        for tensor in self.tensors.values():
+            tensor.index_fill_(2, self.written.to(tensor.device), 0)
+
     def _store(self, name: tuple[int, int], states: torch.Tensor) -> torch.Tensor:
         pool = self.tensors.get(name, states[:, :, :0])
         if pool.shape[2] < self.size:

@@ -135,8 +135,11 @@ class VLLMLoop:
         from vllm.sampling_params import RequestOutputKind, SamplingParams
 
         settings: dict[str, Any] = {"temperature": 0.0, "max_tokens": request.max_tokens}
-        if request.given is not None:
-            settings |= {"max_tokens": len(request.given), "extra_args": {SCORED_KEY: list(request.given)}}
+        if request.tokens_to_score is not None:
+            settings |= {
+                "max_tokens": len(request.tokens_to_score),
+                "extra_args": {SCORED_KEY: list(request.tokens_to_score)},
+            }
         else:
             settings |= {"min_tokens": request.min_tokens, "ignore_eos": request.ignore_eos}
             if request.guide:
