@@ -13,6 +13,7 @@ from support import EOS, SINGLE_BYTES, allowed, allowed_one_by_one, judge, token
 
 import structgen
 from structgen import Reasoning, Regex, ToolCall, ToolReply, Tools
+from structgen.compilers.tools.prose import ProseReader
 from structgen.guides.interface import as_json
 from structgen.hooks import wire
 
@@ -190,8 +191,7 @@ def test_each_format_as_models_write_it(form, choice, text, prose):
     assert accepts(text)
     for old, new in [('"Oslo"', "1"), ('"get"', '"got"'), ("{}", '{"a": 1}'), ('"Oslo"}}', '"Oslo"}')]:
         assert not accepts(text.replace(old, new))
-    for size in range(len(text)):
-        assert prose.startswith(tools._settled_text(text[:size])) or form == "llama3"
+    assert "".join(map(ProseReader(tools).read, text)) == prose
 
 
 def test_a_tool_is_described_by_its_docstring_and_types():
