@@ -48,6 +48,7 @@ class Scheduler:
     def _next_batch(self, last: list[_Running], queue: JobQueue, next_in_line: Job | None) -> list[_Running]:
         """Drops the jobs that have ended, and admits waiting ones."""
         admitted = self._admit(queue, [item for item in last if not item.job.is_over])
+        # The jobs are checked again, since a caller may have cancelled one and submitted another meanwhile.
         going_on = [item for item in last if not item.job.is_over]
         # A caller that trains the model may change its weights after a result, which makes prefixes stale.
         # So only a job that was waiting before the last step may share those of the jobs that ended in it.
