@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -81,7 +82,8 @@ keep_calling(lambda: {call})
 
 def run(script):
     command = [sys.executable, "-W", "ignore::DeprecationWarning", "-c", PRELUDE + script]
-    result = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    # In the checkout's root, the script would import the sources there, which have no built kernel.
+    result = subprocess.run(command, capture_output=True, text=True, timeout=300, cwd=Path(__file__).parent)
     assert (result.returncode, result.stderr) == (0, "")
 
 
