@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import warnings
+from collections.abc import Sequence
 
 
 class StructgenError(Exception):
@@ -49,6 +50,30 @@ class BudgetError(StructgenError):
         )
 
 
+class CutOutputError(BudgetError):
+    """With `on_budget="error"`, the budget changed the values at the pointers in `forced`.
+
+    Users catch it as a `BudgetError`. Nobody knows what the whole `text` would need, so `needed` is a least.
+    """
+
+    def __init__(self, max_tokens: int, forced: list[str], text: str) -> None:
+        super().__init__(max_tokens, max_tokens + 1)
+        self.args, self.forced, self.text = (max_tokens, forced, text), forced, text
+
+    def __str__(self) -> str:
+        return (
+            f"max_tokens={self.max_tokens} ended an output early. {forced_in_words(self.forced)}\n"
+            f"Raise max_tokens. The model wrote: {self.text}"
+        )
+
+
+def forced_in_words(forced: list[str]) -> str:
+    if not any(forced):
+        return "Its content may be cut short."
+    names = ", ".join(pointer or "the whole" for pointer in forced)
+    return f"These values may be cut short or left out: {names}."
+
+
 class ContextLengthExceededError(StructgenError):
     """A prompt and its budget need more tokens than the model's context window holds."""
 
@@ -72,9 +97,22 @@ class OutputError(StructgenError):
     def __init__(self, reason: str, text: str) -> None:
         super().__init__(reason, text)
         self.text = text
+        self._earlier: Sequence[OutputError] = ()
+
+    @property
+    def attempts(self) -> list[OutputError]:
+        """The error of each attempt, in order. The last is this one."""
+        return [*self._earlier, self]
 
     def __str__(self) -> str:
-        return f"{self.args[0]}\nThe model wrote: {self.text}"
+        told = [f"{attempt.args[0]}\nThe model wrote: {attempt.text}" for attempt in self.attempts]
+        if len(told) == 1:
+            return told[0]
+        return "\n".join(f"Attempt {number}: {text}" for number, text in enumerate(told, 1))
+
+
+def note_earlier_attempts(error: OutputError, earlier: Sequence[OutputError]) -> None:
+    error._earlier = tuple(earlier)
 
 
 class BudgetWarning(UserWarning):

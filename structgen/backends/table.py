@@ -19,7 +19,7 @@ from structgen.errors import UnsupportedError
 BackendName = Literal["transformers", "vllm", "tensorrt-llm"]
 
 Ability = Literal[
-    # Our own scheduler gets the model's logits, which beam search and `generate_steps` need.
+    # Our own scheduler gets the model's logits, which beams, repair and `generate_steps` need.
     "logits",
     # The host reports log-probs from before the mask, which scoring and the RL policy need.
     "logprobs",
@@ -48,6 +48,10 @@ class Backend:
         """Refuses a request that this backend can't run, before it is submitted."""
         if request.beams:
             self.require("logits", "beams=")
+        if request.repairs:
+            self.require("logits", "repair=True")
+        if request.repetition_penalty != 1:
+            self.require("logits", "repetition_penalty")
         if request.tokens_to_score is not None:
             self.require("logprobs", "scoring, which score and classify need,")
         if request.guide and request.min_tokens:

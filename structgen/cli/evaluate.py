@@ -132,6 +132,8 @@ def _quality_cells(side: dict[str, Any]) -> dict[str, str]:
 
 def _side_cells(side: dict[str, Any]) -> dict[str, str]:
     cells = {"rows": str(side["rows"]), "too long": str(side["too_long"]), **_quality_cells(side)}
+    if side["confidence_auc"] is not None:
+        cells["confidence, ROC area"] = f"{side['confidence_auc']:.2f}"
     for kind, seconds in side["latency_seconds"].items():
         cells[f"latency {kind}, s"] = f"{seconds:.2f}"
     cells["tokens/s"] = f"{side['tokens_per_second']:.1f}"

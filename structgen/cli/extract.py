@@ -25,6 +25,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     models.add_template(parser)
     models.add_flags(parser, shown="fields")
     models.add_budget(parser)
+    parser.add_argument("--confidence", action="store_true", help="add the model's probability of each value")
     parser.add_argument(
         "--workers", metavar="N", type=models.count, help="run N models on a running Ray cluster"
     )
@@ -37,19 +38,22 @@ def run(arguments: argparse.Namespace) -> tuple[int, None]:
     def work(tasks: Iterator[Task]) -> Iterator[dict[str, Any]]:
         if arguments.workers:
             return on_ray.records_on_ray(
-                tasks, arguments.workers, arguments.model, load_options, schema, options
+                tasks, arguments.workers, arguments.model, load_options, schema, options, arguments.confidence
             )
         model = structgen.load(arguments.model, **load_options)
-        records = pipeline.records_for(model, pipeline.call_for(model, schema, options), tasks)
+        call = pipeline.call_for(model, schema, options)
+        records = pipeline.records_for(model, call, tasks, arguments.confidence)
         return (record.to_dict() for record in records)
 
     template = Template(arguments.instruction, arguments.text_field)
+    stored = to_file.options_to_store(options, arguments.confidence)
     summary = to_file.run(
-        work, model_name(arguments.model), arguments.input, schema, arguments.out, template, options
+        work, model_name(arguments.model), arguments.input, schema, arguments.out, template, stored
     )
     print(
         f"{arguments.out}: {summary.rows:,} rows, {summary.errors:,} with an error, "
-        f"{summary.closed_by_budget:,} closed by the token budget",
+        f"{summary.closed_by_budget:,} closed by the token budget, "
+        f"{summary.forced:,} with a value that structgen chose or cut",
         file=sys.stderr,
     )
     return 0, None

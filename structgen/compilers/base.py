@@ -63,7 +63,7 @@ class Constraint:
     def _compile(self, token_bytes: TokenBytes) -> Compiled:
         raise NotImplementedError
 
-    def _parse(self, text: str) -> Any:
+    def _parse(self, text: str, context: Any = None) -> Any:
         return text
 
     def _plain_value(self, text: str) -> Any:

@@ -137,7 +137,7 @@ class JsonSchema(Constraint):
         self._unsupported = one_of("unsupported", unsupported, ("error", "relax"))
         self._type: Any = None
         self._adapter: Any = None
-        self._typed_parser: Callable[[str], Any] | None = None
+        self._typed_parser: Callable[[str, Any], Any] | None = None
         if isinstance(schema, str):
             schema = _load_schema(schema)
         elif not isinstance(schema, dict | bool):
@@ -243,16 +243,16 @@ class JsonSchema(Constraint):
     def _typed_parts(self) -> list[Any]:
         return [self] if self._adapter else []
 
-    def _parse_as_type(self, text: str) -> Any:
+    def _parse_as_type(self, text: str, context: Any) -> Any:
         if self._typed_parser is None:
             from structgen.compilers import python_types
 
             self._typed_parser = python_types.parser(self._adapter)
-        return self._typed_parser(text)
+        return self._typed_parser(text, context)
 
-    def _parse(self, text: str) -> Any:
+    def _parse(self, text: str, context: Any = None) -> Any:
         try:
-            return self._parse_as_type(text) if self._adapter else json.loads(text)
+            return self._parse_as_type(text, context) if self._adapter else json.loads(text)
         except (ValueError, RecursionError) as error:
             raise OutputError(f"the output was rejected: {error}", text) from error
 

@@ -13,6 +13,7 @@ from structgen.compilers.constraints import Choice, JsonSchema
 from structgen.compilers.expr import Expr
 from structgen.compilers.reasoning import AnswerReader, Reasoning
 from structgen.compilers.schema.context import Keyword
+from structgen.compilers.schema.outline import Outline
 from structgen.compilers.tools.constraint import Tools
 from structgen.compilers.tools.formats import Format, format_for
 
@@ -38,12 +39,17 @@ def choices_of(choice: Choice) -> tuple[str, ...]:
     return choice._strings
 
 
+def outline_of(schema: JsonSchema) -> Outline:
+    """What the schema says about the value at each path."""
+    return Outline(schema._open())
+
+
 # Turning a text into a value.
 
 
-def parse_value(constraint: Constraint, text: str) -> Any:
-    """The value of a finished text. The validators of a Python type run here."""
-    return constraint._parse(text)
+def parse_value(constraint: Constraint, text: str, context: Any = None) -> Any:
+    """The value of a finished text. The validators of a Python type run here, and get `context`."""
+    return constraint._parse(text, context)
 
 
 def plain_value(constraint: Constraint, text: str) -> Any:

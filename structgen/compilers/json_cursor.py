@@ -6,6 +6,7 @@ to. The cursor reads each character once, so the cost does not grow with the tex
 
 from __future__ import annotations
 
+import copy
 import json
 import re
 from typing import Literal, NamedTuple, TypeAlias
@@ -23,13 +24,18 @@ class Event(NamedTuple):
     """One thing that the cursor has read.
 
     "open" has the first character of an object, an array or a string, and "close" ends the innermost one.
-    "text" has more of a string's characters, with their escapes decoded. "literal" has a whole number,
-    true, false or null. `step` is the key or the index of the value, or None for the outermost one.
+    "text" has more of a string's characters, with their escapes decoded. "begin" has the first character of
+    a number, true, false or null, and "literal" has all of it.
     """
 
-    kind: Literal["open", "close", "text", "literal"]
+    kind: Literal["open", "close", "text", "begin", "literal"]
+    # The key or the index of the value, or None for the outermost one.
     step: str | int | None
     text: str = ""
+    # The position of a value's first character or, for "close" and "literal", of the one after its last.
+    at: int = 0
+    # For a value that begins, this is the position just after the colon, comma or bracket before it.
+    slot: int = 0
 
 
 def pointer_of(path: Path) -> str:
@@ -49,8 +55,13 @@ class JsonCursor:
         # An escape that is not whole yet waits here for the next piece.
         self._unread = ""
         self._position = 0
-        # The position at which the open string, number or word began, or None if no such value is open.
-        self.value_start: int | None = None
+        # While a value is awaited, this is the position just after the colon, comma or bracket before it.
+        self.slot: int | None = 0
+
+    def fork(self) -> JsonCursor:
+        twin = copy.copy(self)
+        twin._steps = list(self._steps)
+        return twin
 
     @property
     def path(self) -> Path:
@@ -79,33 +90,43 @@ class JsonCursor:
         return events
 
     def _read_structure(self, text: str, at: int, events: list[Event]) -> int:
-        character = text[at]
+        character, position = text[at], self._position + at
         if character in "{[":
-            events.append(Event("open", self._step, character))
+            events.append(self._begin_value("open", character, position))
             self._steps.append(None if character == "{" else 0)
+            self.slot = None if character == "{" else position + 1
         elif character in "}]":
             if self._steps:
                 self._steps.pop()
-                events.append(Event("close", self._step))
+                self.slot = None
+                events.append(Event("close", self._step, at=position + 1))
+        elif character == ":":
+            self.slot = position + 1
         elif character == ",":
             if self._steps:
                 self._steps[-1] = self._step + 1 if isinstance(self._step, int) else None
+                self.slot = None if self._step is None else position + 1
         elif character == '"' and self._steps and self._step is None:
             self._inside = "key"
         elif character == '"':
-            self._inside, self.value_start = "string", self._position + at
-            events.append(Event("open", self._step, character))
-        elif character not in " \t\r\n:":
-            self._inside, self.value_start = "literal", self._position + at
+            self._inside = "string"
+            events.append(self._begin_value("open", character, position))
+        elif character not in " \t\r\n":
+            self._inside = "literal"
+            events.append(self._begin_value("begin", character, position))
             return at
         return at + 1
+
+    def _begin_value(self, kind: Literal["open", "begin"], character: str, position: int) -> Event:
+        slot, self.slot = self.slot, None
+        return Event(kind, self._step, character, position, position if slot is None else slot)
 
     def _read_literal(self, text: str, at: int, events: list[Event]) -> int:
         end = _end_of(_LITERAL_CHARACTERS, text, at)
         self._written += text[at:end]
         # A number at the very end of the text may have more digits to come.
         if end < len(text) or self._written in _WORDS:
-            events.append(Event("literal", self._step, self._written))
+            events.append(Event("literal", self._step, self._written, self._position + end))
             self._leave_value()
         return end
 
@@ -127,12 +148,12 @@ class JsonCursor:
         if self._inside == "key":
             self._steps[-1] = self._written
         else:
-            events.append(Event("close", self._step))
+            events.append(Event("close", self._step, at=self._position + end + 1))
         self._leave_value()
         return end + 1
 
     def _leave_value(self) -> None:
-        self._inside, self._written, self.value_start = None, "", None
+        self._inside, self._written = None, ""
 
 
 def _end_of(run: re.Pattern[str], text: str, at: int) -> int:

@@ -98,8 +98,8 @@ class Reasoning(Composite):
             gap = next((cut for cut in range(gap, -1, -1) if answers.matches(rest[cut:].encode())), gap)
         return thought.strip(), rest[gap:]
 
-    def _parse(self, text: str) -> Any:
-        return self._answer._parse(self._split(text)[1])
+    def _parse(self, text: str, context: Any = None) -> Any:
+        return self._answer._parse(self._split(text)[1], context)
 
     def _why_empty(self) -> str:
         return self._answer._why_empty()
@@ -118,6 +118,11 @@ class AnswerReader:
         # A marker may be split between two pieces, so the end of the last piece is searched again.
         self._recent = ""
         self._blanks_left = _MOST_BLANKS
+
+    @property
+    def has_begun(self) -> bool:
+        """Whether the thought has ended."""
+        return not self._awaited_markers
 
     def read(self, piece: str) -> str:
         """The part of the piece that belongs to the answer."""

@@ -25,6 +25,9 @@ class Logits(Protocol):
     def without(self, tokens: Sequence[int]) -> Logits:
         """A copy in which these tokens have minus infinity."""
 
+    def penalized(self, tokens: Sequence[int], penalty: float) -> Logits:
+        """A copy in which these tokens' scores are divided by the penalty, or multiplied if negative."""
+
     def normalized(self) -> Logits:
         """The row as log-probabilities."""
 

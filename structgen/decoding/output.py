@@ -8,15 +8,15 @@ import time
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
-import numpy as np
-
 from structgen.compilers.constraints import JsonSchema
+from structgen.compilers.interface import outline_of
 from structgen.compilers.reasoning import answer_of
-from structgen.decoding.logits import Logits, budget_overrules
-from structgen.decoding.pointers import PointerTracker
+from structgen.compilers.schema.outline import Outline
+from structgen.decoding.logits import Logits
 from structgen.decoding.request import Request
 from structgen.decoding.samplers import Multinomial
 from structgen.decoding.text import OutputText
+from structgen.decoding.values import ValueTracker
 from structgen.errors import ModelError
 from structgen.guides.interface import constraint_of, matcher_within, tokens_of, without_budget
 from structgen.guides.matcher import refused_own_token
@@ -28,16 +28,29 @@ from structgen.guides.vocabulary import Vocabulary
 FinishReason: TypeAlias = Literal["stop", "budget", "length"]
 
 
+class Miss(NamedTuple):
+    """A place where the constraint banned the token that the model liked best."""
+
+    # The text of that token.
+    wish: str
+    # The logarithm of the share of the model's probability that the constraint allowed.
+    allowed: float
+
+
 class Choices(NamedTuple):
     """The scores of the next token. They are log-probabilities if the request needs those."""
 
     # The model's own scores.
     raw: Logits
-    # The scores under the mask.
+    # The scores under the constraint alone, whatever the budget.
+    allowed: Logits
+    # The scores under the mask, which also keeps the budget.
     constrained: Logits
-    # The scores under the mask and the sampler's settings.
+    # The scores under the mask, the repetition penalty and the sampler's settings.
     sampled: Logits
-    is_overruled: bool
+    # The same without the budget, if this is a place where it may overrule the model for the first time.
+    unbudgeted: Logits | None
+    miss: Miss | None
 
 
 class Output:
@@ -49,40 +62,99 @@ class Output:
         # The tokens include the end token. The lists after them are filled if the request needs them.
         self.token_ids: list[int] = []
         self.logprobs: list[float] = []
+        self.allowed_logprobs: list[float] = []
         self.constrained_logprobs: list[float] = []
         self.sampled_logprobs: list[float] = []
         self.alternatives: list[list[tuple[int, float]]] = []
         # The sum of `constrained_logprobs`, by which beams are ranked.
         self.weight = 0.0
+        # These have an entry for each token of a JSON answer that the model gave its logits for.
+        self.misses: dict[int, Miss | None] = {}
+        # The JSON Pointer of each value that repair chose or cut, by the first token that it changed.
+        self.repaired: dict[int, str] = {}
+        # The JSON Pointers of the optional keys that repair has taken out.
+        self.left_out: tuple[str, ...] = ()
         # The index of the first token at which the budget overruled the model.
         self.overruled_at: int | None = None
+        # Repair may yet take back any token after this many. It is None if nothing will be taken back.
+        self.final_tokens: int | None = 0 if request.repairs else None
         self.finish_reason: FinishReason | None = None
         self.mask_seconds = 0.0
         self._text = OutputText(self._table.drops_space, request.stop)
-        self._tracker: PointerTracker | None = None
+        self._constraint = constraint_of(request.guide) if request.guide else None
+        self._is_json = isinstance(answer_of(self._constraint), JsonSchema)
+        self._tracker: ValueTracker | None = None
+        self._outline: Outline | None = None
 
     def mask_logits(self, logits: Logits, is_decided: bool = False) -> Choices:
         """Masks the model's logits for the next token. `is_decided` says that the token is known."""
-        masked, is_narrowed, is_overruled = logits, False, False
+        masked = unbudgeted = logits
         if self.matcher:
             start = time.perf_counter()
             mask = self._vocabulary.new_mask()
             is_narrowed = self.matcher.fill_mask(mask)
-            masked = logits.masked(mask)
+            masked = unbudgeted = logits.masked(mask)
+            if is_narrowed:
+                without_budget(self.matcher).fill_mask(mask)
+                unbudgeted = logits.masked(mask)
             self.mask_seconds += time.perf_counter() - start
-        if len(self.token_ids) < self.request.min_tokens:
-            # An output that can only end may do so before `min_tokens`.
-            going_on = masked.without(self._table.ends)
-            masked = going_on if going_on.best_score() > -math.inf else masked
-        if self.matcher and is_narrowed and self.overruled_at is None and not is_decided:
-            is_overruled = budget_overrules(self.matcher, logits, masked)
+        may_overrule = unbudgeted is not masked and self.overruled_at is None and not is_decided
+        masked = self._held_to_min_tokens(masked)
         if not math.isfinite(masked.best_score()):
             raise ModelError("the model gave no finite logit for any allowed token. Try a wider dtype.")
-        if self.request.needs_logprobs:
-            logits, masked = logits.normalized(), masked.normalized()
-        sampler = self.request.sampler
-        sampled = masked.sampled(sampler) if isinstance(sampler, Multinomial) else masked
-        return Choices(logits, masked, sampled, is_overruled)
+        normalizes = self.request.needs_logprobs
+        constrained = masked.normalized() if normalizes else masked
+        allowed = unbudgeted.normalized() if normalizes and unbudgeted is not masked else unbudgeted
+        return Choices(
+            logits.normalized() if normalizes else logits,
+            constrained if unbudgeted is masked else allowed,
+            constrained,
+            self._sampled(masked, constrained),
+            self._sampled(self._held_to_min_tokens(unbudgeted)) if may_overrule else None,
+            self._miss(logits, unbudgeted) if self._is_json else None,
+        )
+
+    def _held_to_min_tokens(self, masked: Logits) -> Logits:
+        if len(self.token_ids) >= self.request.min_tokens:
+            return masked
+        # An output that can only end may do so before `min_tokens`.
+        going_on = masked.without(self._table.ends)
+        return going_on if going_on.best_score() > -math.inf else masked
+
+    def _sampled(self, masked: Logits, normalized: Logits | None = None) -> Logits:
+        """The scores to choose by. `normalized` spares the work of normalizing `masked` again."""
+        request = self.request
+        if request.repetition_penalty != 1 and (repeats := self._penalized_tokens()):
+            masked, normalized = masked.penalized(repeats, request.repetition_penalty), None
+        if isinstance(request.sampler, Multinomial):
+            return masked.sampled(request.sampler)
+        return normalized or masked.normalized()
+
+    def _penalized_tokens(self) -> list[int]:
+        """In JSON, only the words of string values are penalized, and only inside a string value."""
+        tracker = self.values()
+        if not tracker or not tracker.has_begun:
+            return list(set(self.token_ids))
+        return list({self.token_ids[at] for at in tracker.string_tokens}) if tracker.is_in_string else []
+
+    def _miss(self, logits: Logits, masked: Logits) -> Miss | None:
+        wish = logits.best_token()
+        if masked.score_of(wish) > -math.inf:
+            return None
+        best = masked.best_token()
+        allowed = logits.normalized().score_of(best) - masked.normalized().score_of(best)
+        text = self._table.texts[wish] if wish < len(self._table.texts) else None
+        return Miss((text or b"").decode(errors="replace"), allowed)
+
+    def choices_without(self, choices: Choices, tokens: Sequence[int]) -> Choices:
+        """The choices with these tokens set aside, or the same ones if nothing else could be chosen."""
+        wishes, others = choices.allowed.without(tokens), choices.sampled.without(tokens)
+        if wishes.best_score() > -math.inf == choices.constrained.score_of(wishes.best_token()):
+            self.note_overruled(len(self.token_ids))
+        if others.best_score() == -math.inf:
+            return choices
+        unbudgeted = choices.unbudgeted and choices.unbudgeted.without(tokens)
+        return choices._replace(sampled=others, unbudgeted=unbudgeted)
 
     def may_be_overruled(self, likeliest: Sequence[int]) -> bool:
         """Whether the budget may have overruled the model, judged from a few top tokens. In doubt, it has."""
@@ -95,20 +167,14 @@ class Output:
     def allows(self, token: int) -> bool:
         return not self.matcher or self.matcher.fork().advance(token)
 
-    def can_only_end(self) -> bool:
-        """Whether the constraint, whatever the budget, allows nothing but an end token."""
-        if not self.matcher or not self.matcher.is_complete:
-            return False
-        mask = self._vocabulary.new_mask()
-        without_budget(self.matcher).fill_mask(mask)
-        return np.array_equal(mask, self._table.end_mask)
-
     def take(self, token: int, choices: Choices | None = None, is_overruled: bool = False) -> None:
         """Adds a token that the mask allows. `choices` are left out if the model was not asked."""
         if self.matcher and not self.matcher.advance(token):
             raise refused_own_token(token)
-        if self.overruled_at is None and (is_overruled or (choices and choices.is_overruled)):
-            self.overruled_at = len(self.token_ids)
+        if is_overruled or (choices and _is_overruled(choices)):
+            self.note_overruled(len(self.token_ids))
+        if choices and self._is_json:
+            self.misses[len(self.token_ids)] = choices.miss
         if choices and self.request.needs_logprobs:
             self._note_logprobs(token, choices)
         self.token_ids.append(token)
@@ -116,8 +182,15 @@ class Output:
         self._text.add(self._table.shown(token) if self.matcher else self._table.texts[token] or b"")
         self.finish_reason = self._reason_to_finish()
 
+    def note_overruled(self, token: int) -> None:
+        """Notes that, from this index on, the output may differ from one with a roomy budget."""
+        self.overruled_at = token if self.overruled_at is None else min(self.overruled_at, token)
+        if self.finish_reason == "stop":
+            self.finish_reason = "budget"
+
     def _note_logprobs(self, token: int, choices: Choices) -> None:
         self.logprobs.append(choices.raw.score_of(token))
+        self.allowed_logprobs.append(choices.allowed.score_of(token))
         self.constrained_logprobs.append(choices.constrained.score_of(token))
         self.sampled_logprobs.append(choices.sampled.score_of(token))
         self.weight += self.constrained_logprobs[-1]
@@ -138,9 +211,11 @@ class Output:
             return
         if self.matcher:
             self.matcher.rollback(len(self.token_ids) - length)
-        columns = self.logprobs, self.constrained_logprobs, self.sampled_logprobs, self.alternatives
-        for column in (self.token_ids, *columns):
+        scores = self.logprobs, self.allowed_logprobs, self.constrained_logprobs, self.sampled_logprobs
+        for column in (self.token_ids, self.alternatives, *scores):
             del column[length:]
+        self.misses = {at: miss for at, miss in self.misses.items() if at < length}
+        self.repaired = {at: pointer for at, pointer in self.repaired.items() if at < length}
         self._text.rewind(length)
         self.weight = sum(self.constrained_logprobs)
         if self.overruled_at is not None and self.overruled_at >= length:
@@ -152,9 +227,11 @@ class Output:
         twin = copy.copy(self)
         twin.matcher = self.matcher.fork() if self.matcher else None
         twin.token_ids, twin.logprobs = list(self.token_ids), list(self.logprobs)
+        twin.allowed_logprobs = list(self.allowed_logprobs)
         twin.constrained_logprobs = list(self.constrained_logprobs)
         twin.sampled_logprobs, twin.alternatives = list(self.sampled_logprobs), list(self.alternatives)
-        twin._text, twin._tracker = self._text.fork(), None
+        twin.misses, twin.repaired = dict(self.misses), dict(self.repaired)
+        twin._text, twin._tracker = self._text.fork(), self._tracker and self._tracker.fork()
         return twin
 
     @property
@@ -166,21 +243,32 @@ class Output:
         if self.finish_reason:
             return self.text[start:]
         end = self._text.settled_length()
-        if self.request.holds_open_value and (tracker := self._caught_up_tracker()):
-            end = min(end, len(self._text) - tracker.open_length)
+        if self.final_tokens is not None:
+            end = min(end, self._text.length_of(self.final_tokens))
         return self._text.after(start)[: max(end - start, 0)]
 
-    def pointers(self) -> list[str | None]:
-        """The JSON Pointer of the value that each token belongs to. It is None outside a JSON answer."""
-        tracker = self._caught_up_tracker()
-        return list(tracker.pointers) if tracker else [None] * len(self.token_ids)
+    def outline(self) -> Outline:
+        """What the schema says about each value. The answer must be JSON."""
+        schema = answer_of(self._constraint)
+        assert isinstance(schema, JsonSchema)
+        self._outline = self._outline or outline_of(schema)
+        return self._outline
 
-    def _caught_up_tracker(self) -> PointerTracker | None:
-        """The tracker is made and fed only on demand, so that other outputs don't pay for it."""
-        constraint = constraint_of(self.request.guide) if self.request.guide else None
-        if constraint is None or not isinstance(answer_of(constraint), JsonSchema):
+    def values(self) -> ValueTracker | None:
+        """The places of the answer's values so far, or None if the answer is not JSON.
+
+        The tracker is made and fed only on demand, so that other outputs don't pay for it.
+        """
+        if not self._constraint or not self._is_json:
             return None
-        self._tracker = self._tracker or PointerTracker(constraint)
-        for index in range(len(self._tracker.pointers), len(self.token_ids)):
-            self._tracker.read(self._text.of_token(index))
+        self._tracker = self._tracker or ValueTracker(self._constraint)
+        for index in range(len(self._tracker.token_ends), len(self.token_ids)):
+            self._tracker.read(self._text.of_token(index), self.token_ids[index] in self._table.ends)
         return self._tracker
+
+
+def _is_overruled(choices: Choices) -> bool:
+    """Whether the budget bans the token that the model likes best among those that the constraint allows."""
+    if choices.unbudgeted is None:
+        return False
+    return choices.constrained.score_of(choices.unbudgeted.best_token()) == -math.inf

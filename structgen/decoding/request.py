@@ -31,8 +31,9 @@ class Request:
     alternatives: int = 0
     # A request with these tokens scores them, and generates nothing.
     tokens_to_score: Sequence[int] | None = None
-    # If this is set, a stream shows a JSON string or number only once it is closed.
-    holds_open_value: bool = False
+    # Whether to mend the values of a JSON answer while it is written, as `repair.py` does.
+    repairs: bool = False
+    repetition_penalty: float = 1.0
 
     @property
     def beams(self) -> int | None:
@@ -43,7 +44,7 @@ class Request:
 
     @property
     def needs_logprobs(self) -> bool:
-        return self.wants_logprobs or self.beams is not None
+        return self.wants_logprobs or self.repairs or self.beams is not None
 
     @property
     def width(self) -> int:

@@ -68,7 +68,7 @@ class Scheduler:
         while (job := queue.peek()) and (job.request.width <= room or not (running or admitted)):
             queue.take()
             try:
-                item = _Running(job, Group(job.request, self._prompter))
+                item = _Running(job, Group(job.request, self._prompter, self.forward))
                 item.report()
             except Exception as error:
                 job.fail(error)

@@ -3,14 +3,23 @@
 from __future__ import annotations
 
 import copy
-from typing import Any
-
-import numpy as np
+from typing import Any, NamedTuple
 
 from structgen.decoding.forward import Feed, FeedResult, Forward
 from structgen.decoding.logits import Logits
-from structgen.decoding.output import Output
+from structgen.decoding.output import Choices, Output
 from structgen.decoding.request import BEST_END
+
+# A number's fault may show only when the next value has begun, so one bookmark would be too few.
+_KEPT_BOOKMARKS = 2
+
+
+class _Bookmark(NamedTuple):
+    """A place in an output, with the model's past and the scores of the next token there."""
+
+    length: int
+    past: Any
+    choices: Choices
 
 
 class Sequence:
@@ -25,8 +34,7 @@ class Sequence:
         self.ahead: list[int] = []
         # The logits that the newest token was chosen from, or that the next will be chosen from.
         self.logits: Logits | None = None
-        # Each sample has a generator of its own, so that no other request changes its draws.
-        self.rng: np.random.Generator | None = None
+        self._bookmarks: tuple[_Bookmark, ...] = ()
 
     def feed(self, allowance: int | None) -> Feed | None:
         """The tokens to feed in this step, or None if the allowance of prompt tokens leaves no room."""
@@ -55,15 +63,28 @@ class Sequence:
         self.ahead, self.logits = [], fed.rows[-1]
         return self._request.tokens_to_score is None
 
-    def rewind(self, length: int, forward: Forward) -> None:
-        """Takes back all but the first `length` tokens of the output, and the model's work on them."""
+    def bookmark(self, choices: Choices) -> None:
+        """Keeps the scores of the next token, so that going back to this place costs no forward pass."""
+        self._bookmarks = (*self._bookmarks, _Bookmark(len(self.output.token_ids), self.past, choices))
+        self._bookmarks = self._bookmarks[-_KEPT_BOOKMARKS:]
+
+    def rewind(self, length: int, forward: Forward) -> Choices | None:
+        """Takes back all but the first `length` tokens of the output, and the model's work on them.
+
+        If there is a bookmark at that place, this returns its scores, and the caller must choose by them.
+        """
         self.output.rewind(length)
         self.ahead = []
+        self._bookmarks = tuple(mark for mark in self._bookmarks if mark.length <= length)
+        kept = len(self._request.prompt) + length
+        if self._bookmarks and (mark := self._bookmarks[-1]).length == length:
+            self.past, self._tokens_read = mark.past, kept
+            return mark.choices
         # The last token that stays is fed again, since its logits are needed for the next choice.
-        kept = len(self._request.prompt) + length - 1
-        if kept < self._tokens_read:
-            self.past = forward.rewind(self.past, kept)
-            self._tokens_read = 0 if self.past is None else kept
+        if kept - 1 < self._tokens_read:
+            self.past = forward.rewind(self.past, kept - 1)
+            self._tokens_read = 0 if self.past is None else kept - 1
+        return None
 
     def fork(self) -> Sequence:
         twin = copy.copy(self)

@@ -59,6 +59,10 @@ class OutputText:
     def of_token(self, index: int) -> str:
         return self._pieces[index].characters
 
+    def length_of(self, token_count: int) -> int:
+        """The length of the text that the first tokens added."""
+        return self._pieces[token_count - 1].text_length if token_count else 0
+
     def after(self, start: int) -> str:
         """The whole characters from a position on. It reads only the pieces that hold them."""
         first = len(self._pieces)

@@ -38,6 +38,11 @@ class TorchLogits:
         values[list(tokens)] = -math.inf
         return TorchLogits(values)
 
+    def penalized(self, tokens: Sequence[int], penalty: float) -> TorchLogits:
+        values, scores = self.values.clone(), self.values[list(tokens)]
+        values[list(tokens)] = (scores / penalty).where(scores > 0, scores * penalty)
+        return TorchLogits(values)
+
     def normalized(self) -> TorchLogits:
         return TorchLogits(self.values.log_softmax(-1))
 
@@ -62,7 +67,8 @@ class TorchLogits:
 
     def best_token(self) -> int:
         # On a CPU, numpy's argmax is several times quicker than torch's.
-        return int(self.values.numpy().argmax() if self.values.is_cpu else self.values.argmax())
+        values = self.values.detach()
+        return int(values.numpy().argmax() if values.is_cpu else values.argmax())
 
     def top(self, count: int) -> list[tuple[int, float]]:
         best = self.values.topk(min(count, len(self.values)))

@@ -18,7 +18,7 @@ from structgen.errors import ContextLengthExceededError, OutputError, UsageError
 from structgen.extraction import pipeline, scores
 from structgen.extraction.readers import open_rows
 from structgen.extraction.rows import Template, field_of
-from structgen.generation.interface import Model, Options, Output, Request
+from structgen.generation.interface import Model, Options, Output, Request, confidences
 from structgen.progress import with_progress
 
 EXPECTED_FIELD = "expected"
@@ -80,7 +80,7 @@ def evaluate(
             request = call.value_request(example.prompt, beams)
         except ContextLengthExceededError:
             return None
-        return request if is_constrained else replace(request, guide=None)
+        return request if is_constrained else replace(request, guide=None, repairs=False)
 
     began = time.perf_counter()
     ended = pipeline.in_order(model, examples, request_for)
@@ -91,20 +91,21 @@ def evaluate(
         if job:
             latencies.append(job.ended - job.began)
     seconds, expected = time.perf_counter() - began, [example.expected for example in examples]
-    by_beam = [
-        scores.score(
-            [_judged(schema, own[beam].text if beam < len(own) else "") for own in results],
-            expected,
-            free_text,
-        )
+    judged = [
+        [_judged(schema, own[beam].text if beam < len(own) else "") for own in results]
         for beam in range(beams)
     ]
+    by_beam = [scores.score(outputs, expected, free_text) for outputs in judged]
+    # Repair has the log-probs at hand. A run without it doesn't ask for them, since that would slow it down.
+    leaves = [confidences(own[0]) if own and is_constrained else {} for own in results]
+    with_leaves = [(value, own) for (value, _), own in zip(judged[0], leaves, strict=True)]
     latencies.sort()
     return {
         "rows": len(examples),
         "too_long": results.count([]),
         **by_beam[0],
         **({"beams": by_beam} if beams > 1 else {}),
+        "confidence_auc": scores.confidence_auc(with_leaves, expected, free_text),
         "latency_seconds": {
             "mean": statistics.fmean(latencies or [0]),
             **{f"p{rank}": (latencies or [0])[len(latencies) * rank // 100] for rank in (50, 95)},

@@ -45,11 +45,14 @@ class Summary:
     rows: int = 0
     errors: int = 0
     closed_by_budget: int = 0
+    # The rows with a value that structgen chose or cut. They include those that the budget closed.
+    forced: int = 0
 
     def _count(self, record: dict[str, Any]) -> None:
         self.rows += 1
         self.errors += record["error"] is not None
         self.closed_by_budget += record["finish_reason"] == "budget"
+        self.forced += record["error"] is None and bool(record.get("forced"))
 
 
 class ValueShape(Protocol):
@@ -273,7 +276,7 @@ class Journal:
                 if shape and record["error"] is None and not shape.fits(record["value"]):
                     raise self._other_setting("schema")
                 self._check_row(entry[0], next(tasks, None), number)
-                self.summary._count(record)
+                self.summary._count(log_format.with_defaults(record))
                 log_size = self._log.tell()
                 records_size += len(line)
         self._records = self._files.enter_context(self._records_path.open("ab"))
@@ -306,7 +309,7 @@ class Journal:
             raise self._other_setting("schema")
         if next(tasks, None):
             raise self._refusal("was made from another input, with fewer rows")
-        self.summary = Summary(**entry["summary"])
+        self.summary = Summary(**{"forced": entry["summary"]["closed_by_budget"], **entry["summary"]})
         self.is_finished = True
         self._records_path.unlink(missing_ok=True)
 

@@ -1,6 +1,6 @@
 """The versions of the extraction log, and the keys that a record has in each.
 
-To add a column to the output, add one entry to `KEYS_ADDED`, such as `3: {"confidence": None}`. The log and
+To add a column to the output, add one entry to `KEYS_ADDED`, such as `4: {"language": None}`. The log and
 the table writers take their keys from there.
 
 The files of a run only grow, so a log keeps the version that it was begun with. Its stored records stay as
@@ -10,6 +10,7 @@ have all of the current keys.
 
 from __future__ import annotations
 
+import copy
 from typing import Any
 
 # Each format version, in rising order, with the keys that it added to a record. A key's value here is its
@@ -17,6 +18,7 @@ from typing import Any
 KEYS_ADDED: dict[int, dict[str, Any]] = {
     1: {"id": None, "value": None, "error": None, "finish_reason": None},
     2: {},  # Version 2 changed only the digest of the schema. See `journal.Format1Schema`.
+    3: {"forced": [], "rejected": None, "confidence": None},
 }
 
 
@@ -38,4 +40,7 @@ def accepted_keys(log_version: int) -> list[list[str]]:
 def with_defaults(record: dict[str, Any]) -> dict[str, Any]:
     """A copy of the record that has every current key, in order."""
     defaults = {key: default for keys in KEYS_ADDED.values() for key, default in keys.items()}
-    return defaults | record
+    if record.get("finish_reason") in ("budget", "length"):
+        # Earlier versions did not say which values the budget had cut, so the whole value is named.
+        defaults["forced"] = [""]
+    return copy.deepcopy(defaults) | record

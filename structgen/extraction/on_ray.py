@@ -26,9 +26,15 @@ class _Worker:
     """The base of Ray's actors. Each holds one model."""
 
     def __init__(
-        self, name: ModelName, load_options: Mapping[str, Any], output: Any, options: Options
+        self,
+        name: ModelName,
+        load_options: Mapping[str, Any],
+        output: Any,
+        options: Options,
+        confidence: bool,
     ) -> None:
         self._arguments = name, load_options, output, options
+        self._confidence = confidence
         self._loaded: tuple[Model, Call] | None = None
 
     def _load(self) -> tuple[Model, Call]:
@@ -39,7 +45,7 @@ class _Worker:
 
     def _records(self, tasks: list[Task]) -> list[dict[str, Any]]:
         self._loaded = self._loaded or self._load()
-        return [record.to_dict() for record in pipeline.records_for(*self._loaded, tasks)]
+        return [record.to_dict() for record in pipeline.records_for(*self._loaded, tasks, self._confidence)]
 
 
 class _RowWorker(_Worker):
@@ -60,6 +66,12 @@ class _RowWorker(_Worker):
             batch = batch.drop_columns([name] if name in batch.column_names else []).append_column(
                 name, column
             )
+        for name in ("forced", "rejected", "confidence") if self._confidence else ("forced", "rejected"):
+            cells = [None if record[name] is None else json.dumps(record[name]) for record in records]
+            # A column of the user's own keeps its name.
+            while name in batch.column_names:
+                name = f"structgen.{name}"
+            batch = batch.append_column(name, pyarrow.array(cells, pyarrow.string()))
         return batch
 
 
@@ -98,15 +110,17 @@ def extract_on_ray(
     ray_options: Mapping[str, Any] | None = None,
     text_field: str = "text",
     instruction: str | None = None,
+    confidence: bool = False,
     **options: Unpack[Options],
 ) -> Any:
-    """The Ray dataset `rows`, with the columns `value` (as JSON), `error` and `finish_reason` added.
+    """The Ray dataset `rows`, with a column added for each key of a record but its id.
 
+    `value`, `forced`, `rejected` and `confidence` hold JSON.
     Each worker calls `load(model, **load_options)` once. `ray_options` go to `map_batches`.
     """
     output = pipeline.for_extraction(output)
     check(output)
-    arguments = model, load_options or {}, output, pipeline.with_defaults(options)
+    arguments = model, load_options or {}, output, pipeline.with_defaults(options), confidence
     return _map(rows, workers, ray_options or {}, _RowWorker, Template(instruction, text_field), *arguments)
 
 
@@ -117,6 +131,7 @@ def records_on_ray(
     load_options: Mapping[str, Any],
     output: Any,
     options: Options,
+    confidence: bool,
 ) -> Iterator[dict[str, Any]]:
     """The tasks' records, in order. The tasks wait in Ray's object store, which spills to disk."""
     data, arrow, ray = (require(module, "ray") for module in ("ray.data", "pyarrow", "ray"))
@@ -139,7 +154,15 @@ def records_on_ray(
         if len(blocks) % (2 * workers) == 0:
             size = min(2 * size, _ROWS_PER_BLOCK)
     mapped = _map(
-        data.from_arrow_refs(blocks), workers, shares, _TaskWorker, name, load_options, output, options
+        data.from_arrow_refs(blocks),
+        workers,
+        shares,
+        _TaskWorker,
+        name,
+        load_options,
+        output,
+        options,
+        confidence,
     )
     try:
         for batch in mapped.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):

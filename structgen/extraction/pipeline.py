@@ -5,24 +5,29 @@ from __future__ import annotations
 import collections
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
 
 from structgen.compilers.base import Constraint
 from structgen.compilers.constraints import JsonSchema, as_constraint
 from structgen.errors import ModelError, StructgenError, UsageError
+from structgen.extraction import log_format
 from structgen.extraction.readers import open_rows
 from structgen.extraction.rows import Task, Template
 from structgen.generation.interface import (
+    Attempts,
     Call,
     FinishReason,
     Job,
     Model,
     Options,
+    Output,
     Request,
     Submission,
     check_names,
+    confidences,
     core_of,
+    forced_pointers,
     run_all,
 )
 from structgen.guides.guide import Guide
@@ -36,22 +41,28 @@ U = TypeVar("U")
 
 @dataclass(frozen=True)
 class Record(Generic[T]):
-    """What came of one row: a value and its finish reason, or an error."""
+    """What came of one row: a value and its finish reason, or an error.
+
+    `forced` and `confidence` are as in a `Response`, and `confidence` is None unless it was asked for.
+    `rejected` is the model's last answer, as JSON data, if the error is about that answer.
+    """
 
     id: Any
     value: T | None = None
     error: str | None = None
     finish_reason: FinishReason | None = None
     _plain_value: Any = field(default=None, repr=False, compare=False)
+    forced: list[str] = field(default_factory=list)
+    rejected: Any = None
+    confidence: dict[str, float] | None = None
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(log_format.with_defaults(state))
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON data, as in a line of the output."""
-        return {
-            "id": self.id,
-            "value": self._plain_value,
-            "error": self.error,
-            "finish_reason": self.finish_reason,
-        }
+        keys = log_format.record_keys(log_format.current_version())
+        return {key: getattr(self, key) for key in keys} | {"value": self._plain_value}
 
 
 def for_extraction(output: Any) -> Constraint | Guide:
@@ -118,30 +129,51 @@ def _check_model(model: Model) -> None:
     run_all(core, [Request(core.prompter.encode_plain("?"), None, 1, wants_logprobs=False)])
 
 
-def records_for(model: Model, call: Call, tasks: Iterable[Task]) -> Iterator[Record[Any]]:
+def _message_of(error: Exception) -> str:
+    return str(error) if isinstance(error, StructgenError) else f"{type(error).__name__}: {error}"
+
+
+def records_for(
+    model: Model, call: Call, tasks: Iterable[Task], with_confidence: bool = False
+) -> Iterator[Record[Any]]:
     """A record for each task, in order. A row that fails gets a record with its error."""
 
-    def request_for(task: Task) -> Request | str:
+    def attempts_for(task: Task) -> Attempts | str:
         try:
-            return task.error or call.value_request(task.prompt)
+            return task.error or Attempts(core_of(model), call, task.prompt, with_confidence)
         except StructgenError as error:
             return str(error)
 
-    for task, job in in_order(model, tasks, request_for):
-        if isinstance(job, str):
-            yield Record(task.id, error=job)
-            continue
+    def record_for(row_id: Any, attempts: Attempts, job: Job) -> Record[Any]:
+        answers: list[Output] = []
+
+        def validated(output: Output) -> tuple[Any, Any]:
+            answers.append(output)
+            return call.value_and_data(output)
+
         try:
-            output = job.result()[0]
-            value, data = call.value_and_data(output)
+            value, data = attempts.settle(job.result()[0], validated)
         except Exception as error:
             # A validator is the user's own code, so its error can be of any kind.
             if isinstance(error, ModelError):
                 _check_model(model)
-            is_ours = isinstance(error, StructgenError)
-            yield Record(task.id, error=str(error) if is_ours else f"{type(error).__name__}: {error}")
+            record: Record[Any] = Record(row_id, error=_message_of(error))
+            if not answers:
+                return record
+            return replace(
+                record, forced=forced_pointers(answers[-1]), rejected=call.plain_value(answers[-1])
+            )
+        output = answers[-1]
+        record = Record(row_id, value, None, output.finish_reason, data, forced_pointers(output))
+        return replace(record, confidence=confidences(output)) if with_confidence else record
+
+    rows = ((task.id, attempts_for(task)) for task in tasks)
+    ended = in_order(model, rows, lambda row: row[1] if isinstance(row[1], str) else row[1].request)
+    for (row_id, attempts), job in ended:
+        if isinstance(attempts, Attempts) and isinstance(job, Job):
+            yield record_for(row_id, attempts, job)
         else:
-            yield Record(task.id, value, None, output.finish_reason, data)
+            yield Record(row_id, error=str(attempts))
 
 
 Rows = Iterable[Any] | str | os.PathLike[str]
@@ -164,6 +196,7 @@ def extract(
     *,
     text_field: str = ...,
     instruction: str | None = ...,
+    confidence: bool = ...,
     **options: Unpack[Options],
 ) -> Iterator[Record[T]]: ...
 @overload
@@ -174,6 +207,7 @@ def extract(
     *,
     text_field: str = ...,
     instruction: str | None = ...,
+    confidence: bool = ...,
     **options: Unpack[Options],
 ) -> Iterator[Record[Any]]: ...
 def extract(
@@ -183,15 +217,16 @@ def extract(
     *,
     text_field: str = "text",
     instruction: str | None = None,
+    confidence: bool = False,
     **options: Unpack[Options],
 ) -> Iterator[Record[Any]]:
     """A record for each row, lazily and in order. `rows` is an iterable of texts or dicts, or a path."""
     template, call = Template(instruction, text_field), call_for(model, output, options)
     if not isinstance(rows, str | os.PathLike):
-        return records_for(model, call, template.tasks(checked_rows(rows)))
+        return records_for(model, call, template.tasks(checked_rows(rows)), confidence)
 
     def from_path(path: str | os.PathLike[str]) -> Iterator[Record[Any]]:
         with open_rows(path, template.fields) as read:
-            yield from records_for(model, call, template.tasks(read()))
+            yield from records_for(model, call, template.tasks(read()), confidence)
 
     return from_path(rows)

@@ -5,6 +5,7 @@ A field is right if it equals the expected one. A field of free text is scored b
 
 from __future__ import annotations
 
+import bisect
 import contextlib
 import json
 import re
@@ -12,6 +13,7 @@ import statistics
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
 
+from structgen.compilers.json_cursor import pointer_of
 from structgen.extras import require
 
 ROUGES = ("rouge1", "rouge2", "rougeL")
@@ -50,14 +52,18 @@ def fair_parse(text: str, is_valid: Callable[[Any], bool]) -> tuple[Any, bool]:
     return fallback, False
 
 
-def fields_of(value: Any, path: str = "") -> dict[str, Any]:
-    """The leaves of nested objects, by dotted path."""
+def _fields_with_pointers(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[str, str, Any]]:
+    """The dotted name, the JSON Pointer and the value of each leaf of nested objects."""
     if not isinstance(value, dict) or (path and not value):
-        return {path or "value": value}
-    fields: dict[str, Any] = {}
+        yield ".".join(path) or "value", pointer_of(list(path)), value
+        return
     for key, item in value.items():
-        fields.update(fields_of(item, f"{path}.{key}" if path else key))
-    return fields
+        yield from _fields_with_pointers(item, (*path, key))
+
+
+def fields_of(value: Any) -> dict[str, Any]:
+    """The leaves of nested objects, by dotted path."""
+    return {name: leaf for name, _, leaf in _fields_with_pointers(value)}
 
 
 def free_text_fields(expected: Sequence[Mapping[str, Any]]) -> list[str]:
@@ -115,3 +121,27 @@ def score(
 
 def _mean_rouges(scores: list[Any]) -> dict[str, float]:
     return {kind: statistics.fmean(row[kind].fmeasure for row in scores) for kind in ROUGES}
+
+
+def confidence_auc(
+    outputs: Sequence[tuple[Any, Mapping[str, float]]],
+    expected: Sequence[Mapping[str, Any]],
+    free_text: Collection[str],
+) -> float | None:
+    """The chance that a right field has more confidence than a wrong one: the area under the ROC curve.
+
+    Each output is a value with the confidence of its leaves. It needs fields of both kinds.
+    """
+    right: list[float] = []
+    wrong: list[float] = []
+    for (value, leaves), expected_fields in zip(outputs, expected, strict=True):
+        for name, pointer, found in _fields_with_pointers(value):
+            shares = [share for leaf, share in leaves.items() if f"{leaf}/".startswith(f"{pointer}/")]
+            if shares and name in expected_fields and name not in free_text:
+                (right if _same(found, expected_fields[name]) else wrong).append(min(shares))
+    if not right or not wrong:
+        return None
+    wrong.sort()
+    # A tie counts as half.
+    beaten = sum(bisect.bisect_left(wrong, share) + bisect.bisect_right(wrong, share) for share in right) / 2
+    return beaten / (len(right) * len(wrong))

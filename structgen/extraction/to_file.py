@@ -36,15 +36,24 @@ def extract_to_file(
     *,
     text_field: str = "text",
     instruction: str | None = None,
+    confidence: bool = False,
     **options: Unpack[Options],
 ) -> Summary:
     """`extract`, into JSON Lines, CSV or Parquet. After a stop of any kind, the same call resumes."""
     call = pipeline.call_for(model, output, options)
 
     def work(tasks: Iterator[Task]) -> Iterator[dict[str, Any]]:
-        return (record.to_dict() for record in pipeline.records_for(model, call, tasks))
+        return (record.to_dict() for record in pipeline.records_for(model, call, tasks, confidence))
 
-    return run(work, core_of(model).name, rows, output, out, Template(instruction, text_field), options)
+    template = Template(instruction, text_field)
+    return run(work, core_of(model).name, rows, output, out, template, options_to_store(options, confidence))
+
+
+def options_to_store(options: Options, confidence: bool) -> dict[str, str]:
+    """The options that a run must share with the run that it resumes."""
+    # A validator's context may be any object, whose text may differ from one process to the next.
+    given = {**pipeline.with_defaults(options), "confidence": confidence or None, "context": None}
+    return {name: str(value) for name, value in given.items() if value is not None}
 
 
 def _survey(tasks: Iterable[Task], name: object) -> tuple[int, str]:
@@ -101,7 +110,7 @@ def run(
     output: Any,
     out: str | os.PathLike[str],
     template: Template,
-    options: Options,
+    stored_options: dict[str, str],
 ) -> Summary:
     """`work` gives a record for each task. It is called only if one is left, so it may load the model."""
     journal = Journal(out)
@@ -110,7 +119,7 @@ def run(
         "schema": schema,
         "model": model_name,
         "instruction": template.identity,
-        "set of options": {k: str(v) for k, v in pipeline.with_defaults(options).items() if v is not None},
+        "set of options": stored_options,
     }
     with contextlib.ExitStack() as stack:
         if isinstance(rows, str | os.PathLike):

@@ -14,6 +14,7 @@ import operator
 from collections.abc import Callable, Iterable
 from typing import IO, Any, TypeAlias
 
+from structgen.compilers.json_cursor import pointer_of
 from structgen.extraction import log_format
 from structgen.extras import require
 
@@ -53,18 +54,41 @@ def _value_getter(key: str) -> Getter:
     return lambda record: (record["value"] or {}).get(key)
 
 
+def _confidence_getter(pointer: str) -> Getter:
+    """A column that holds a list or an object has the confidence of its least sure leaf."""
+
+    def least(record: dict[str, Any]) -> float | None:
+        leaves = (record["confidence"] or {}).items()
+        return min((share for leaf, share in leaves if f"{leaf}/".startswith(f"{pointer}/")), default=None)
+
+    return least
+
+
+def _confidence_columns(records: Records, value_keys: list[str]) -> dict[str, Getter]:
+    if all(record["confidence"] is None for record in records()):
+        return {}
+    by_key = {f"confidence.{key}": _confidence_getter(pointer_of([key])) for key in value_keys}
+    return by_key or {"confidence": _confidence_getter("")}
+
+
 def _columns(records: Records) -> dict[str, Getter]:
     """The table's columns: the keys of a record, with the value's own keys in place of "value"."""
-    record_keys = log_format.record_keys(log_format.current_version())
-    value_keys = _value_keys(records)
-    names_clash = any(key != "value" and key in record_keys for key in value_keys)
+    first_keys, value_keys = log_format.record_keys(1), _value_keys(records)
+    names_clash = any(key != "value" and key in first_keys for key in value_keys)
     prefix = "value." if names_clash else ""
     columns: dict[str, Getter] = {}
-    for name in record_keys:
+    for name in log_format.record_keys(log_format.current_version()):
         if name == "value" and value_keys:
-            columns.update({prefix + key: _value_getter(key) for key in value_keys})
+            added = {prefix + key: _value_getter(key) for key in value_keys}
+        elif name == "confidence":
+            added = _confidence_columns(records, value_keys)
         else:
-            columns[name] = operator.itemgetter(name)
+            added = {name: operator.itemgetter(name)}
+        for column, getter in added.items():
+            # Our later columns give way to the value's, which keep the names that programs know them by.
+            while column in columns:
+                column = f"structgen.{column}"
+            columns[column] = getter
     return columns
 
 

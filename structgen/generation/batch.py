@@ -6,7 +6,8 @@ import contextlib
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from structgen.decoding.request import Request
+from structgen.errors import OutputError
+from structgen.generation.attempts import Attempts
 from structgen.generation.call import Call
 from structgen.generation.core import ModelCore
 from structgen.generation.submission import Submission
@@ -31,14 +32,28 @@ def run_batch(core: ModelCore, call: Call, prompts: Iterable[Prompt], return_err
                 raise
             results[number] = error
 
-    requests: dict[int, Request] = {}
+    attempts: dict[int, Attempts] = {}
     for number, prompt in enumerate(prompts):
         with errors_kept_at(number):
-            requests[number] = call.value_request(prompt)
+            attempts[number] = Attempts(core, call, prompt)
     with Submission(core) as submission:
-        numbers = dict(zip(submission.submit(requests.values()), requests, strict=True))
-        for _ in with_progress(range(len(numbers)), unit="prompt", delay=_PROGRESS_DELAY_SECONDS):
-            job = submission.next_event().job
-            with errors_kept_at(numbers[job]):
-                results[numbers[job]] = call.value(job.result()[0])
+        numbers = dict(
+            zip(submission.submit(own.request for own in attempts.values()), attempts, strict=True)
+        )
+
+        def settle_a_prompt() -> None:
+            while True:
+                job = submission.next_event().job
+                number = numbers.pop(job)
+                with errors_kept_at(number):
+                    try:
+                        results[number] = call.value(job.result()[0])
+                    except OutputError as error:
+                        [retry] = submission.submit([attempts[number].retry(error)])
+                        numbers[retry] = number
+                        continue
+                return
+
+        for _ in with_progress(range(len(attempts)), unit="prompt", delay=_PROGRESS_DELAY_SECONDS):
+            settle_a_prompt()
     return [results[number] for number in range(len(results))]

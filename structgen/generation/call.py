@@ -10,9 +10,10 @@ from structgen.compilers import interface as constraints
 from structgen.compilers.base import Constraint
 from structgen.compilers.constraints import as_constraint
 from structgen.compilers.reasoning import Reasoning, answer_of
+from structgen.decoding.findings import confidences, forced_pointers
 from structgen.decoding.output import Output
 from structgen.decoding.request import BEST_END, Request
-from structgen.errors import BudgetWarning, UsageError, warn
+from structgen.errors import BudgetWarning, CutOutputError, UsageError, forced_in_words, warn
 from structgen.generation.core import ModelCore
 from structgen.generation.options import Options, budget_for, check_names, request_from
 from structgen.generation.response import Response
@@ -48,7 +49,13 @@ class Call:
         # This is the constraint on the answer alone, without any thought before it.
         self.answer = answer_of(self._constraint)
         shows = options.get("show_schema", True)
-        self._writer = PromptWriter(core.prompter, self.answer if shows else None, shows == "fields")
+        self._writer = PromptWriter(
+            core.prompter,
+            self.answer if shows else None,
+            shows == "fields",
+            options.get("chat_template_kwargs"),
+        )
+        self.retries = options.get("retries", 0)
 
     def _guide_after(self, prompt: list[int]) -> Guide | None:
         """The guide for this prompt, which differs if the chat template has opened a thought."""
@@ -61,7 +68,7 @@ class Call:
     def request(self, prompt: Prompt, n: int = 1) -> Request:
         """A request for `n` outputs with their log-probs."""
         tokens = self._writer.encode(prompt)
-        return request_from(self._prompter, tokens, self._guide_after(tokens), self._options, n)
+        return request_from(self._core, tokens, self._guide_after(tokens), self._options, n)
 
     def value_request(self, prompt: Prompt, n: int = 1) -> Request:
         """A request without log-probs, which is quicker."""
@@ -91,7 +98,7 @@ class Call:
             matcher = guides.matcher_within(guide, budget)
         if len(given) > budget or (matcher and not all(map(matcher.advance, tokens))):
             raise UsageError(f"these {len(given)} tokens can't be generated within max_tokens={budget}")
-        return replace(request, max_tokens=budget, tokens_to_score=given, n=1)
+        return replace(request, max_tokens=budget, tokens_to_score=given, n=1, repairs=False)
 
     def _tokens_of(self, text: str, guide: Guide | None) -> list[int]:
         vocabulary = self._prompter.vocabulary
@@ -105,31 +112,40 @@ class Call:
             return tokens
         raise UsageError(f"the model's tokens can't spell {text!r:.80}")
 
-    def _parse(self, answer: str) -> Any:
+    def _parse(self, output: Output) -> Any:
+        answer = _split(output)[1]
+        if output.finish_reason != "stop" and self._options.get("on_budget") == "error":
+            raise CutOutputError(output.request.max_tokens, forced_pointers(output), answer)
         if self._guide:
             guides.verify(self._guide, answer)
-        return constraints.parse_value(self.answer, answer) if self.answer else answer
+        if not self.answer:
+            return answer
+        return constraints.parse_value(self.answer, answer, self._options.get("context"))
 
     def value(self, output: Output) -> Any:
         """The validated value. The caller sees no finish reason, so an early end is a warning."""
-        if output.finish_reason != "stop":
-            budget = output.request.max_tokens
-            warn(
-                BudgetWarning(f"max_tokens={budget} ended an output early, so its content may be cut short.")
-            )
-        return self._parse(_split(output)[1])
+        if output.finish_reason != "stop" and self._options.get("on_budget") != "error":
+            budget, effect = output.request.max_tokens, forced_in_words(forced_pointers(output))
+            warn(BudgetWarning(f"max_tokens={budget} ended an output early. {effect}"))
+        return self._parse(output)
 
     def value_and_data(self, output: Output) -> tuple[Any, Any]:
         """The validated value, and the same as JSON data with the changes that its validators made."""
+        value = self._parse(output)
+        return value, constraints.dumped_value(
+            self.answer, value, _split(output)[1]
+        ) if self.answer else value
+
+    def plain_value(self, output: Output) -> Any:
+        """The value as JSON data, just as the model wrote it."""
         answer = _split(output)[1]
-        value = self._parse(answer)
-        return value, constraints.dumped_value(self.answer, value, answer) if self.answer else value
+        return constraints.plain_value(self.answer, answer) if self.answer else answer
 
     def response(self, output: Output) -> Response[Any]:
         thought, answer = _split(output)
         assert output.finish_reason
         return Response(
-            self._parse(answer),
+            self._parse(output),
             answer,
             output.token_ids,
             output.logprobs,
@@ -137,7 +153,9 @@ class Call:
             len(output.request.prompt),
             output.finish_reason,
             thought,
-            _plain_value=constraints.plain_value(self.answer, answer) if self.answer else answer,
+            _plain_value=self.plain_value(output),
+            forced=forced_pointers(output),
+            confidence=confidences(output),
         )
 
 

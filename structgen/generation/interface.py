@@ -5,11 +5,13 @@ They get a model's `ModelCore` with `core_of`, and make requests with a `Call`. 
 """
 
 from structgen.backends.connection import ModelName
+from structgen.decoding.findings import confidences, forced_pointers
 from structgen.decoding.job import Job
 from structgen.decoding.output import FinishReason, Output
 from structgen.decoding.request import Request
 from structgen.decoding.samplers import Multinomial
 from structgen.decoding.torch_logits import TorchLogits
+from structgen.generation.attempts import Attempts
 from structgen.generation.call import Call
 from structgen.generation.core import ModelCore, model_name
 from structgen.generation.loading import BACKEND_NAMES, DEFAULT_MODEL, load
@@ -22,6 +24,7 @@ from structgen.prompts.writer import PromptWriter
 __all__ = [
     "BACKEND_NAMES",
     "DEFAULT_MODEL",
+    "Attempts",
     "Call",
     "FinishReason",
     "Job",
@@ -38,7 +41,9 @@ __all__ = [
     "Submission",
     "TorchLogits",
     "check_names",
+    "confidences",
     "core_of",
+    "forced_pointers",
     "load",
     "model_name",
     "request_from",

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import asyncio
-import math
-from collections.abc import AsyncGenerator, Generator, Iterable, Sequence
+import copy
+from collections.abc import AsyncGenerator, Generator, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from structgen.compilers.composition import AnyOf, Concat, Repeat, Text, Token
 from structgen.compilers.constraints import Choice, Regex
 from structgen.compilers.grammar.constraint import Grammar
-from structgen.compilers.interface import choices_of
 from structgen.compilers.tools.constraint import ToolReply, Tools
-from structgen.errors import UsageError
+from structgen.errors import OutputError, UsageError
+from structgen.generation.attempts import Attempts
 from structgen.generation.batch import run_batch
 from structgen.generation.call import Call
+from structgen.generation.classify import Classifier
 from structgen.generation.core import ModelCore
 from structgen.generation.options import Options
 from structgen.generation.response import Response, Score
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 # The value of each of these outputs is its text.
 Textual = Regex | Choice | Grammar | Concat | AnyOf | Repeat | Text | Token | None
+Variables = Mapping[str, Any] | None
 
 
 class Model:
@@ -52,8 +54,9 @@ class Model:
     def generate(self, prompt: Prompt, output: Any = None, **options: Unpack[Options]) -> Any:
         """One validated value. Without `output`, it is free text."""
         call = Call(self._core, output, options)
-        [outputs] = run_all(self._core, [call.value_request(prompt)])
-        return call.value(outputs[0])
+        attempts = Attempts(self._core, call, prompt)
+        [[first]] = run_all(self._core, [attempts.request])
+        return attempts.settle(first, call.value)
 
     @overload
     async def agenerate(self, prompt: Prompt, output: type[T], **options: Unpack[Options]) -> T: ...
@@ -67,11 +70,15 @@ class Model:
         """`generate`, for asyncio. Cancelling the task stops the output."""
         # Compiling and tokenizing would hold up the event loop, so they run on another thread.
         call = await asyncio.to_thread(Call, self._core, output, options)
-        request = await asyncio.to_thread(call.value_request, prompt)
+        attempts = await asyncio.to_thread(Attempts, self._core, call, prompt)
         with Submission(self._core) as submission:
-            submission.submit([request])
-            ended = await submission.next_event_async()
-        return call.value(ended.job.result()[0])
+            while True:
+                submission.submit([attempts.request])
+                ended = await submission.next_event_async()
+                try:
+                    return call.value(ended.job.result()[0])
+                except OutputError as error:
+                    await asyncio.to_thread(attempts.retry, error)
 
     @overload
     def batch(self, prompts: Iterable[Prompt], output: type[T], **options: Unpack[Options]) -> list[T]: ...
@@ -114,8 +121,10 @@ class Model:
     ) -> list[Response[Any]]:
         """`n` samples, or the `n` best beams, each with its tokens, log-probs and finish reason."""
         call = Call(self._core, output, options)
-        [outputs] = run_all(self._core, [call.request(prompt, n)])
-        return list(map(call.response, outputs))
+        attempts = Attempts(self._core, call, prompt, wants_logprobs=True)
+        [outputs] = run_all(self._core, [attempts.request_for(n)])
+        # Each sample is retried on its own.
+        return [copy.copy(attempts).settle(first, call.response) for first in outputs]
 
     def stream(
         self, prompt: Prompt, output: Any = None, *, as_text: bool = False, **options: Unpack[Options]
@@ -151,18 +160,28 @@ class Model:
         [[scored]] = run_all(self._core, [Call(self._core, output, options).scoring_request(prompt, text)])
         return Score(scored.token_ids, scored.logprobs, scored.constrained_logprobs)
 
-    def classify(self, prompt: Prompt, choices: Iterable[str]) -> dict[str, float]:
-        """Each choice's share of the probability that the model answers with exactly one of them."""
-        labels = list(dict.fromkeys(choices_of(Choice(choices))))
-        if not labels:
-            raise UsageError("classify needs at least one choice")
-        call = Call(self._core, None, {})
-        tokens = call.request(prompt).prompt
-        scored = run_all(self._core, [call.scoring_request(tokens, label) for label in labels])
-        # Each sum includes the end token, so a choice gains nothing from starting a longer one.
-        totals = [sum(output.logprobs) for [output] in scored]
-        weights = [math.exp(total - max(totals)) for total in totals]
-        return {label: weight / sum(weights) for label, weight in zip(labels, weights, strict=True)}
+    @overload
+    def classify(
+        self, prompt: Prompt, choices: Any, *, calibrate: bool = ..., chat_template_kwargs: Variables = ...
+    ) -> dict[Any, float]: ...
+    @overload
+    def classify(
+        self,
+        prompt: Iterable[Prompt],
+        choices: Any,
+        *,
+        calibrate: bool = ...,
+        chat_template_kwargs: Variables = ...,
+    ) -> list[dict[Any, float]]: ...
+    def classify(
+        self, prompt: Any, choices: Any, *, calibrate: bool = True, chat_template_kwargs: Variables = None
+    ) -> Any:
+        """Each label's probability for one prompt, or a list of those for a list of prompts.
+
+        `choices` is a list of labels, a dict of labels and their descriptions, a `Literal` or an `Enum`.
+        `calibrate` takes out the liking for each label that the model shows when the text is empty.
+        """
+        return Classifier(self._core, choices, calibrate, chat_template_kwargs).classify(prompt)
 
 
 def core_of(model: Model) -> ModelCore:

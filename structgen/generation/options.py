@@ -4,15 +4,20 @@ from __future__ import annotations
 
 import difflib
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
-from structgen.compilers.base import check_count
+from structgen.compilers.base import check_count, one_of
+from structgen.compilers.composition import Text
+from structgen.compilers.constraints import Choice, JsonSchema, Regex
+from structgen.compilers.grammar.constraint import Grammar
+from structgen.compilers.reasoning import answer_of
 from structgen.decoding.request import Request
 from structgen.decoding.samplers import BeamSearch, Greedy, Multinomial, Sampler
 from structgen.errors import BudgetError, ContextLengthExceededError, UsageError
+from structgen.generation.core import ModelCore
 from structgen.guides.guide import Guide
-from structgen.guides.interface import keeps_budget
+from structgen.guides.interface import constraint_of, keeps_budget
 from structgen.prompts.prompter import Prompter
 
 DEFAULT_MAX_TOKENS = 2048
@@ -35,12 +40,22 @@ class Options(TypedDict, total=False):
     ignore_eos: bool
     jump_forward: bool
     show_schema: ShowSchema
+    chat_template_kwargs: Mapping[str, Any] | None
+    repair: bool | None
+    repetition_penalty: float | None
+    on_budget: Literal["warn", "error"]
+    retries: int
+    context: Any
 
 
 def check_names(options: Options) -> None:
     """Refuses an unknown option before any work is done."""
     if options.get("show_schema", True) not in (True, False, "fields"):
         raise UsageError(f'show_schema is True, False or "fields", not {options["show_schema"]!r:.60}')
+    one_of("on_budget", options.get("on_budget", "warn"), ("warn", "error"))
+    check_count("retries", options.get("retries", 0), 0)
+    if not isinstance(options.get("repair"), bool | None):
+        raise UsageError(f"repair is True or False, not {options['repair']!r:.60}")
     for name in options.keys() - Options.__annotations__.keys():
         near = difflib.get_close_matches(name, Options.__annotations__, 1)
         known = (
@@ -84,8 +99,35 @@ def budget_for(
     return budget
 
 
+def _repairs(core: ModelCore, guide: Guide | None, sampler: Sampler, wanted: bool | None) -> bool:
+    """Repair is on wherever it can run. Where it is asked for and can't run, the request is refused."""
+    if wanted and isinstance(sampler, BeamSearch):
+        raise UsageError("beam search makes a search of its own. Give beams or repair=True, not both.")
+    if not guide or not isinstance(answer_of(constraint_of(guide)), JsonSchema):
+        return False
+    if wanted is None:
+        return "logits" in core.backend.abilities and not isinstance(sampler, BeamSearch)
+    return wanted
+
+
+def _repetition_penalty(guide: Guide | None, sampler: Sampler, penalty: Any) -> float:
+    if penalty is None or penalty == 1:
+        return 1.0
+    if not isinstance(penalty, int | float) or not 0 < penalty < math.inf:
+        raise UsageError(f"repetition_penalty is a number above 0, such as 1.1, not {penalty!r:.60}")
+    if isinstance(sampler, BeamSearch):
+        raise UsageError("beam search ranks by probability. Give beams or repetition_penalty, not both.")
+    answer = answer_of(constraint_of(guide)) if guide else None
+    if not isinstance(answer, JsonSchema | Regex | Choice | Grammar | Text | None):
+        raise UsageError(
+            f"repetition_penalty can't tell JSON's punctuation from words in {type(answer).__name__}. "
+            "Leave it out."
+        )
+    return float(penalty)
+
+
 def request_from(
-    prompter: Prompter, prompt: list[int], guide: Guide | None, options: Options, n: int = 1
+    core: ModelCore, prompt: list[int], guide: Guide | None, options: Options, n: int = 1
 ) -> Request:
     sampler, min_tokens = sampler_from(options), options.get("min_tokens", 0)
     check_count("min_tokens", min_tokens, 0)
@@ -98,7 +140,7 @@ def request_from(
         raise UsageError(
             "stop and ignore_eos are for free text. A constrained output ends where it is complete."
         )
-    max_tokens = budget_for(prompter, len(prompt), guide, options.get("max_tokens"), min_tokens)
+    max_tokens = budget_for(core.prompter, len(prompt), guide, options.get("max_tokens"), min_tokens)
     if min_tokens > max_tokens:
         raise UsageError(f"min_tokens={min_tokens} is above max_tokens={max_tokens}")
     return Request(
@@ -111,6 +153,8 @@ def request_from(
         stop=tuple(map(str, stops)),
         ignore_eos=options.get("ignore_eos", False),
         jump_forward=options.get("jump_forward", True),
+        repairs=_repairs(core, guide, sampler, options.get("repair")),
+        repetition_penalty=_repetition_penalty(guide, sampler, options.get("repetition_penalty")),
     )
 
 

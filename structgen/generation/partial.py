@@ -53,7 +53,7 @@ class PartialValues:
 
     def read(self, piece: str) -> list[Any]:
         """The value so far in a list, or an empty list if this piece has not changed it."""
-        events = self._cursor.read(piece)
+        events = [event for event in self._cursor.read(piece) if event.kind != "begin"]
         for event in events:
             self._apply(event)
         if not events:

@@ -14,7 +14,7 @@ from structgen.errors import UsageError
 T = TypeVar("T")
 
 # The version of the dict that `to_dict` writes.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _STORED = (
     "text",
     "token_ids",
@@ -24,6 +24,7 @@ _STORED = (
     "finish_reason",
     "reasoning",
 )
+_ADDED_IN_VERSION_2 = ("forced", "confidence")
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class Response(Generic[T]):
 
     `text` is the answer, and `reasoning` is the thought before it. `token_ids` hold both, and the end token.
     `logprobs` are the model's own. `constrained_logprobs` are renormalized over what the mask allowed.
+    `forced` has the JSON Pointers of the values that structgen chose or cut. `confidence` has the model's own
+    probability of each leaf, by its pointer.
     """
 
     value: T
@@ -43,6 +46,11 @@ class Response(Generic[T]):
     finish_reason: FinishReason
     reasoning: str | None = None
     _plain_value: Any = field(default=None, repr=False, compare=False)
+    forced: list[str] = field(default_factory=list)
+    confidence: dict[str, float] = field(default_factory=dict)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(_in_version_2(state))
 
     @property
     def generated_length(self) -> int:
@@ -50,7 +58,7 @@ class Response(Generic[T]):
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON data, in which the value is as the model wrote it, with no Python types."""
-        stored = {name: getattr(self, name) for name in (*_STORED, "generated_length")}
+        stored = {name: getattr(self, name) for name in (*_STORED, "generated_length", *_ADDED_IN_VERSION_2)}
         return {
             "version": FORMAT_VERSION,
             "value": self._plain_value,
@@ -58,17 +66,23 @@ class Response(Generic[T]):
         }
 
     @staticmethod
-    def from_dict(data: dict[str, Any], output: Any = None) -> Response[Any]:
+    def from_dict(data: dict[str, Any], output: Any = None, *, context: Any = None) -> Response[Any]:
         """The inverse of `to_dict`. With the call's `output`, the value is validated as that type again."""
         if missing := [name for name in ("version", "value", *_STORED) if name not in data]:
             raise UsageError(f"this is not a dict of Response.to_dict: it lacks {', '.join(missing)}")
-        if data["version"] != FORMAT_VERSION:
+        if data["version"] not in (1, FORMAT_VERSION):
             raise UsageError(
                 f"this response was stored in format {data['version']}. Upgrade structgen to read it."
             )
         answer = None if output is None else answer_of(as_constraint(output))
-        value = parse_value(answer, data["text"]) if answer else data["value"]
-        return Response(value, *(data[name] for name in _STORED), _plain_value=data["value"])  # type: ignore[misc]
+        value = parse_value(answer, data["text"], context) if answer else data["value"]
+        stored = {name: _in_version_2(data)[name] for name in (*_STORED, *_ADDED_IN_VERSION_2)}
+        return Response(value, **stored, _plain_value=data["value"])
+
+
+def _in_version_2(stored: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 did not say which values the budget had cut, so the whole value is named."""
+    return {"forced": [] if stored["finish_reason"] == "stop" else [""], "confidence": {}, **stored}
 
 
 @dataclass(frozen=True)

@@ -65,7 +65,7 @@ def generate_steps(
             check_vocabulary(guide, prompter.vocabulary)
         tokens = PromptWriter(prompter).encode(prompt)
         budget = budget_for(prompter, len(tokens), guide, max_tokens)
-        groups.append(Group(Request(tokens, guide, budget, sampler, n), prompter))
+        groups.append(Group(Request(tokens, guide, budget, sampler, n), prompter, forward))
     return _steps(forward, groups)
 
 

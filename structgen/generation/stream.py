@@ -36,6 +36,10 @@ class Stream:
         self._call, self.request = call, call.value_request(prompt)
         if self.request.beams:
             raise UsageError("beam search can't stream, since its best sequence changes. Use generate.")
+        if call.retries:
+            raise UsageError(
+                "a stream can't take back what it has shown, so it takes no retries. Use generate."
+            )
         self._answer_reader = None if as_text else answer_reader(constraint_for(self.request))
         self._values: PartialValues | _PartialReplies | None = None
         if isinstance(call.answer, Tools) and not as_text:

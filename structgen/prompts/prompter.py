@@ -48,8 +48,8 @@ class Prompter:
         start = self._tokenizer.start_token
         return self._encode(prompt, True) or [self.vocabulary.eos_token_ids[0] if start is None else start]
 
-    def encode_chat(self, messages: Messages, tools: list[dict[str, Any]] | None = None) -> list[int]:
-        """The tokens of a conversation under the model's chat template."""
+    def encode_chat(self, messages: Messages, variables: Mapping[str, Any] | None = None) -> list[int]:
+        """The tokens of a conversation under the model's chat template, which also gets `variables`."""
         if not self.chat_template:
             raise UsageError("this model has no chat template, so it can't take messages. Pass a string.")
         # A user's or a tool's text may hold a special token's name, which must stay text. Each such name
@@ -70,7 +70,7 @@ class Prompter:
 
         shown = [hidden(message) if message["role"] in ("user", "tool") else message for message in messages]
         try:
-            text = self._tokenizer.render_chat(shown, tools)
+            text = self._tokenizer.render_chat(shown, variables or {})
         except Exception as error:
             # A template is the model's own code, and can raise anything.
             raise UsageError(f"the model's chat template rejects the messages: {error}") from error

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Protocol, TypeAlias
 
 from structgen.guides.vocabulary import Vocabulary
@@ -21,8 +21,8 @@ class Tokenizer(Protocol):
     def encode(self, text: str, add_special_tokens: bool) -> list[int]:
         """The tokens of a text. A special token's name in it becomes that token."""
 
-    def render_chat(self, messages: Messages, tools: list[dict[str, Any]] | None) -> str:
-        """The text of a conversation, up to the place where the model's reply begins."""
+    def render_chat(self, messages: Messages, variables: Mapping[str, Any]) -> str:
+        """The text of a conversation, up to the model's reply. The template also gets `variables`."""
 
 
 class HuggingFaceTokenizer:
@@ -38,12 +38,9 @@ class HuggingFaceTokenizer:
     def encode(self, text: str, add_special_tokens: bool) -> list[int]:
         return list(self._tokenizer(text, add_special_tokens=add_special_tokens, verbose=False)["input_ids"])
 
-    def render_chat(self, messages: Messages, tools: list[dict[str, Any]] | None) -> str:
-        return str(
-            self._tokenizer.apply_chat_template(
-                messages, tools=tools, add_generation_prompt=True, tokenize=False
-            )
-        )
+    def render_chat(self, messages: Messages, variables: Mapping[str, Any]) -> str:
+        settings = {"add_generation_prompt": True, **variables}
+        return str(self._tokenizer.apply_chat_template(messages, tokenize=False, **settings))
 
 
 def read_vocabulary(tokenizer: Any, stops: int | Iterable[int] | None, size: int | None) -> Vocabulary:

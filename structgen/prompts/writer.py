@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
@@ -14,11 +15,14 @@ from structgen.compilers.tools.formats import FORMATS
 from structgen.errors import UsageError
 from structgen.guides.interface import tokens_of
 from structgen.prompts import notes
+from structgen.prompts.fields import fields_note
 from structgen.prompts.messages import with_readable_content, with_text_added, without_tool_roles
 from structgen.prompts.prompter import Prompter
 from structgen.prompts.tokenizer import Messages
 
 Prompt: TypeAlias = str | Messages | Iterable[int]
+# A server's client must not be able to swap the template, which is code.
+_OWN_VARIABLES = {"chat_template", "conversation", "conversations", "messages", "tokenize", "tools"}
 
 
 class PromptWriter:
@@ -28,17 +32,21 @@ class PromptWriter:
     """
 
     def __init__(
-        self, prompter: Prompter, shown: Constraint | None = None, only_fields: bool = False
+        self,
+        prompter: Prompter,
+        shown: Constraint | str | None = None,
+        only_fields: bool = False,
+        template_variables: Mapping[str, Any] | None = None,
     ) -> None:
-        self._prompter, self._note = prompter, ""
+        """`shown` is a constraint to describe, or a ready note."""
+        self._prompter, self._note = prompter, shown if isinstance(shown, str) else ""
         self._knows_tools = "tools" in prompter.chat_template
-        self._tools: list[dict[str, Any]] | None = None
+        self._variables = _checked_variables(template_variables or {}, prompter)
         self._format = interface.call_format(shown) if isinstance(shown, Tools) else FORMATS["json"]
         if isinstance(shown, JsonSchema):
-            note_for = notes.fields_note if only_fields else notes.schema_note
-            self._note = note_for(interface.described(shown))
+            self._note = fields_note(shown) if only_fields else notes.schema_note(interface.described(shown))
         elif isinstance(shown, Tools) and self._knows_tools:
-            self._tools = interface.described(shown)
+            self._variables["tools"] = interface.described(shown)
         elif isinstance(shown, Tools):
             self._note = notes.tools_note(interface.described(shown), self._format)
 
@@ -63,13 +71,26 @@ class PromptWriter:
         messages = [with_readable_content(message, at, prompter) for at, message in enumerate(given, 1)]
         if not self._knows_tools:
             messages = [without_tool_roles(message, self._format) for message in messages]
+        encode = functools.partial(prompter.encode_chat, variables=self._variables)
         if not self._note:
-            return prompter.encode_chat(messages, self._tools)
+            return encode(messages)
         first, *others = messages
         if first["role"] == "system":
-            return prompter.encode_chat([with_text_added(first, after=f"\n\n{self._note}"), *others])
+            return encode([with_text_added(first, after=f"\n\n{self._note}"), *others])
         # Some templates have no system role, and some name it only to refuse it.
         if "system" in prompter.chat_template:
             with contextlib.suppress(UsageError):
-                return prompter.encode_chat([{"role": "system", "content": self._note}, *messages])
-        return prompter.encode_chat([with_text_added(first, before=f"{self._note}\n\n"), *others])
+                return encode([{"role": "system", "content": self._note}, *messages])
+        return encode([with_text_added(first, before=f"{self._note}\n\n"), *others])
+
+
+def _checked_variables(variables: Any, prompter: Prompter) -> dict[str, Any]:
+    if not isinstance(variables, Mapping) or not all(isinstance(name, str) for name in variables):
+        raise UsageError(
+            f'chat_template_kwargs is a dict, such as {{"enable_thinking": False}}, not {variables!r:.60}'
+        )
+    if variables and not prompter.chat_template:
+        raise UsageError("this model has no chat template. Leave chat_template_kwargs out.")
+    if taken := variables.keys() & _OWN_VARIABLES:
+        raise UsageError(f"chat_template_kwargs can't set {min(taken)}, which structgen sets itself")
+    return dict(variables)

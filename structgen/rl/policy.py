@@ -53,15 +53,22 @@ class TorchRLPolicy(TensorDictModuleBase):  # type: ignore[misc]
     ) -> None:
         super().__init__()
         one_of("input_mode", input_mode, ("text", "tokens"))
-        if options.get("jump_forward") or options.get("beams"):
+        if (
+            options.get("jump_forward")
+            or options.get("beams")
+            or options.get("repair")
+            or options.get("retries")
+        ):
             raise UsageError(
-                "a policy draws every token from its distribution: no jump_forward, and no beams"
+                "a policy draws every token from its distribution: no jump_forward, beams, repair or retries"
             )
         self._core = core = core_of(model)
         core.backend.require("logprobs", "a policy, which needs log-probs,")
         self.input_mode, self.generate, self.pad_output = input_mode, generate, pad_output
         self._vocabulary = model.vocabulary
-        self._call = Call(core, output, {"temperature": 1.0, **options, "jump_forward": False})
+        self._call = Call(
+            core, output, {"temperature": 1.0, **options, "jump_forward": False, "repair": False}
+        )
         self._draws = itertools.count()
         # As a submodule, it lets optimizers and losses find the parameters. vLLM's are out of reach.
         self.network: Any = core.connection.network.module if core.connection.network else None

@@ -68,7 +68,7 @@ def create_app(
     """The ASGI application that serves one model under `name`."""
     core = core_of(model)
     compiler, metrics = Compiler(model.vocabulary), Metrics(core)
-    planner = Planner(core.prompter, compiler, metrics, show_schema, dialect)
+    planner = Planner(core, compiler, metrics, show_schema, dialect)
     service = Service(core, name, planner, metrics, max_queue)
 
     @contextlib.asynccontextmanager

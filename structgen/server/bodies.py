@@ -22,7 +22,6 @@ MAX_TOP_LOGPROBS = 20
 _NEUTRAL: dict[str, tuple[Any, ...]] = {
     "frequency_penalty": (0,),
     "presence_penalty": (0,),
-    "repetition_penalty": (1,),
     "logit_bias": ({},),
     "store": (False,),
     "echo": (False,),
@@ -60,6 +59,8 @@ class Body(_Strict):
     top_p: float = Field(1, ge=0, le=1)
     top_k: int = Field(0, ge=-1)
     min_p: float = Field(0, ge=0, le=1)
+    repetition_penalty: float = Field(1, gt=0)
+    repair: bool | None = None
     seed: int | None = None
     stop: Annotated[list[_StopText], Field(max_length=4)] | None = None
     stream: bool = False
@@ -107,6 +108,7 @@ class ChatBody(Body):
     tools: list[dict[str, Any]] | None = None
     tool_choice: str | dict[str, Any] = "auto"
     parallel_tool_calls: bool = True
+    chat_template_kwargs: dict[str, Any] | None = None
     logprobs: bool = False
     top_logprobs: int = Field(0, ge=0, le=MAX_TOP_LOGPROBS)
 

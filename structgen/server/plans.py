@@ -14,9 +14,9 @@ from structgen.compilers.tools.constraint import Tools
 from structgen.compilers.tools.formats import format_for
 from structgen.errors import ContextLengthExceededError, StructgenError
 from structgen.generation.interface import (
+    ModelCore,
     Multinomial,
     Options,
-    Prompter,
     PromptWriter,
     Request,
     ShowSchema,
@@ -57,6 +57,9 @@ def _options(body: Body) -> Options:
         "top_k": body.top_k if body.top_k > 0 else None,
         "min_p": body.min_p,
         "stop": body.stop,
+        "repair": body.repair,
+        "repetition_penalty": body.repetition_penalty,
+        "chat_template_kwargs": body.chat_template_kwargs if isinstance(body, ChatBody) else None,
     }
 
 
@@ -72,14 +75,14 @@ class Planner:
 
     def __init__(
         self,
-        prompter: Prompter,
+        core: ModelCore,
         compiler: Compiler,
         metrics: Metrics,
         show_schema: ShowSchema,
         dialect: Dialect | None,
     ) -> None:
-        self._prompter, self._compiler, self._metrics, self._shows = prompter, compiler, metrics, show_schema
-        self._dialect = dialect
+        self._core, self._prompter, self._compiler, self._metrics = core, core.prompter, compiler, metrics
+        self._shows, self._dialect = show_schema, dialect
 
     async def plan(self, body: Body) -> Plan:
         outputs = await asyncio.to_thread(
@@ -117,20 +120,24 @@ class Planner:
     def _request(
         self, prompt: Any, is_chat: bool, outputs: Outputs, guide: Guide | None, options: Options
     ) -> Request:
-        prompter = self._prompter
+        core, prompter = self._core, self._prompter
         if not is_chat:
             tokens = (
                 prompter.encode_plain(prompt)
                 if isinstance(prompt, str)
                 else PromptWriter(prompter).encode(prompt)
             )
-            return request_from(prompter, tokens, guide, options)
+            return request_from(core, tokens, guide, options)
+
+        def request_showing(shown: Constraint | None) -> Request:
+            writer = PromptWriter(prompter, shown, self._shows == "fields", options["chat_template_kwargs"])
+            return request_from(core, writer.encode(prompt), guide, options)
+
         shown = outputs.tools or (outputs.answer if self._shows else None)
         try:
-            tokens = PromptWriter(prompter, shown, only_fields=self._shows == "fields").encode(prompt)
-            return request_from(prompter, tokens, guide, options)
+            return request_showing(shown)
         except ContextLengthExceededError:
             if shown is None or outputs.tools:
                 raise
         # The client did not ask for the schema to be shown, and the mask enforces it anyway.
-        return request_from(prompter, PromptWriter(prompter).encode(prompt), guide, options)
+        return request_showing(None)

@@ -10,7 +10,7 @@ from typing import Any
 
 from structgen.compilers.interface import split_calls
 from structgen.compilers.tools.prose import ProseReader
-from structgen.generation.interface import Output
+from structgen.generation.interface import Output, forced_pointers
 from structgen.guides.interface import tokens_of
 from structgen.guides.vocabulary import Vocabulary
 from structgen.server.bodies import ChatBody
@@ -63,6 +63,7 @@ class Reply:
             "logprobs": None if self._plan.body.alternatives() is None else self._logprobs(output),
             "finish_reason": "tool_calls" if has_calls else reason,
             "closed_by_budget": output.finish_reason == "budget",
+            "forced": forced_pointers(output),
         }
 
     def _entry(self, token: int, logprob: float) -> dict[str, Any]:

@@ -18,7 +18,7 @@ import structgen
 from structgen import Regex
 from structgen.backends.transformers.packed import PackedForward
 from structgen.backends.transformers.pool import Slots
-from structgen.decoding import group, scheduler
+from structgen.decoding import group, jump_forward, scheduler
 from structgen.decoding.job import Job
 from structgen.decoding.job_queue import JobQueue
 from structgen.decoding.output import Output
@@ -36,7 +36,7 @@ STAGES_OF_A_JOB = [
     (structgen.Matcher, "fill_mask"),
     (TorchLogits, "best_token"),
     (Output, "take"),
-    (group, "forced_tokens"),
+    (jump_forward, "forced_tokens"),
     (Job, "stream"),
     (group.Group, "outputs"),
     (Job, "finish"),

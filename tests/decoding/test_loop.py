@@ -80,7 +80,7 @@ def test_greedy_equals_transformers_in_each_architecture(kind):
 @pytest.mark.parametrize("max_tokens", [60, 16])
 def test_greedy_equals_transformers_on_a_real_model(model, max_tokens):
     prompt = Call(model._core, PERSON, {}).request(ADA).prompt
-    [response] = model.respond(prompt, PERSON, max_tokens=max_tokens, jump_forward=False)
+    [response] = model.respond(prompt, PERSON, max_tokens=max_tokens, jump_forward=False, repair=False)
     assert response.token_ids == by_transformers(model, prompt, PERSON, max_tokens)
     assert response.finish_reason == ("stop" if max_tokens == 60 else "budget")
 

@@ -1,4 +1,4 @@
-"""The parts of the loop that other features build on: rewinding, the allowance, pointers and protocols."""
+"""The parts of the loop that other features build on: rewinding, the allowance, values and protocols."""
 
 import dataclasses
 import json
@@ -41,7 +41,7 @@ def run_to_the_end(group, forward):
 def test_a_sequence_that_is_rewound_goes_on_as_it_did(kind, length):
     core = tiny_model(kind)._core
     forward, request = core.forward("a test"), Call(core, PATTERN, {"max_tokens": 12}).request([1, 2, 3])
-    group = Group(request, core.prompter)
+    group = Group(request, core.prompter, forward)
     first = run_to_the_end(group, forward)
     group.sequences[0].rewind(length, forward)
     assert group.live and group.sequences[0].output.token_ids == first.token_ids[:length]
@@ -78,28 +78,19 @@ def output_for(constraint, **settings):
 
 
 @pytest.mark.parametrize("thought", ["", '<think>{"no": 1</think>\n'])
-def test_each_token_knows_its_json_pointer(thought):
+def test_each_value_knows_its_tokens(thought):
     schema, text = JsonSchema({}), '{"a/b": [17, {"c": "x,\\"y"}], "d": true}'
     output = output_for(Reasoning(schema) if thought else schema)
     for byte in (thought + text).encode():
         output.take(byte)
-    pointers = output.pointers()
-    assert set(pointers[: len(thought)]) <= {None}
+    spans = {span.pointer: span for span in output.values().closed}
     for part, pointer in [("17", "/a~1b/0"), ('"x,\\"y"', "/a~1b/1/c"), ("true", "/d")]:
-        start = len(thought) + text.index(part)
-        assert set(pointers[start : start + len(part)]) == {pointer}
+        span = spans[pointer]
+        assert output.values().text(span.start, span.end) == part
+        assert output.values().token_at(span.start) == len(thought) + text.index(part)
     output.rewind(len(thought) + text.index("17") + 1)
-    assert output.pointers() == pointers[: len(output.token_ids)]
-    assert output_for(Regex("a")).pointers() == []
-
-
-def test_a_stream_can_hold_back_the_value_that_is_open():
-    output, shown = output_for(JsonSchema({}), holds_open_value=True), [""]
-    for token in [*b'{"a": "xyz", "b": [120, 3]}', EOS]:
-        output.take(token)
-        shown.append(shown[-1] + output.settled_text(len(shown[-1])))
-    assert shown[-1] == output.text
-    assert not [text for text in shown if re.search(r'(: "[xyz]*|[0-9])$', text)]
+    assert [span.pointer for span in output.values().open] == ["", "/a~1b", "/a~1b/0"]
+    assert output_for(Regex("a")).values() is None
 
 
 @pytest.mark.parametrize("seed", seeds(30))

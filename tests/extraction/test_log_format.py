@@ -14,6 +14,7 @@ from structgen.extraction.journal import Format1Schema, Journal, digest
 from structgen.extraction.rows import Task
 
 KEYS = ["id", "value", "error", "finish_reason"]
+ADDED_IN_3 = {"forced": [], "rejected": None, "confidence": None}
 
 
 def extract(out, count, *, finish=True, value=None, **more_keys):
@@ -25,7 +26,8 @@ def extract(out, count, *, finish=True, value=None, **more_keys):
         if not journal.is_finished:
             for task in tasks:
                 record = {"id": task.id, "value": value or {"n": 7}, "error": None, "finish_reason": "stop"}
-                journal.add(digest(task[:2]), record | more_keys)
+                added = ADDED_IN_3 if 3 in log_format.KEYS_ADDED else {}
+                journal.add(digest(task[:2]), record | added | more_keys)
             if finish:
                 journal.finish()
     return journal.summary
@@ -45,7 +47,17 @@ def table_rows(path):
 def a_later_release():
     """Stands in for a release whose format adds the column "quote"."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(log_format.KEYS_ADDED, 3, {"quote": "unknown"})
+        patch.setitem(log_format.KEYS_ADDED, 4, {"quote": "unknown"})
+        yield
+
+
+@contextlib.contextmanager
+def the_release_of_format_2():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(log_format, "with_defaults", dict)
+        patch.setattr(
+            log_format, "KEYS_ADDED", {version: log_format.KEYS_ADDED[version] for version in (1, 2)}
+        )
         yield
 
 
@@ -54,8 +66,25 @@ def test_the_table_has_the_keys_of_a_record():
     assert list(structgen.Record(1).to_dict()) == log_format.record_keys(log_format.current_version())
 
 
-def test_the_bytes_of_format_2(tmp_path):
+def test_the_bytes_of_format_3(tmp_path):
     extract(tmp_path / "a.jsonl", 1)
+    assert (tmp_path / "a.jsonl").read_text() == (
+        '{"id": 1, "value": {"n": 7}, "error": null, "finish_reason": "stop", '
+        '"forced": [], "rejected": null, "confidence": null}\n'
+    )
+    assert '"version": 3' in (tmp_path / "a.jsonl.structgen").read_text()
+
+
+def test_an_older_record_that_the_budget_ended_is_named_as_a_whole(tmp_path):
+    with the_release_of_format_2():
+        extract(tmp_path / "a.parquet", 1, finish=False, finish_reason="budget")
+    assert extract(tmp_path / "a.parquet", 2).forced == 1
+    assert [row["forced"] for row in table_rows(tmp_path / "a.parquet")] == [[""], []]
+
+
+def test_the_bytes_of_format_2(tmp_path):
+    with the_release_of_format_2():
+        extract(tmp_path / "a.jsonl", 1)
     assert (tmp_path / "a.jsonl").read_text() == (
         '{"id": 1, "value": {"n": 7}, "error": null, "finish_reason": "stop"}\n'
     )
@@ -68,7 +97,8 @@ def test_the_bytes_of_format_2(tmp_path):
 @pytest.mark.parametrize("version", [1, 2])
 def test_an_older_log_keeps_its_records_and_gets_added_ones_with_the_column(tmp_path, version):
     out, log = tmp_path / "a.jsonl", tmp_path / "a.jsonl.structgen"
-    extract(out, 1)
+    with the_release_of_format_2():
+        extract(out, 1)
     log.write_text(log.read_text().replace('"version": 2', f'"version": {version}'))
     records_before, log_before = out.read_text(), log.read_text()
     with a_later_release():
@@ -83,7 +113,7 @@ def test_a_table_has_the_default_where_an_older_record_lacks_the_column(tmp_path
     with a_later_release():
         assert [extract(tmp_path / name, 2, quote="q").rows for _ in range(2)] == [2, 2]
     rows = table_rows(tmp_path / name)
-    assert list(rows[0]) == ["id", "n", "error", "finish_reason", "quote"]
+    assert list(rows[0]) == ["id", "n", "error", "finish_reason", "forced", "rejected", "quote"]
     assert [row["quote"] for row in rows] == ["unknown", "q"]
 
 
@@ -91,12 +121,12 @@ def test_a_value_s_key_does_not_overwrite_an_added_column(tmp_path):
     with a_later_release():
         extract(tmp_path / "a.csv", 1, value={"quote": "mine"})
     [row] = table_rows(tmp_path / "a.csv")
-    assert (row["value.quote"], row["quote"]) == ("mine", "unknown")
+    assert (row["quote"], row["structgen.quote"]) == ("mine", "unknown")
 
 
 @pytest.mark.parametrize(
     ("rows_before", "message"),
-    [(0, "is in format 3, and this release reads formats up to 2"), (1, "a later format, from line 2")],
+    [(0, "is in format 4, and this release reads formats up to 3"), (1, "a later format, from line 2")],
     ids=["begun", "continued"],
 )
 @pytest.mark.parametrize("name", ["a.jsonl", "a.csv"])

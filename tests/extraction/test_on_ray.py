@@ -42,7 +42,11 @@ def test_a_dataset_gains_the_records_of_one_machine(ray, quick_folder, expected)
     rows = ray.data.from_items(ROWS, override_num_blocks=4)
     found = structgen.extract_on_ray(quick_folder, rows, SCHEMA, workers=2).take_all()
     for row, given, record in zip(sorted(found, key=lambda row: row["id"]), ROWS, expected, strict=True):
-        assert row | {"value": json.loads(row["value"] or "null")} == given | record
+        decoded = {
+            name: json.loads(row.get(name) or "null")
+            for name in ("value", "forced", "rejected", "confidence")
+        }
+        assert row | decoded == given | record
 
 
 def test_the_manual_s_page(ray, quick_folder, monkeypatch, capsys):

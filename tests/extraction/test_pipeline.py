@@ -17,7 +17,7 @@ import pytest
 
 import structgen
 from structgen.cli.main import main
-from structgen.extraction import journal
+from structgen.extraction import journal, log_format
 from structgen.extraction.writers import WRITERS
 
 SCHEMA = {
@@ -65,6 +65,9 @@ def test_a_bad_row_gets_its_error_and_the_run_goes_on(quick_model):
         "value": {"flag": "checked"},
         "error": None,
         "finish_reason": "stop",
+        "forced": records[0].forced,
+        "rejected": None,
+        "confidence": None,
     }
 
 
@@ -102,12 +105,15 @@ def command(tmp_path, monkeypatch, quick_folder, quick_model, capsys):
 def test_the_command_writes_a_line_for_each_row_and_a_summary(command):
     status, said = command("out.jsonl", "--max-tokens", "13")
     records = [json.loads(line) for line in Path("out.jsonl").read_bytes().splitlines()]
-    assert [list(record) for record in records] == [["id", "value", "error", "finish_reason"]] * 12
+    keys = ["id", "value", "error", "finish_reason", "forced", "rejected", "confidence"]
+    assert [list(record) for record in records] == [keys] * 12
     assert [record["id"] for record in records] == [row["id"] for row in ROWS]
     closed = sum(record["finish_reason"] == "budget" for record in records)
+    forced = sum(bool(record["forced"]) for record in records)
     assert (status, said.splitlines()[-1]) == (
         0,
-        f"out.jsonl: 12 rows, 3 with an error, {closed} closed by the token budget",
+        f"out.jsonl: 12 rows, 3 with an error, {closed} closed by the token budget, "
+        f"{forced} with a value that structgen chose or cut",
     )
     assert closed and len({json.dumps(record["value"]) for record in records}) > 2
 
@@ -270,9 +276,9 @@ def test_a_log_of_format_1_resumes_and_a_later_one_is_refused(tmp_path):
             stored.resume({"schema": "new", "model": "m"}, iter([(1, "prompt", None)]), format_1)
         return stored.summary
 
-    assert resume(log) == structgen.Summary(rows=1, errors=0, closed_by_budget=1)
-    with pytest.raises(structgen.UsageError, match="format 3"):
-        resume(log.replace('"version": 1', '"version": 3'))
+    assert resume(log) == structgen.Summary(rows=1, errors=0, closed_by_budget=1, forced=1)
+    with pytest.raises(structgen.UsageError, match="format 4"):
+        resume(log.replace('"version": 1', '"version": 4'))
 
 
 def test_a_file_with_no_usable_row_is_refused_before_anything_is_written(command):
@@ -299,19 +305,29 @@ RECORDS = [
 
 def test_csv_keeps_formulas_as_text(tmp_path):
     with (tmp_path / "a.csv").open("wb") as file:
-        WRITERS[".csv"]()(lambda: RECORDS, file)
+        WRITERS[".csv"]()(lambda: map(log_format.with_defaults, RECORDS), file)
     with (tmp_path / "a.csv").open(encoding="utf-8", newline="") as file:
         assert list(csv.reader(file)) == [
-            ["id", "value.id", "value.+a", "value.b", "value.c", "error", "finish_reason"],
-            ["'=1", "-1", "'@SUM(A1)", '["x"]', '{"d": 1}', "", "stop"],
-            ["2", "", "", "", "", "'-", ""],
-            ["3", "2.5", "' =é\n1", "[]", "x", "", "budget"],
+            [
+                "id",
+                "value.id",
+                "value.+a",
+                "value.b",
+                "value.c",
+                "error",
+                "finish_reason",
+                "forced",
+                "rejected",
+            ],
+            ["'=1", "-1", "'@SUM(A1)", '["x"]', '{"d": 1}', "", "stop", "[]", ""],
+            ["2", "", "", "", "", "'-", "", "[]", ""],
+            ["3", "2.5", "' =é\n1", "[]", "x", "", "budget", '[""]', ""],
         ]
 
 
 def test_parquet_has_typed_columns(tmp_path):
     with (tmp_path / "a.parquet").open("wb") as file:
-        WRITERS[".parquet"]()(lambda: RECORDS, file)
+        WRITERS[".parquet"]()(lambda: map(log_format.with_defaults, RECORDS), file)
     assert pyarrow.parquet.read_table(tmp_path / "a.parquet").to_pydict() == {
         "id": ["=1", "2", "3"],
         "value.id": [-1.0, None, 2.5],
@@ -320,6 +336,8 @@ def test_parquet_has_typed_columns(tmp_path):
         "value.c": ['{"d": 1}', None, '"x"'],
         "error": [None, "-", None],
         "finish_reason": ["stop", None, "budget"],
+        "forced": [[], [], [""]],
+        "rejected": [None] * 3,
     }
 
 

@@ -48,10 +48,11 @@ def extract(output, out, count, answer=ORDER):
             constraint = pipeline.for_extraction(output)
             value = None if task.id == 2 else constraint._dumped(constraint._parse(answer), answer)
             error, reason = ("too long", None) if task.id == 2 else (None, "stop")
-            yield {"id": task.id, "value": value, "error": error, "finish_reason": reason}
+            yield structgen.Record(task.id, value, error, reason, value).to_dict()
 
     rows = [f"row {number}" for number in range(count)]
-    return to_file.run(work, "a model", rows, output, out, Template(None, "text"), {})
+    options = to_file.options_to_store({}, confidence=False)
+    return to_file.run(work, "a model", rows, output, out, Template(None, "text"), options)
 
 
 @pytest.fixture

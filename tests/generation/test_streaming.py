@@ -57,8 +57,8 @@ def test_a_response_converts_to_and_from_a_plain_dict(model):
     assert data["value"] == response.value.model_dump() and data["generated_length"] == len(data["logprobs"])
     assert structgen.Response.from_dict(data, Person) == response
     assert structgen.Response.from_dict(data).to_dict() == data
-    with pytest.raises(structgen.UsageError, match="format 2"):
-        structgen.Response.from_dict(data | {"version": 2})
+    with pytest.raises(structgen.UsageError, match="format 3"):
+        structgen.Response.from_dict(data | {"version": 3})
 
 
 def test_the_schema_is_shown_unless_that_is_turned_off(model):

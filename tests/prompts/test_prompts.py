@@ -1,6 +1,9 @@
 """What the model is shown, under chat templates of several kinds."""
 
 import copy
+import datetime
+import enum
+from typing import Literal
 
 import pydantic
 import pytest
@@ -110,3 +113,39 @@ def test_a_part_that_is_not_text_is_refused(quick_model, kind):
 def test_a_key_named_none_is_shown_like_any_other(with_template):
     schema = {"properties": {"none": {"type": "boolean"}}}
     assert '"none": {"type": "boolean"}' in shown(with_template(TURNS), "Hi", schema)
+
+
+class Colour(enum.Enum):
+    RED = "red"
+    BLUE = "blue"
+
+
+class Part(pydantic.BaseModel):
+    code: str = pydantic.Field(pattern="^[A-Z]{2}$")
+    parts: list["Part"]
+
+
+class Order(pydantic.BaseModel):
+    due: datetime.date | None = pydantic.Field(description="When to pay")
+    total: float
+    paid: bool
+    colour: Colour
+    trim: Colour | None
+    tags: list[Literal["gift", "rush"]]
+    part: Part
+
+
+def test_the_short_note_has_formats_and_choices_but_not_those_of_a_field_that_may_be_null(with_template):
+    assert shown(with_template(TURNS), "Hi", Order, show_schema="fields") == (
+        "[user]Answer in JSON with these keys: due (date; When to pay), total (number), "
+        "paid (true or false), colour (red or blue), trim, tags, part\n"
+        "Inside them: tags (gift or rush), code (matching ^[A-Z]{2}$)\n\nHi"
+    )
+
+
+def test_variables_reach_the_chat_template(with_template):
+    model = with_template(TURNS + "{% if enable_thinking is false %}[no thought]{% endif %}")
+    assert shown(model, "Hi", None) == "[user]Hi"
+    assert shown(model, "Hi", None, chat_template_kwargs={"enable_thinking": False}) == "[user]Hi[no thought]"
+    with pytest.raises(structgen.UsageError, match="is a dict"):
+        shown(model, "Hi", None, chat_template_kwargs="enable_thinking")

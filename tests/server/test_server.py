@@ -305,3 +305,44 @@ def test_on_sigterm_it_finishes_what_is_running(quick_folder):
         process.send_signal(signal.SIGTERM)
         assert len(text + "".join(chunk.choices[0].text for chunk in chunks)) == 400
         assert process.wait(60) == 0
+
+
+def test_a_reply_names_the_values_that_the_budget_cut(client):
+    roomy, tight = (
+        chat(client, method="parse", response_format=Person, max_tokens=most) for most in (60, 11)
+    )
+    assert "/name" not in roomy.choices[0].forced and "/year" in tight.choices[0].forced
+    schema = {"type": "json_schema", "json_schema": {"name": "p", "schema": Person.model_json_schema()}}
+    *_, last = chat(client, response_format=schema, max_tokens=11, stream=True)
+    assert "/year" in last.choices[0].forced
+
+
+def test_a_client_may_turn_repair_off(client):
+    class Sky(pydantic.BaseModel):
+        phone_number: str | None
+
+    messages = [{"role": "user", "content": "Extract the facts as JSON: It rained all afternoon."}]
+    repaired, plain = (
+        chat(client, messages, "parse", response_format=Sky, max_tokens=30, extra_body=body).choices[0]
+        for body in ({}, {"repair": False})
+    )
+    assert repaired.message.parsed.phone_number is None and repaired.forced == ["/phone_number"]
+    assert plain.message.parsed.phone_number is not None
+
+
+def test_the_penalty_changes_free_text_and_is_refused_for_tools(client):
+    texts = [
+        chat(client, STORY, max_tokens=30, extra_body={"repetition_penalty": penalty})
+        .choices[0]
+        .message.content
+        for penalty in (1, 5)
+    ]
+    assert texts[0] != texts[1]
+    with pytest.raises(openai.BadRequestError, match="repetition_penalty"):
+        chat(client, tools=[openai.pydantic_function_tool(Weather)], extra_body={"repetition_penalty": 2})
+
+
+def test_a_client_may_set_the_template_s_variables_but_not_the_template(client):
+    assert chat(client, max_tokens=2, extra_body={"chat_template_kwargs": {"enable_thinking": False}}).choices
+    with pytest.raises(openai.BadRequestError, match="can't set chat_template"):
+        chat(client, extra_body={"chat_template_kwargs": {"chat_template": "{{ 1 }}"}})

@@ -43,12 +43,12 @@ def describe(adapter: pydantic.TypeAdapter[Any]) -> dict[str, Any]:
     return as_json_data(adapter.json_schema(schema_generator=Describer))
 
 
-def parser(adapter: pydantic.TypeAdapter[Any]) -> Callable[[str], Any]:
-    """Returns a function that turns an output's text into its validated value."""
+def parser(adapter: pydantic.TypeAdapter[Any]) -> Callable[[str, Any], Any]:
+    """Returns a function that turns an output's text, and the validators' context, into its value."""
     digits, overwrites = DigitKeeper(adapter.core_schema), OverwriteCheck(adapter.core_schema)
 
-    def parse(text: str) -> Any:
-        value = adapter.validate_json(digits.quoted(text))
+    def parse(text: str, context: Any) -> Any:
+        value = adapter.validate_json(digits.quoted(text), context=context)
         overwrites.check(text)
         return value
 

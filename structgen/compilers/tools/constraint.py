@@ -194,9 +194,10 @@ class Tools(Constraint):
             "calls": [{"name": name, "arguments": json.loads(part)} for name, part in calls],
         }
 
-    def _parse(self, text: str) -> ToolReply:
+    def _parse(self, text: str, context: Any = None) -> ToolReply:
         prose, calls = self._pieces(text)
-        return ToolReply(prose, [ToolCall(name, self._tools[name].parse(part)) for name, part in calls])
+        parsed = [ToolCall(name, self._tools[name].parse(part, context)) for name, part in calls]
+        return ToolReply(prose, parsed)
 
     def __repr__(self) -> str:
         return f"Tools({list(self._tools)!r}, {self._choice!r})"

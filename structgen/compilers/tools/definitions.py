@@ -32,9 +32,9 @@ class Tool:
     arguments: JsonSchema
     is_function: bool = False
 
-    def parse(self, text: str) -> Any:
+    def parse(self, text: str, context: Any = None) -> Any:
         """The validated arguments of a call. For a function, they are a dict of keyword arguments."""
-        value = self.arguments._parse(text)
+        value = self.arguments._parse(text, context)
         if not self.is_function:
             return value
         return {field.alias: getattr(value, name) for name, field in type(value).model_fields.items()}
