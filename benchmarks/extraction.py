@@ -14,7 +14,7 @@ import xgrammar
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import structgen
-from structgen.decoding import group, torch_logits
+from structgen.decoding import jump_forward, torch_logits
 from structgen.extraction.rows import Template
 from structgen.generation.call import Call
 from structgen.guides.matcher import Matcher
@@ -80,11 +80,11 @@ def main():
         (Matcher, "fill_mask"),
         (Matcher, "advance"),
         (torch_logits, "apply_mask"),
-        (group, "forced_tokens"),
+        (jump_forward, "forced_tokens"),
     ]:
         timed(owner, name, totals, "constraint")
     sides = {
-        "structgen": lambda: model.batch(prompts, constraint, max_tokens=arguments.max_tokens),
+        "structgen": lambda: model.batch(prompts, constraint, max_tokens=arguments.max_tokens, repair=False),
         "generate + XGrammar": lambda: [
             *with_xgrammar(
                 weights,
