@@ -87,6 +87,7 @@ def misspelled(rng, value):
 
 
 @pytest.mark.parametrize("seed", seeds(24))
+@pytest.mark.filterwarnings("ignore::structgen.BudgetWarning")
 def test_that_holds_for_an_unsure_model_whose_outputs_stay_valid_and_stream_alike(seed):
     rng = random.Random(seed)
     schema, value = random_case(rng)
