@@ -9,9 +9,9 @@ import collections
 import json
 from pathlib import Path
 
+import generate_peers
 import made_up
 import torch
-from extraction import with_xgrammar
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import structgen
@@ -60,10 +60,15 @@ def results_of(side, model, weights, tokenizer, rows, max_tokens, instruction):
     if side == "xgrammar":
         call = pipeline.call_for(model, output, options)
         prompts = [call.request(task.prompt).prompt for task in Template(instruction, "text").tasks(rows)]
-        values = with_xgrammar(
-            weights, tokenizer, rows[0]["schema"], prompts, BATCH_SIZE, max_tokens, "spaced"
-        )
-        return [(value, {}, []) for value in values]
+        grammar = generate_peers.compiled(weights, tokenizer, rows[0]["schema"], "spaced")
+        batches = [prompts[start : start + BATCH_SIZE] for start in range(0, len(prompts), BATCH_SIZE)]
+        return [
+            (generate_peers.value_of(text), {}, [])
+            for batch in batches
+            for text in generate_peers.generate(weights, tokenizer, batch, max_tokens, grammar)
+        ]
+    # Drafts change no value, but they would make the count of passes depend on the machine's speed.
+    options = options | {"drafts": False}
     records = structgen.extract(
         model, rows, output, instruction=instruction, max_tokens=max_tokens, confidence=True, **options
     )

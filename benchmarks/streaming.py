@@ -35,7 +35,8 @@ class Order(pydantic.BaseModel):
 class Reciter:
     """A tokenizer of single bytes, and a model that recites one text. Its past is a count of tokens."""
 
-    chat_template, start_token, prompt_tokens_per_step = "", None, None
+    chat_template, start_token = "", None
+    prompt_tokens_per_step, can_rewind, prefixes = None, False, None
 
     def __init__(self, text):
         self._tokens, self._rows = [*text.encode(), END], list(map(TorchLogits, torch.eye(END + 1)))
@@ -47,9 +48,6 @@ class Reciter:
         [feed] = feeds
         count = (feed.past or 0) + len(feed.tokens)
         return [FeedResult([self._rows[self._tokens[count - feed.prompt_length]]], count)]
-
-    def forget_prefixes(self):
-        pass
 
 
 def seconds_to_stream(output, text):

@@ -27,7 +27,8 @@ class Script:
     `answers` maps texts to their weights, or is a function from the prompt to such a map.
     """
 
-    chat_template, start_token, prompt_tokens_per_step = "", None, None
+    chat_template, start_token = "", None
+    prompt_tokens_per_step, can_rewind, prefixes = None, True, None
 
     def __init__(self, answers):
         self.vocabulary = vocabulary_with(" null")
@@ -63,9 +64,6 @@ class Script:
 
     def rewind(self, past, length):
         return past[:length]
-
-    def forget_prefixes(self):
-        pass
 
 
 def scripted_model(answers):

@@ -15,7 +15,7 @@ from typing import Any
 import torch
 import transformers
 
-from structgen.backends.transformers.packed import forward_for
+from structgen.backends.transformers.choice import forward_for
 from structgen.decoding.forward import Feed
 
 PADDING = 64
@@ -26,7 +26,7 @@ class Network:
     def __init__(self, name):
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(name)
         self.model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32).eval()
-        self._forward, self._pasts = forward_for(self.model), {}
+        self._forward, self._pasts = forward_for(self.model, 1, 0), {}
 
     def logits(self, sequences):
         """Padded with columns that would win every choice."""

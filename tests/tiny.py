@@ -9,11 +9,25 @@ import structgen
 PIECES = ["<eos>", "a", "b", "c", "ab", "bc", "abc", "Ã", "©"]  # the last two are the bytes of "é"
 _SIZES = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
 _GROUPED = _SIZES | {"num_key_value_heads": 1, "head_dim": 8, "max_position_embeddings": 2048}
+_LONG_ROPE = {
+    "rope_type": "longrope",
+    "short_factor": [1.0] * 4,
+    "long_factor": [5.0] * 4,
+    "factor": 4.0,
+}
+_LLAMA_4 = {"attention_chunk_size": 5, "floor_scale": 3, "attn_scale": 1.0, "no_rope_layers": [1, 0]}
+_LLAMA_4 |= {"intermediate_size_mlp": 16, "num_local_experts": 2}
+_LINEAR = {f"linear_{part}_head_dim": 4 for part in ("key", "value")}
+_LINEAR |= {f"linear_num_{part}_heads": 2 for part in ("key", "value")}
 CONFIGS = {
     "llama": _GROUPED,
     "mistral": _GROUPED | {"sliding_window": 4},
     "gemma3_text": _GROUPED | {"sliding_window": 4, "layer_types": ["sliding_attention", "full_attention"]},
     "qwen2": _GROUPED,
+    "phi3": _GROUPED | {"original_max_position_embeddings": 12, "rope_parameters": _LONG_ROPE},
+    "llama4_text": _GROUPED | _LLAMA_4,
+    "qwen3_5_text": _GROUPED | _LINEAR | {"layer_types": ["linear_attention", "full_attention"]},
+    "lfm2": _GROUPED | {"layer_types": ["conv", "full_attention"], "block_multiple_of": 8},
     "gpt2": {"n_embd": 16, "n_layer": 2, "n_head": 2},
     "bloom": {"hidden_size": 16, "n_layer": 2, "n_head": 2},
     "mamba": {"hidden_size": 16, "num_hidden_layers": 2},

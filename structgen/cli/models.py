@@ -5,10 +5,12 @@ from __future__ import annotations
 import argparse
 from typing import Any
 
+from structgen.errors import UsageError
 from structgen.generation.interface import BACKEND_NAMES, DEFAULT_MODEL, Options
 
 # Each value of --show-schema stands for a value of the option `show_schema`.
 SHOWN: dict[str, Any] = {"fields": "fields", "full": True, "none": False}
+DTYPES = ("float32", "bfloat16", "float16")
 
 
 def count(text: str) -> int:
@@ -25,6 +27,11 @@ def add_flags(parser: argparse.ArgumentParser, shown: str, backends: Any = "stor
     if backends:
         group.add_argument("--backend", choices=BACKEND_NAMES, action=backends, help="default: transformers")
     group.add_argument("--batch-size", metavar="N", type=count, help="how many sequences run at once")
+    group.add_argument("--device", metavar="D", help="cpu, cuda, cuda:1 or mps; default: the best there is")
+    group.add_argument("--dtype", choices=DTYPES, help="default: float32 on a CPU, else the model's own")
+    group.add_argument(
+        "--no-prefix-cache", action="store_true", help="keep nothing of a prompt once its answer is done"
+    )
     group.add_argument(
         "--show-schema",
         choices=list(SHOWN),
@@ -47,8 +54,14 @@ def add_template(parser: argparse.ArgumentParser) -> None:
 
 
 def load_options(arguments: argparse.Namespace, backend: str | None) -> dict[str, Any]:
-    given = {"backend": backend, "batch_size": arguments.batch_size}
-    return {name: value for name, value in given.items() if value}
+    given = {"backend": backend, "batch_size": arguments.batch_size, "dtype": arguments.dtype}
+    if backend in (None, "transformers"):
+        given |= {"device": arguments.device, "prefix_cache_bytes": 0 if arguments.no_prefix_cache else None}
+    elif arguments.device or arguments.no_prefix_cache:
+        raise UsageError(
+            f"--device and --no-prefix-cache are for transformers. {backend} sees to both itself."
+        )
+    return {name: value for name, value in given.items() if value is not None}
 
 
 def call_options(arguments: argparse.Namespace) -> Options:

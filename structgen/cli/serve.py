@@ -67,7 +67,7 @@ def run(arguments: argparse.Namespace) -> tuple[int, None]:
                 "structgen: warning: other machines can reach this server, and it has no --api-key",
                 file=sys.stderr,
             )
-        model = structgen.load(arguments.model, batch_size=arguments.batch_size)
+        model = structgen.load(arguments.model, **models.load_options(arguments, None))
         app = create_app(
             model,
             arguments.model,

@@ -9,12 +9,11 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from structgen.decoding.output import Choices, Miss, Output
+from structgen.decoding.output import REPAIR_TOP_TOKENS, Choices, Miss, Output
 from structgen.decoding.values import Span
 
 # The mask has collapsed a choice if it leaves less than this share of the model's probability.
 _COLLAPSED = math.log(0.2)
-_TOKENS_SEEN = 32
 _AFTER_A_VALUE = (",", "}", "]")
 
 
@@ -62,7 +61,7 @@ def after_a_bracket(output: Output, choices: Choices, texts: Sequence[bytes | No
     miss = choices.miss
     if miss is None or miss.allowed > _COLLAPSED or not miss.wish.isspace():
         return choices
-    likeliest = (token for token, score in choices.allowed.top(_TOKENS_SEEN) if score > -math.inf)
+    likeliest = (token for token, score in choices.allowed.top(REPAIR_TOP_TOKENS) if score > -math.inf)
     closers = [token for token in likeliest if (texts[token] or b"").startswith((b"}", b"]"))]
     return output.choices_without(choices, closers)
 

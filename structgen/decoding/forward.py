@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from structgen.decoding.logits import Logits
+from structgen.decoding.views import Question, Views
 
 
 class Feed(NamedTuple):
@@ -19,6 +20,9 @@ class Feed(NamedTuple):
     prompt_length: int
     # The number of last positions to return logits for. It is 0 for an early part of a prompt.
     wanted: int
+    # This says what the loop will ask of the first wanted rows. It fills their masks, so a backend does well
+    # to call it while its device is busy. A backend may also ignore it.
+    questions: Callable[[], list[Question]] = list
 
 
 class FeedResult(NamedTuple):
@@ -26,22 +30,45 @@ class FeedResult(NamedTuple):
 
     rows: Sequence[Logits]
     past: Any
+    # The answers to the feed's questions. The loop works out those that are missing, a row at a time.
+    answers: Sequence[Views[Logits]] = ()
+
+
+class PrefixCache(Protocol):
+    """Keeps the model's work on the beginnings of sequences, so that later requests can share it."""
+
+    def drop_if_stale(self, was_idle: bool) -> None:
+        """Forgets all if the model has changed. It looks closer after a pause, when a change is likely."""
+
+    def extend(self, past: Any, prompt: Sequence[int]) -> tuple[Any, int]:
+        """The longest known past that goes on from this one, and its length. It omits the last token."""
+
+    def keep(self, past: Any) -> None:
+        """Takes the past of a sequence that has ended."""
+
+    def trim(self) -> None:
+        """Gives back the memory that is beyond the cache's bound. No sequence is running."""
 
 
 class Forward(Protocol):
     """Computes next-token logits for sequences that grow."""
 
-    # The allowance of prompt tokens for one step, or None if each prompt must be fed whole.
-    prompt_tokens_per_step: int | None
+    @property
+    def prompt_tokens_per_step(self) -> int | None:
+        """The allowance of prompt tokens for one step, or None if each prompt must be fed whole."""
+
+    @property
+    def can_rewind(self) -> bool:
+        """Drafts need this, since a wrong guess has to be taken back."""
+
+    @property
+    def prefixes(self) -> PrefixCache | None: ...
 
     def run(self, feeds: Sequence[Feed]) -> list[FeedResult]:
         """A result for each feed. If it raises, the pasts of the feeds must still be usable."""
 
     def rewind(self, past: Any, length: int) -> Any:
         """The past of the first `length` tokens, or None if the sequence must be fed again from its start."""
-
-    def forget_prefixes(self) -> None:
-        """From now on, no new sequence may reuse what was computed for an earlier one."""
 
 
 def run_together(forward: Forward, feeds: Sequence[Sequence[Feed]]) -> list[list[FeedResult]]:

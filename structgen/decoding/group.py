@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from structgen.decoding.beam_search import next_beams
+from structgen.decoding.drafts.guesser import Guesser, Guessers
+from structgen.decoding.draws import Draws, draws_for
 from structgen.decoding.forward import Feed, FeedResult, Forward
 from structgen.decoding.jump_forward import look_ahead
 from structgen.decoding.output import Choices, Output
 from structgen.decoding.request import Request
 from structgen.decoding.sample import Sample
-from structgen.decoding.samplers import Multinomial
 from structgen.decoding.sequence import Sequence
 from structgen.prompts.prompter import Prompter
 
@@ -21,18 +20,24 @@ class Group:
     Each step calls `feeds`, runs them through the model, and gives the results to `advance`.
     """
 
-    def __init__(self, request: Request, prompter: Prompter, forward: Forward) -> None:
-        self.request, self._prompter, self._forward = request, prompter, forward
-        self._ends = prompter.vocabulary.eos_token_ids
-        first = Sequence(Output(request, prompter.vocabulary), self._ends)
+    def __init__(
+        self, request: Request, prompter: Prompter, forward: Forward, guessers: Guessers | None = None
+    ) -> None:
+        """Without `guessers`, its samples make no drafts."""
+        self.request, self._prompter, self._guessers = request, prompter, guessers
+        self._draws = draws_for(request.sampler, request.n)
+        first = Sequence(Output(request, prompter.vocabulary), forward)
         # These are the first sequence or the beams. There are none once there are samples.
         self._sequences = [first]
         self._samples: list[Sample] = []
         self._feeding: list[tuple[Sequence, Feed]] = []
-        if request.tokens_to_score is None:
-            look_ahead(first, prompter)
-        else:
+        if request.tokens_to_score is not None:
             first.ahead = list(request.tokens_to_score)
+            return
+        look_ahead(first, prompter)
+        # A single sample need not wait for the prompt, and so its first pass can check a draft.
+        if request.n == 1 and not request.beams:
+            self._fork_samples()
 
     @property
     def sequences(self) -> list[Sequence]:
@@ -40,40 +45,59 @@ class Group:
 
     @property
     def live(self) -> list[Sequence]:
-        unfinished = [sequence for sequence in self._sequences if not sequence.output.finish_reason]
-        return unfinished + [sequence for sample in self._samples for sequence in sample.live]
+        return [sequence for sequence, _ in self._live_with_draws()]
+
+    def _live_with_draws(self) -> list[tuple[Sequence, list[Draws]]]:
+        live = [(sequence, self._draws) for sequence in self._sequences if not sequence.output.finish_reason]
+        for sample in self._samples:
+            live += [(sequence, [sample.draws] if sample.draws else []) for sequence in sample.live]
+        return live
+
+    @property
+    def guessing(self) -> list[tuple[Sequence, Guesser]]:
+        """The sequences that may have a draft in this step."""
+        return [
+            (sample.sequence, sample.guesser)
+            for sample in self._samples
+            if sample.guesser and sample.live and not sample.is_searching
+        ]
 
     def feeds(self, allowance: int | None = None) -> list[Feed]:
         """What to feed in this step. A sequence reads at most `allowance` tokens of the prompt."""
-        self._feeding = [(sequence, feed) for sequence in self.live if (feed := sequence.feed(allowance))]
+        self._feeding = [
+            (sequence, feed)
+            for sequence, draws in self._live_with_draws()
+            if (feed := sequence.feed(allowance, draws))
+        ]
         return [feed for _, feed in self._feeding]
 
     def advance(self, results: list[FeedResult]) -> None:
         """Takes the results of the last `feeds`, and lets each sequence that got logits choose a token."""
         feeding, self._feeding = self._feeding, []
-        choosing = {
-            sequence: None if sequence.output.finish_reason else sequence.output.mask_logits(fed.rows[-1])
-            for (sequence, feed), fed in zip(feeding, results, strict=True)
-            if sequence.absorb(feed, fed)
-        }
+        choosing: dict[Sequence, Choices | None] = {}
+        for (sequence, feed), fed in zip(feeding, results, strict=True):
+            choices = sequence.absorb(feed, fed)
+            if feed.wanted and self.request.tokens_to_score is None:
+                choosing[sequence] = choices
         if choosing and (beams := self.request.beams):
             finished = [sequence for sequence in self._sequences if sequence.output.finish_reason]
             live = [(sequence, choices) for sequence, choices in choosing.items() if choices]
-            self._sequences = next_beams(live, finished, beams, self.request.n, len(self._ends))
+            end_count = len(self._prompter.vocabulary.eos_token_ids)
+            self._sequences = next_beams(live, finished, beams, self.request.n, end_count)
             return
         if choosing and self._sequences:
-            choosing = self._fork_samples(choosing[self._sequences[0]])
+            first_choices = choosing[self._sequences[0]]
+            self._fork_samples()
+            choosing = dict.fromkeys(self.sequences, first_choices)
         for sample in self._samples:
             sample.advance(choosing)
 
-    def _fork_samples(self, choices: Choices | None) -> dict[Sequence, Choices | None]:
-        sampler, count = self.request.sampler, self.request.n
-        generators: list[np.random.Generator | None] = [None] * count
-        if isinstance(sampler, Multinomial):
-            generators = list(np.random.default_rng(sampler.seed).spawn(count))
+    def _fork_samples(self) -> None:
         first = self._sequences.pop()
-        self._samples = [Sample(first.fork(), self._prompter, self._forward, rng) for rng in generators]
-        return dict.fromkeys(self.sequences, choices)
+        for number in range(self.request.n):
+            draws = self._draws[number] if self._draws else None
+            guesser = self._guessers.guesser_for(self.request) if self._guessers else None
+            self._samples.append(Sample(first.fork(), self._prompter, draws, guesser))
 
     def outputs(self) -> list[Output]:
         """The `n` samples, or the best beams in order."""

@@ -16,8 +16,9 @@ from structgen.guides.matcher import Matcher
 class Logits(Protocol):
     """A score for each token. No method changes the row. `torch_logits.py` implements this for torch."""
 
-    # The array or tensor itself.
-    values: Any
+    @property
+    def values(self) -> Any:
+        """The array or tensor itself."""
 
     def masked(self, mask: NDArray[np.int32]) -> Logits:
         """A copy in which each token that the mask forbids has minus infinity."""

@@ -12,7 +12,7 @@ import math
 from typing import NamedTuple
 
 from structgen.compilers.json_cursor import pointer_of
-from structgen.decoding.output import Choices, Output
+from structgen.decoding.output import Choices, Output, null_tokens
 from structgen.decoding.samplers import Greedy
 from structgen.decoding.source import Source
 from structgen.decoding.values import Span, ValueTracker
@@ -58,8 +58,7 @@ class NullRule:
     """Remembers how likely null was at the start of each of one sample's values, until it is judged."""
 
     def __init__(self, vocabulary: Vocabulary, source: Source) -> None:
-        ids = tokens_of(vocabulary).ids
-        self._tokens, self._source = [ids[text] for text in (b" null", b"null") if text in ids], source
+        self._tokens, self._source = null_tokens(tokens_of(vocabulary)), source
         # The keys are the indexes of the values' first tokens.
         self._nulls: dict[int, Null] = {}
         self._has_chosen_null = False

@@ -13,19 +13,26 @@ from structgen.compilers.interface import outline_of
 from structgen.compilers.reasoning import answer_of
 from structgen.compilers.schema.outline import Outline
 from structgen.decoding.logits import Logits
-from structgen.decoding.request import Request
+from structgen.decoding.request import BEST_END, Request
 from structgen.decoding.samplers import Multinomial
 from structgen.decoding.text import OutputText
 from structgen.decoding.values import ValueTracker
+from structgen.decoding.views import Question, View, Views
 from structgen.errors import ModelError
 from structgen.guides.interface import constraint_of, matcher_within, tokens_of, without_budget
 from structgen.guides.matcher import refused_own_token
+from structgen.guides.token_table import TokenTable
 from structgen.guides.vocabulary import Vocabulary
 
 # "stop": the model ended the output, or it wrote a stop string.
 # "budget": the output is complete and valid, but the budget overruled the model on the way.
 # "length": `max_tokens` cut off free text.
 FinishReason: TypeAlias = Literal["stop", "budget", "length"]
+
+# Equal best logits are common in half precision, and the first of them must be among the tokens seen.
+_TOP_TOKENS = 8
+# Repair looks at no more of a place's best tokens than this.
+REPAIR_TOP_TOKENS = 32
 
 
 class Miss(NamedTuple):
@@ -38,17 +45,13 @@ class Miss(NamedTuple):
 
 
 class Choices(NamedTuple):
-    """The scores of the next token. They are log-probabilities if the request needs those."""
+    """The log-probabilities of the next token, in each of the `Views`."""
 
-    # The model's own scores.
     raw: Logits
-    # The scores under the constraint alone, whatever the budget.
     allowed: Logits
-    # The scores under the mask, which also keeps the budget.
     constrained: Logits
-    # The scores under the mask, the repetition penalty and the sampler's settings.
     sampled: Logits
-    # The same without the budget, if this is a place where it may overrule the model for the first time.
+    # This is None except at a place where the budget may overrule the model for the first time.
     unbudgeted: Logits | None
     miss: Miss | None
 
@@ -58,6 +61,7 @@ class Output:
 
     def __init__(self, request: Request, vocabulary: Vocabulary) -> None:
         self.request, self._vocabulary, self._table = request, vocabulary, tokens_of(vocabulary)
+        self.ends = self._table.ends
         self.matcher = matcher_within(request.guide, request.max_tokens) if request.guide else None
         # The tokens include the end token. The lists after them are filled if the request needs them.
         self.token_ids: list[int] = []
@@ -86,49 +90,62 @@ class Output:
         self._tracker: ValueTracker | None = None
         self._outline: Outline | None = None
 
-    def mask_logits(self, logits: Logits, is_decided: bool = False) -> Choices:
-        """Masks the model's logits for the next token. `is_decided` says that the token is known."""
-        masked = unbudgeted = logits
+    def question(self, token: int | None, uniforms: Sequence[float]) -> Question:
+        """What the loop will look up in the next token's logits. `token` is the one that is expected."""
+        request, tokens = self.request, [] if token is None else [token]
+        if token == BEST_END:
+            tokens = list(self.ends)
+        top = max(request.alternatives, (request.beams or 0) * (1 + len(self.ends)), _TOP_TOKENS)
+        if request.repairs:
+            top, tokens = max(top, REPAIR_TOP_TOKENS), tokens + null_tokens(self._table)
+        return Question(self._views(), top, tokens, uniforms)
+
+    def _views(self) -> Views[View]:
+        raw = allowed = budgeted = View()
         if self.matcher:
-            start = time.perf_counter()
-            mask = self._vocabulary.new_mask()
-            is_narrowed = self.matcher.fill_mask(mask)
-            masked = unbudgeted = logits.masked(mask)
-            if is_narrowed:
-                without_budget(self.matcher).fill_mask(mask)
-                unbudgeted = logits.masked(mask)
+            start, mask = time.perf_counter(), self._vocabulary.new_mask()
+            allowed = budgeted = View(mask)
+            if self.matcher.fill_mask(mask):
+                allowed = View(self._vocabulary.new_mask())
+                without_budget(self.matcher).fill_mask(allowed.mask)
             self.mask_seconds += time.perf_counter() - start
-        may_overrule = unbudgeted is not masked and self.overruled_at is None and not is_decided
-        masked = self._held_to_min_tokens(masked)
-        if not math.isfinite(masked.best_score()):
-            raise ModelError("the model gave no finite logit for any allowed token. Try a wider dtype.")
-        normalizes = self.request.needs_logprobs
-        constrained = masked.normalized() if normalizes else masked
-        allowed = unbudgeted.normalized() if normalizes and unbudgeted is not masked else unbudgeted
-        return Choices(
-            logits.normalized() if normalizes else logits,
-            constrained if unbudgeted is masked else allowed,
-            constrained,
-            self._sampled(masked, constrained),
-            self._sampled(self._held_to_min_tokens(unbudgeted)) if may_overrule else None,
-            self._miss(logits, unbudgeted) if self._is_json else None,
-        )
+        constrained = self._held_to_min_tokens(budgeted)
+        sampled = self._sampled(constrained)
+        unbudgeted = sampled if allowed is budgeted else self._sampled(self._held_to_min_tokens(allowed))
+        return Views(raw, allowed, constrained, sampled, unbudgeted)
 
-    def _held_to_min_tokens(self, masked: Logits) -> Logits:
+    def _held_to_min_tokens(self, view: View) -> View:
         if len(self.token_ids) >= self.request.min_tokens:
-            return masked
+            return view
+        going_on = ~self._table.end_mask if view.mask is None else view.mask & ~self._table.end_mask
         # An output that can only end may do so before `min_tokens`.
-        going_on = masked.without(self._table.ends)
-        return going_on if going_on.best_score() > -math.inf else masked
+        return View(going_on) if going_on.any() else view
 
-    def _sampled(self, masked: Logits, normalized: Logits | None = None) -> Logits:
-        """The scores to choose by. `normalized` spares the work of normalizing `masked` again."""
+    def _sampled(self, view: View) -> View:
         request = self.request
         if request.repetition_penalty != 1 and (repeats := self._penalized_tokens()):
-            masked, normalized = masked.penalized(repeats, request.repetition_penalty), None
-        if isinstance(request.sampler, Multinomial):
-            return masked.sampled(request.sampler)
-        return normalized or masked.normalized()
+            view = view._replace(penalized=repeats, penalty=request.repetition_penalty)
+        return view._replace(sampler=request.sampler) if isinstance(request.sampler, Multinomial) else view
+
+    def mask_logits(
+        self, logits: Logits, views: Views[Logits] | None = None, is_decided: bool = False
+    ) -> Choices:
+        """The scores of the next token. `is_decided` says that the token is known.
+
+        `views` is the answer to this place's `question`, if the backend has worked it out.
+        """
+        views = views or self._views().map(lambda view: view.of(logits))
+        if not math.isfinite(views.constrained.best_score()):
+            raise ModelError("the model gave no finite logit for any allowed token. Try a wider dtype.")
+        may_overrule = views.unbudgeted is not views.sampled and self.overruled_at is None and not is_decided
+        return Choices(
+            views.raw,
+            views.allowed,
+            views.constrained,
+            views.sampled,
+            views.unbudgeted if may_overrule else None,
+            self._miss(views.raw, views.allowed) if self._is_json else None,
+        )
 
     def _penalized_tokens(self) -> list[int]:
         """In JSON, only the words of string values are penalized, and only inside a string value."""
@@ -137,12 +154,12 @@ class Output:
             return list(set(self.token_ids))
         return list({self.token_ids[at] for at in tracker.string_tokens}) if tracker.is_in_string else []
 
-    def _miss(self, logits: Logits, masked: Logits) -> Miss | None:
-        wish = logits.best_token()
+    def _miss(self, raw: Logits, masked: Logits) -> Miss | None:
+        wish = raw.best_token()
         if masked.score_of(wish) > -math.inf:
             return None
         best = masked.best_token()
-        allowed = logits.normalized().score_of(best) - masked.normalized().score_of(best)
+        allowed = raw.score_of(best) - masked.score_of(best)
         text = self._table.texts[wish] if wish < len(self._table.texts) else None
         return Miss((text or b"").decode(errors="replace"), allowed)
 
@@ -265,6 +282,10 @@ class Output:
         for index in range(len(self._tracker.token_ends), len(self.token_ids)):
             self._tracker.read(self._text.of_token(index), self.token_ids[index] in self._table.ends)
         return self._tracker
+
+
+def null_tokens(table: TokenTable) -> list[int]:
+    return [table.ids[text] for text in (b" null", b"null") if text in table.ids]
 
 
 def _is_overruled(choices: Choices) -> bool:

@@ -10,7 +10,6 @@ from collections import abc
 
 from structgen.decoding import loops
 from structgen.decoding.collapse import after_a_bracket, has_collapsed
-from structgen.decoding.forward import Forward
 from structgen.decoding.nulls import NullRule, without_the_member
 from structgen.decoding.output import Choices, Output
 from structgen.decoding.sequence import Sequence
@@ -29,8 +28,8 @@ _CLOSERS = {"array": ["]"], "string": ['"'], "number": ["}", "]", ",", ""]}
 class Repairer:
     """Watches one sample. While it searches for a value, the search's sequences run in the sample's place."""
 
-    def __init__(self, prompt: abc.Sequence[int], prompter: Prompter, forward: Forward) -> None:
-        self._prompter, self._forward = prompter, forward
+    def __init__(self, prompt: abc.Sequence[int], prompter: Prompter) -> None:
+        self._prompter = prompter
         self._source = Source(prompt, prompter.vocabulary)
         self._nulls, self._repeats = NullRule(prompter.vocabulary, self._source), loops.Repeats()
         # The tokens before the first index have been looked at. No search may start before the second.
@@ -67,7 +66,7 @@ class Repairer:
             if output.overruled_at is None and self._has_a_choice(span) and has_collapsed(output, span):
                 self._searched = span.first_token + 1
                 self._restart(span.first_token)
-                self.search = ValueSearch(sequence, span, self._prompter, self._forward, self._source)
+                self.search = ValueSearch(sequence, span, self._prompter, self._source)
                 return
         if self._drop_guess(sequence, tracker, recent) or self._end_loop(sequence, tracker):
             return
@@ -116,7 +115,7 @@ class Repairer:
         """Puts these tokens in the place of all from the index `first` on, and notes the value's pointer."""
         output = sequence.output
         was_overruled = output.overruled_at is not None
-        if choices := sequence.rewind(first, self._forward):
+        if choices := sequence.rewind(first):
             output.take(tokens[0], choices)
         sequence.ahead = tokens[1:] if choices else tokens
         if pointer is not None:

@@ -34,6 +34,10 @@ class Request:
     # Whether to mend the values of a JSON answer while it is written, as `repair.py` does.
     repairs: bool = False
     repetition_penalty: float = 1.0
+    drafts: bool = True
+    # Whether its drafts may learn from other outputs of its guide, and teach them. The time that a request
+    # takes then depends on what the others wrote, so a server turns this off.
+    shares_history: bool = True
 
     @property
     def beams(self) -> int | None:

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-import numpy as np
-
-from structgen.decoding.forward import Forward
+from structgen.decoding.drafts.guesser import Guesser
+from structgen.decoding.draws import Draws
 from structgen.decoding.jump_forward import look_ahead
 from structgen.decoding.output import Choices
 from structgen.decoding.repair import Repairer
@@ -18,12 +17,15 @@ class Sample:
     """One of a request's outputs. While repair searches for a value, several sequences run in its place."""
 
     def __init__(
-        self, sequence: Sequence, prompter: Prompter, forward: Forward, rng: np.random.Generator | None = None
+        self, sequence: Sequence, prompter: Prompter, draws: Draws | None, guesser: Guesser | None
     ) -> None:
-        # Each sample has a generator of its own, so that no other request changes its draws.
-        self.sequence, self._prompter, self._rng = sequence, prompter, rng
+        self.sequence, self._prompter, self.draws, self.guesser = sequence, prompter, draws, guesser
         request = sequence.output.request
-        self._repairer = Repairer(request.prompt, prompter, forward) if request.repairs else None
+        self._repairer = Repairer(request.prompt, prompter) if request.repairs else None
+
+    @property
+    def is_searching(self) -> bool:
+        return bool(self._repairer and self._repairer.search)
 
     @property
     def live(self) -> list[Sequence]:
@@ -33,10 +35,19 @@ class Sample:
 
     def advance(self, choosing: Mapping[Sequence, Choices | None]) -> None:
         """Takes the scores of the next token for each sequence that has read all its tokens."""
+        fed = self.live if self.is_searching else [self.sequence]
+        if any(sequence not in choosing for sequence in fed):
+            return
+        self._step(choosing)
+        # Each right guess of a draft is one more step, exactly as if it had had a pass of its own.
+        while not self.is_searching and (choices := self.sequence.replay()):
+            self._step({self.sequence: choices})
+
+    def _step(self, choosing: Mapping[Sequence, Choices | None]) -> None:
         repairer = self._repairer
         if repairer and repairer.search:
             repairer.search.advance([(sequence, choosing[sequence]) for sequence in repairer.search.live])
-        elif self.sequence in choosing:
+        else:
             self._go_on(choosing[self.sequence])
         while repairer and repairer.search and not repairer.search.live:
             best, repairer.search = repairer.search.result(), None
@@ -57,10 +68,12 @@ class Sample:
         if self._repairer:
             choices = self._repairer.before_choice(self.sequence, choices)
         is_overruled = False
-        if self._rng:
-            uniform = self._rng.random()
+        if self.draws:
+            uniform = self.draws.take()
             token = choices.sampled.draw(uniform)
             is_overruled = choices.unbudgeted is not None and choices.unbudgeted.draw(uniform) != token
         else:
             token = choices.sampled.best_token()
+        if self.guesser:
+            self.guesser.learn(self.sequence.output, token)
         self.sequence.output.take(token, choices, is_overruled)

@@ -19,6 +19,21 @@ if TYPE_CHECKING:
 _TINY = 1e-30
 
 
+def cut_for_sampling(logits: Tensor, sampler: Multinomial) -> Tensor:
+    """One row or several, after the sampler's temperature and cuts. They are not normalized."""
+    # The best score becomes zero, so that a tiny temperature can't overflow.
+    scores = (logits - logits.detach().amax(-1, keepdim=True)) / max(sampler.temperature, _TINY)
+    if sampler.top_k and sampler.top_k < scores.shape[-1]:
+        scores = scores.masked_fill(scores < scores.topk(sampler.top_k).values[..., -1:], -math.inf)
+    if sampler.top_p < 1:
+        ranked, order = scores.softmax(-1).sort(descending=True)
+        beyond = ranked.cumsum(-1) - ranked >= max(sampler.top_p, _TINY)
+        scores = scores.masked_fill(beyond.scatter(-1, order, beyond), -math.inf)
+    if sampler.min_p:
+        scores = scores.masked_fill(scores < math.log(sampler.min_p), -math.inf)
+    return scores
+
+
 class TorchLogits:
     """It implements `Logits`. The rows that it returns keep their gradients, which the RL policy needs."""
 
@@ -47,17 +62,7 @@ class TorchLogits:
         return TorchLogits(self.values.log_softmax(-1))
 
     def sampled(self, sampler: Multinomial) -> TorchLogits:
-        # The best score becomes zero, so that a tiny temperature can't overflow.
-        scores = (self.values - self.values.max().detach()) / max(sampler.temperature, _TINY)
-        if sampler.top_k and sampler.top_k < len(scores):
-            scores = scores.masked_fill(scores < scores.topk(sampler.top_k).values[-1], -math.inf)
-        if sampler.top_p < 1:
-            ranked, order = scores.softmax(-1).sort(descending=True)
-            beyond = ranked.cumsum(-1) - ranked >= max(sampler.top_p, _TINY)
-            scores = scores.masked_fill(beyond.scatter(-1, order, beyond), -math.inf)
-        if sampler.min_p:
-            scores = scores.masked_fill(scores < math.log(sampler.min_p), -math.inf)
-        return TorchLogits(scores.log_softmax(-1))
+        return TorchLogits(cut_for_sampling(self.values, sampler).log_softmax(-1))
 
     def score_of(self, token: int) -> float:
         return float(self.values.detach()[token])

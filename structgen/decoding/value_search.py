@@ -12,7 +12,6 @@ import re
 from typing import NamedTuple
 
 from structgen.decoding.collapse import wished_text
-from structgen.decoding.forward import Forward
 from structgen.decoding.jump_forward import look_ahead
 from structgen.decoding.output import Choices
 from structgen.decoding.sequence import Sequence
@@ -52,9 +51,7 @@ def _is_a_point(value: str, piece: str) -> bool:
 class ValueSearch:
     """A beam search from the start of a value to the token after its end."""
 
-    def __init__(
-        self, sequence: Sequence, span: Span, prompter: Prompter, forward: Forward, source: Source
-    ) -> None:
+    def __init__(self, sequence: Sequence, span: Span, prompter: Prompter, source: Source) -> None:
         self._span, self._prompter, self._source = span, prompter, source
         # A model that was copying from its prompt has found the fact, however badly it spells it.
         self._rules_out_null = source.has_value(wished_text(sequence.output, span))
@@ -63,7 +60,7 @@ class ValueSearch:
         self._best: Candidate | None = None
         self._is_overruled = False
         # The sequence itself goes back, since a stream would show all of it if it had finished.
-        choices = sequence.rewind(span.first_token, forward)
+        choices = sequence.rewind(span.first_token)
         self.live = [sequence]
         if choices:
             self.advance([(sequence, choices)])

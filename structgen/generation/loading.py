@@ -23,7 +23,8 @@ def load(
     """Loads a model by its name on the Hugging Face Hub, or from a folder.
 
     `batch_size` sequences run at once: by default 8 on transformers, and the host's own number on the
-    others. Further keywords go to the host's own constructor.
+    others. On transformers, `device` replaces the best device that there is, and `prefix_cache_bytes` bounds
+    what is kept between calls. Further keywords, such as `dtype`, go to the host's own constructor.
     """
     if batch_size is not None:
         check_count("batch_size", batch_size, 1)
@@ -32,11 +33,17 @@ def load(
 
 
 def from_transformers(
-    model: Any, tokenizer: Any, *, batch_size: int = transformers.DEFAULT_BATCH_SIZE
+    model: Any,
+    tokenizer: Any,
+    *,
+    batch_size: int = transformers.DEFAULT_BATCH_SIZE,
+    prefix_cache_bytes: int = transformers.DEFAULT_PREFIX_CACHE_BYTES,
 ) -> Model:
     """Wraps a transformers model that is already loaded, and puts it in evaluation mode."""
     check_count("batch_size", batch_size, 1)
-    return Model(ModelCore(BACKENDS["transformers"], transformers.connect(model, tokenizer, batch_size)))
+    check_count("prefix_cache_bytes", prefix_cache_bytes, 0)
+    connection = transformers.connect(model, tokenizer, batch_size, prefix_cache_bytes)
+    return Model(ModelCore(BACKENDS["transformers"], connection))
 
 
 def from_vllm(llm: Any) -> Model:

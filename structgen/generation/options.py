@@ -39,6 +39,7 @@ class Options(TypedDict, total=False):
     stop: str | Sequence[str] | None
     ignore_eos: bool
     jump_forward: bool
+    drafts: bool
     show_schema: ShowSchema
     chat_template_kwargs: Mapping[str, Any] | None
     repair: bool | None
@@ -153,6 +154,7 @@ def request_from(
         stop=tuple(map(str, stops)),
         ignore_eos=options.get("ignore_eos", False),
         jump_forward=options.get("jump_forward", True),
+        drafts=options.get("drafts", True),
         repairs=_repairs(core, guide, sampler, options.get("repair")),
         repetition_penalty=_repetition_penalty(guide, sampler, options.get("repetition_penalty")),
     )

@@ -72,7 +72,8 @@ def generate_steps(
 def _steps(forward: Forward, groups: list[Group]) -> Iterator[Step]:
     process, length = current_process(), 0
     # The weights may have changed since an earlier sequence that is still alive was computed.
-    forward.forget_prefixes()
+    if forward.prefixes:
+        run_tensor_work(partial(forward.prefixes.drop_if_stale, was_idle=True))
     while any(group.live for group in groups):
         if process != current_process():
             raise UsageError("these steps began before the process forked. Call generate_steps again.")

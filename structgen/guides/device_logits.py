@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib.util
 import threading
 from functools import cache
 from typing import Any
@@ -11,14 +10,14 @@ import torch
 
 
 def apply_on_device(logits: torch.Tensor, mask: Any) -> None:
-    """Masks the logits in place: with Triton on a GPU if it is there, and otherwise with torch."""
+    """Masks the logits in place: with Triton on a GPU if it works there, and otherwise with torch."""
     words = torch.as_tensor(mask).view(torch.int32).reshape(-1, mask.shape[-1])
     rows = logits if logits.ndim == 2 else logits.unsqueeze(0)
     if not logits.is_cuda:
         return _apply_with_torch(rows, words.to(logits.device))
     with torch.cuda.device(logits.device):
         words = _staging.upload(words, logits.device) if words.is_cpu else words.to(logits.device)
-        if logits.requires_grad or not _has_triton():
+        if logits.requires_grad or not _triton_works(logits.device):
             return _apply_with_torch(rows, words)
         from structgen.guides.triton_kernel import apply_with_triton
 
@@ -26,8 +25,18 @@ def apply_on_device(logits: torch.Tensor, mask: Any) -> None:
 
 
 @cache
-def _has_triton() -> bool:
-    return importlib.util.find_spec("triton") is not None
+def _triton_works(device: torch.device) -> bool:
+    """Triton builds its launcher at run time, and a slim image has no C compiler for that."""
+    try:
+        from structgen.guides.triton_kernel import apply_with_triton
+
+        apply_with_triton(
+            torch.zeros(1, 32, device=device), torch.zeros(1, 1, dtype=torch.int32, device=device)
+        )
+    except Exception:
+        # A missing package, compiler or header, and a GPU that is too old, each fail in their own way.
+        return False
+    return True
 
 
 def _apply_with_torch(logits: torch.Tensor, words: torch.Tensor) -> None:

@@ -111,6 +111,11 @@ def certain_tokens(matcher: Matcher, forced: bytes, tokens: list[int]) -> list[i
     return matcher._certain(forced, tokens)
 
 
+def state_hash(matcher: Matcher) -> int:
+    """A number that is the same for equal states, and mostly differs for others."""
+    return matcher._sequence.state_hash()
+
+
 def state_of(guide: Guide, matcher: Matcher) -> State:
     """The matcher's place as a state of its guide."""
     return State(guide, matcher._sequence.with_budget(_kernel.NO_LIMIT))

@@ -111,7 +111,10 @@ class Planner:
         for prompt in body.prompts():
             request = self._request(prompt, isinstance(body, ChatBody), outputs, guide, options)
             request = replace(
-                request, wants_logprobs=alternatives is not None, alternatives=alternatives or 0
+                request,
+                wants_logprobs=alternatives is not None,
+                alternatives=alternatives or 0,
+                shares_history=False,
             )
             # Each choice is a request of its own, so that it can stream. They still share the prompt's past.
             requests += [_seeded(request, body.seed, number) for number in range(body.n)]

@@ -16,39 +16,51 @@ from tiny import tiny_model, tiny_parts
 
 import structgen
 from structgen import Regex
+from structgen.backends.transformers.layout import PassRunner
 from structgen.backends.transformers.packed import PackedForward
-from structgen.backends.transformers.pool import Slots
+from structgen.backends.transformers.pool import Pool
+from structgen.backends.transformers.prefixes import Prefixes
 from structgen.decoding import group, jump_forward, scheduler
+from structgen.decoding.drafts.drafter import Drafter
+from structgen.decoding.drafts.guesser import Guesser
 from structgen.decoding.job import Job
 from structgen.decoding.job_queue import JobQueue
 from structgen.decoding.output import Output
-from structgen.decoding.prefix_cache import PrefixCache
 from structgen.decoding.sequence import Sequence
-from structgen.decoding.torch_logits import TorchLogits
+from structgen.decoding.summary import Summary
 
 PATTERN, PROMPTS = Regex("[abc]{4,6}"), [[1], [2, 3], [3], [4, 1]]
-# A fault in one of these belongs to one job. One in a pass is retried, and so fails nothing.
+# A fault in one of these belongs to one job. One in a pass is retried, and one in a draft is dropped.
 STAGES_OF_A_JOB = [
     (group.Group, "__init__"),
     (group.Group, "feeds"),
     (Sequence, "absorb"),
     (Output, "mask_logits"),
-    (structgen.Matcher, "fill_mask"),
-    (TorchLogits, "best_token"),
-    (Output, "take"),
+    (Summary, "best_token"),
+    (Guesser, "learn"),
+    (Sequence, "replay"),
     (jump_forward, "forced_tokens"),
     (Job, "stream"),
     (group.Group, "outputs"),
     (Job, "finish"),
 ]
-STAGES_OF_A_PASS = [(PackedForward, "_plan"), (PackedForward, "_pass"), (Slots, "reclaim")]
+STAGES_OF_A_PASS = [
+    (PackedForward, "_passes"),
+    (PassRunner, "run"),
+    (Pool, "reclaim"),
+    (structgen.Matcher, "fill_mask"),
+    (Guesser, "runs"),
+]
 STAGES_OF_THE_LOOP = [
     (scheduler.Scheduler, "work"),
     (scheduler.Scheduler, "_admit"),
     (scheduler.Scheduler, "_step"),
     (JobQueue, "take"),
-    (PrefixCache, "keep"),
-    (PrefixCache, "invalidate"),
+    (Drafter, "draft"),
+    (Prefixes, "extend"),
+    (Prefixes, "keep"),
+    (Prefixes, "drop_if_stale"),
+    (Prefixes, "trim"),
 ]
 
 
@@ -61,11 +73,11 @@ def fail_once(monkeypatch, owner, name, kind, nth):
     """Returns a list that gets an entry when the fault has happened."""
     calls, happened, original = itertools.count(1), [], getattr(owner, name)
 
-    def failing(*arguments):
+    def failing(*arguments, **options):
         if threading.current_thread().name == "structgen" and next(calls) == nth:
             happened.append(True)
             raise kind("injected")
-        return original(*arguments)
+        return original(*arguments, **options)
 
     monkeypatch.setattr(owner, name, failing)
     return happened
@@ -84,7 +96,7 @@ def wait_until_idle():
 def test_a_fault_at_any_stage_leaves_the_next_call_working(tiny, monkeypatch, stage, kind):
     expected = tiny.batch(PROMPTS, PATTERN)
     wait_until_idle()
-    happened = fail_once(monkeypatch, *stage, kind, nth=1 if stage[1] == "work" else 2)
+    happened = fail_once(monkeypatch, *stage, kind, nth=1 if stage[1] in ("work", "trim") else 2)
     results = tiny.batch(PROMPTS, PATTERN, return_errors=True)
     wait_until_idle()
     errors = [result for result, value in zip(results, expected, strict=True) if result != value]
@@ -94,13 +106,27 @@ def test_a_fault_at_any_stage_leaves_the_next_call_working(tiny, monkeypatch, st
     assert tiny.batch(PROMPTS, PATTERN) == expected
 
 
+@pytest.mark.parametrize("stage", ["question", "take"])
+def test_a_job_that_fails_while_its_masks_are_filled_fails_alone(tiny, monkeypatch, stage):
+    expected, original = tiny.batch(PROMPTS, PATTERN), getattr(Output, stage)
+
+    def failing(output, *arguments):
+        if output.request.prompt == PROMPTS[1] and output.token_ids:
+            raise ValueError("injected")
+        return original(output, *arguments)
+
+    monkeypatch.setattr(Output, stage, failing)
+    results = tiny.batch(PROMPTS, PATTERN, return_errors=True)
+    assert "injected" in str(results.pop(1)) and results == [expected[0], *expected[2:]]
+
+
 def test_a_prompt_that_needs_too_much_memory_fails_alone(monkeypatch):
     model, new_zeros = tiny_model(), torch.Tensor.new_zeros
     long_output = Regex("[abc]{60}")
     expected = model.batch([[1], [2, 3]], long_output)
 
     def with_little_memory(tensor, *shape):
-        if len(shape) == 4 and shape[2] > 1000:
+        if len(shape) == 3 and shape[1] > 1000:
             raise torch.OutOfMemoryError("out of memory")
         return new_zeros(tensor, *shape)
 

@@ -13,9 +13,7 @@ from tiny import CONFIGS, PIECES, tiny_model, tiny_parts
 
 import structgen
 from structgen import Regex
-from structgen.backends.transformers.forward import SeparateForward
-from structgen.backends.transformers.packed import PackedForward
-from structgen.decoding.forward import Feed
+from structgen.backends.transformers.separate import SeparateForward
 from structgen.decoding.job import Job
 from structgen.decoding.torch_logits import TorchLogits
 from structgen.generation.call import Call
@@ -64,8 +62,8 @@ def spy_on_passes(model, monkeypatch):
 @pytest.mark.parametrize("kind", CONFIGS)
 def test_greedy_equals_transformers_in_each_architecture(kind):
     model, output = tiny_model(kind), Regex("(?:[abc]{2}é?){6,9}")
-    assert isinstance(model._core.connection.loop.forward, PackedForward) == (
-        kind not in ("bloom", "mamba", "t5")
+    assert isinstance(model._core.connection.loop.forward, SeparateForward) == (
+        kind in ("bloom", "mamba", "t5")
     )
     prompts = [[1, 2, 3, 4, 5, 6, 1], [1, 2, 3, 4, 2], [6]]
     expected = [by_transformers(model, prompt, output, 20) for prompt in prompts]
@@ -108,16 +106,6 @@ def test_jump_forward_saves_passes_and_keeps_the_tokenizer_s_tokens(model, monke
     assert model.generate(ADA, output) == response.value
     sizes.clear()
     assert model.generate(ADA, structgen.Choice(["Only this."])) == "Only this." and not sizes
-
-
-def test_a_shared_prefix_is_computed_once_and_its_slots_are_freed(monkeypatch):
-    model, prefix = tiny_model(batch_size=2), [1, 2, 3] * 400
-    sizes = spy_on_passes(model, monkeypatch)
-    prompts = [[*prefix, *ending] for ending in itertools.product([1, 2, 3], repeat=2)]
-    texts = model.batch(prompts, SHORT)
-    assert len(prefix) < sum(sizes) < len(prefix) + 60
-    assert model._core.connection.loop.forward._pool.size < len(prefix) + 30
-    assert texts == [model.generate(prompt, SHORT) for prompt in prompts]
 
 
 def test_new_weights_meet_no_stale_cache(monkeypatch):
@@ -261,18 +249,3 @@ def test_steps(tiny, sampler):
                 assert step.weights[row] == pytest.approx(sum(score.constrained_logprobs), abs=1e-4)
                 ended.add(number)
     assert ended == {0, 1}
-
-
-@pytest.mark.parametrize("pass_cost", [0, 40, math.inf])
-def test_logits_do_not_depend_on_how_a_step_is_cut_into_passes(pass_cost):
-    model = tiny_parts()[0]
-    packed, separate = PackedForward(model), SeparateForward(model)
-    packed._pass_cost = pass_cost
-    prompts = [[1, 2, 3, 4], [1, 2, 3, 5, 6], [2, 1] * 300, [1, 2]]
-
-    def two_steps(forward):
-        first = forward.run([Feed(None, prompt, len(prompt), 1) for prompt in prompts])
-        second = forward.run([Feed(fed.past, [3, 1], 0, 2) for fed in first])
-        return torch.stack([row.values for fed in first + second for row in fed.rows])
-
-    assert torch.allclose(two_steps(packed), two_steps(separate), atol=1e-4)

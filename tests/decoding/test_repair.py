@@ -68,7 +68,7 @@ def test_repair_costs_no_pass_where_nothing_collapses():
         model = scripted_model('{"a": "some words", "b": ["x", "y"], "c": 12.5}')
         assert model.respond("?", output, repair=repair)[0].forced == []
         model.script.feeds = 0
-        model.generate("?", output, repair=repair)
+        model.generate("?", output, repair=repair, drafts=False)
         feeds.append(model.script.feeds)
     assert feeds[0] == feeds[1]
 

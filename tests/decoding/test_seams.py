@@ -43,7 +43,7 @@ def test_a_sequence_that_is_rewound_goes_on_as_it_did(kind, length):
     forward, request = core.forward("a test"), Call(core, PATTERN, {"max_tokens": 12}).request([1, 2, 3])
     group = Group(request, core.prompter, forward)
     first = run_to_the_end(group, forward)
-    group.sequences[0].rewind(length, forward)
+    group.sequences[0].rewind(length)
     assert group.live and group.sequences[0].output.token_ids == first.token_ids[:length]
     if kind == "llama":
         assert len(group.feeds()[0].tokens) == 1
@@ -55,8 +55,8 @@ def test_a_sequence_that_is_rewound_goes_on_as_it_did(kind, length):
 
 @pytest.mark.parametrize("allowance", [1, 7, 40])
 def test_prompts_share_a_step_s_allowance_while_others_keep_writing(allowance, monkeypatch):
-    core = tiny_model()._core
-    forward, call = core.forward("a test"), Call(core, PATTERN, {"max_tokens": 20, "jump_forward": False})
+    core, options = tiny_model(prefix_cache_bytes=0)._core, {"jump_forward": False, "drafts": False}
+    forward, call = core.forward("a test"), Call(core, PATTERN, {"max_tokens": 20, **options})
     requests = [call.request(prompt) for prompt in ([1], [2, 3] * 30, [3, 1] * 20)]
     expected = [output.token_ids for [output] in run_all(core, requests)]
     steps, run = [], forward.run
@@ -138,7 +138,8 @@ class NumpyLogits:
 class Counter:
     """A tokenizer and a model without torch or Hugging Face. It likes the byte after the last one."""
 
-    chat_template, start_token, prompt_tokens_per_step = "", None, None
+    chat_template, start_token = "", None
+    prompt_tokens_per_step, can_rewind, prefixes = None, False, None
 
     def encode(self, text, add_special_tokens):
         return list(text.encode())
@@ -147,9 +148,6 @@ class Counter:
         rows = 5 * np.eye(EOS + 2, EOS + 1, dtype=np.float32)
         wanted = [feed.tokens[len(feed.tokens) - feed.wanted :] for feed in feeds]
         return [FeedResult([NumpyLogits(rows[token + 1]) for token in tokens], ()) for tokens in wanted]
-
-    def forget_prefixes(self):
-        pass
 
 
 def counter_model(abilities):

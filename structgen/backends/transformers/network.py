@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from structgen.backends.transformers.forward import decoder_start
+from structgen.backends.transformers.separate import decoder_start
 
 
 class TransformersNetwork:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import heapq
 import threading
-import weakref
-from typing import Any
+from collections.abc import Hashable, Sequence
 
 import torch
-from transformers import DynamicCache
 
 # An empty pool with more slots than this gives its memory back.
 _MOST_IDLE_SLOTS = 2048
+# A pool that is too small grows by half, and by this many slots.
+_SPARE_SLOTS = 64
 
 
 class Slot:
@@ -26,71 +26,81 @@ class Slot:
         self.freed.append(self.index)
 
 
-class Pool(DynamicCache):
-    """A cache for a transformers model. Before each pass, its owner sets `written` and `visible`."""
+class Pool:
+    """Hands out slots, lowest first, and holds their tensors. Hold `lock` while using it."""
 
-    def __init__(self) -> None:
-        super().__init__()
-        # The keys and the values of each layer.
-        self.tensors: dict[tuple[int, int], torch.Tensor] = {}
+    def __init__(self, spare_slots: int = _SPARE_SLOTS) -> None:
+        self.lock = threading.Lock()
+        # Each tensor has the shape [heads, slots, width].
+        self.tensors: dict[Hashable, torch.Tensor] = {}
+        # All slots that are in use lie below this index.
         self.size = 0
-        # The slots of the pass's new tokens.
-        self.written: Any = None
-        # The slots that the pass attends over: a tensor of them, or a count of the first ones.
-        self.visible: Any = None
-
-    def update(self, key_states: Any, value_states: Any, layer_idx: int, *_: Any, **__: Any) -> Any:
-        return self._store((layer_idx, 0), key_states), self._store((layer_idx, 1), value_states)
-
-    def erase_written(self) -> None:
-        """Zeroes what the last pass wrote."""
-        for tensor in self.tensors.values():
-            tensor.index_fill_(2, self.written.to(tensor.device), 0)
-
-    def _store(self, name: tuple[int, int], states: torch.Tensor) -> torch.Tensor:
-        pool = self.tensors.get(name, states[:, :, :0])
-        if pool.shape[2] < self.size:
-            grown = states.new_zeros(1, states.shape[1], self.size * 3 // 2 + 64, states.shape[3])
-            grown[:, :, : pool.shape[2]] = pool
-            pool = self.tensors[name] = grown
-        pool.index_copy_(2, self.written.to(pool.device), states)
-        if isinstance(self.visible, int):
-            return pool[:, :, : self.visible]
-        return pool.index_select(2, self.visible.to(pool.device))
-
-
-class Slots:
-    """Hands out the slots of a pool, lowest first. Hold `lock` while using it."""
-
-    def __init__(self) -> None:
-        self.pool, self.lock = Pool(), threading.Lock()
-        # Each computed slot that is alive, by the index of the slot before it and by its token.
-        self.known: weakref.WeakValueDictionary[tuple[int, int], Slot] = weakref.WeakValueDictionary()
         # A failed pass may have grown the pool until no memory was left.
         self.has_failed = False
+        self._spare_slots = spare_slots
         self._free_heap: list[int] = []
         # Any thread may drop a slot, so a freed index waits here until `reclaim`.
         self._freed: list[int] = []
 
+    @property
+    def slot_bytes(self) -> int:
+        return sum(tensor[:, :1].nbytes for tensor in self.tensors.values())
+
+    @property
+    def allocated_slots(self) -> int:
+        return max((tensor.shape[1] for tensor in self.tensors.values()), default=0)
+
+    @property
+    def used_slots(self) -> int:
+        return self.size - len(self._free_heap) - len(self._freed)
+
     def new(self, parent: Slot | None) -> Slot:
         if not self._free_heap:
-            self._free_heap.append(self.pool.size)
-            self.pool.size += 1
+            self._free_heap.append(self.size)
+            self.size += 1
         return Slot(heapq.heappop(self._free_heap), parent, self._freed)
+
+    def write(self, name: Hashable, indexes: torch.Tensor, states: torch.Tensor) -> torch.Tensor:
+        """Stores states of the shape [heads, indexes, width], and returns the whole tensor."""
+        tensor = self.tensors.get(name, states[:, :0])
+        if tensor.shape[1] < self.size:
+            grown = states.new_zeros(states.shape[0], self.size * 3 // 2 + self._spare_slots, states.shape[2])
+            grown[:, : tensor.shape[1]] = tensor
+            tensor = self.tensors[name] = grown
+        return tensor.index_copy_(1, indexes.to(tensor.device), states)
+
+    def erase(self, indexes: Sequence[int]) -> None:
+        """Zeroes these slots. An attention mask can't hide NaN, which would reach every later sequence."""
+        for tensor in self.tensors.values():
+            tensor[:, [index for index in indexes if index < tensor.shape[1]]] = 0
 
     def reclaim(self) -> None:
         """Makes the freed slots available again, and gives back memory that is not needed."""
         while self._freed:
             heapq.heappush(self._free_heap, self._freed.pop())
-        if self.has_failed or len(self._free_heap) == self.pool.size > _MOST_IDLE_SLOTS:
+        if self.has_failed or len(self._free_heap) == self.size > _MOST_IDLE_SLOTS:
             self.has_failed = False
             self._shrink()
 
     def _shrink(self) -> None:
-        pool, free = self.pool, set(self._free_heap)
-        while pool.size - 1 in free:
-            pool.size -= 1
-        self._free_heap = sorted(index for index in free if index < pool.size)
-        for name in pool.tensors:
-            if pool.tensors[name].shape[2] > 2 * pool.size:
-                pool.tensors[name] = pool.tensors[name][:, :, : pool.size].clone()
+        free = set(self._free_heap)
+        while self.size - 1 in free:
+            self.size -= 1
+        self._free_heap = sorted(index for index in free if index < self.size)
+        for name in self.tensors:
+            if self.tensors[name].shape[1] > 2 * self.size:
+                self.tensors[name] = self.tensors[name][:, : self.size].clone()
+
+    def compact(self, slots: Sequence[Slot], room: int) -> None:
+        """Moves these slots, which must be all that are in use, to the start of tensors with this room."""
+        indexes = [slot.index for slot in slots]
+        # The old tensors go one by one, so that there is never much more memory in use than before.
+        for name in list(self.tensors):
+            tensor = self.tensors.pop(name)
+            if slots:
+                self.tensors[name] = tensor.new_zeros(tensor.shape[0], room, tensor.shape[2])
+                self.tensors[name][:, : len(slots)] = tensor[:, indexes]
+        for index, slot in enumerate(slots):
+            slot.index = index
+        self.size, self._free_heap = len(slots), []
+        self._freed.clear()

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import torch
 
+from structgen.backends.transformers.results import results_of, rows_for
 from structgen.decoding.forward import Feed, FeedResult
-from structgen.decoding.torch_logits import TorchLogits
 
 
 def cache_argument(model: Any) -> str:
@@ -29,29 +29,27 @@ class _Past(NamedTuple):
 class SeparateForward:
     """A `Forward` that runs each sequence alone, with the model's own kind of cache."""
 
-    # An encoder has to read the whole prompt at once.
-    prompt_tokens_per_step: int | None = None
+    can_rewind, prefixes = False, None
 
-    def __init__(self, model: Any) -> None:
-        self.model = model
+    def __init__(self, model: Any, prompt_tokens_per_step: int | None = None) -> None:
+        """Only a model that can go on from its cache by several tokens at once may be given an allowance."""
+        self.model, self.prompt_tokens_per_step = model, prompt_tokens_per_step
         self._cache_name = cache_argument(model)
         self._keeps_logits = "logits_to_keep" in inspect.signature(model.forward).parameters
 
     @torch.inference_mode()
     def run(self, feeds: Sequence[Feed]) -> list[FeedResult]:
-        return [self._run_one(feed) for feed in feeds]
+        logits, pasts = zip(*map(self._run_one, feeds), strict=True)
+        return results_of(feeds, logits, pasts)
 
     def rewind(self, past: Any, length: int) -> Any:
         """A recurrent layer's state can't be taken back, so the sequence is fed again."""
         return None
 
-    def forget_prefixes(self) -> None:
-        """No sequence reuses another's work here, so there is nothing to forget."""
-
     def _tensor(self, tokens: Sequence[int]) -> torch.Tensor:
         return torch.tensor([tokens], device=self.model.device)
 
-    def _run_one(self, feed: Feed) -> FeedResult:
+    def _run_one(self, feed: Feed) -> tuple[torch.Tensor, _Past]:
         past, new = feed.past or _Past([], None, None), list(feed.tokens)
         if self.model.config.is_encoder_decoder and not feed.past:
             past = past._replace(
@@ -60,16 +58,17 @@ class SeparateForward:
             new[: feed.prompt_length] = decoder_start(self.model)
         tokens = past.tokens + new
         if past.cache is None:
-            logits, cache = self._call(tokens, None, past.encoded, feed.wanted)
+            logits, cache = self._call(tokens, None, past.encoded, rows_for(feed))
+        elif self.prompt_tokens_per_step:
+            logits, cache = self._call(new, copy.deepcopy(past.cache), past.encoded, rows_for(feed))
         else:
             rows, cache = [], copy.deepcopy(past.cache)
-            # Recurrent layers can continue only by one token at a time.
+            # Some recurrent layers can continue only by one token at a time.
             for token in new:
                 row, cache = self._call([token], cache, past.encoded, 1)
                 rows.append(row)
             logits = torch.cat(rows)
-        wanted = logits[len(logits) - feed.wanted :].float()
-        return FeedResult(list(map(TorchLogits, wanted)), _Past(tokens, cache, past.encoded))
+        return logits[-rows_for(feed) :], _Past(tokens, cache, past.encoded)
 
     def _call(self, tokens: list[int], cache: Any, encoded: Any, wanted: int) -> tuple[torch.Tensor, Any]:
         inputs: dict[str, Any] = {"logits_to_keep": wanted} if self._keeps_logits else {}
