@@ -1,10 +1,14 @@
 """Tiny models with random weights, on a vocabulary small enough to list every output."""
 
+import threading
+
 import torch
 import transformers
 from tokenizers import Tokenizer, decoders, models
 
 import structgen
+from structgen.decoding import torch_batch
+from structgen.guides.device_logits import apply_on_device
 
 PIECES = ["<eos>", "a", "b", "c", "ab", "bc", "abc", "Ã", "©"]  # the last two are the bytes of "é"
 _SIZES = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
@@ -60,3 +64,53 @@ def tiny_parts(kind="llama"):
 
 def tiny_model(kind="llama", **options):
     return structgen.from_transformers(*tiny_parts(kind), **options)
+
+
+def wait_until_idle():
+    for thread in threading.enumerate():
+        if thread.name == "structgen":
+            thread.join()
+
+
+class _Reads(torch.overrides.TorchFunctionMode):
+    """Counts the calls that would wait for a GPU, because they need a tensor's values on the host."""
+
+    NAMES = (
+        "cpu",
+        "numpy",
+        "item",
+        "tolist",
+        "nonzero",
+        "__bool__",
+        "__int__",
+        "__float__",
+        "__index__",
+        "__array__",
+    )
+
+    def __init__(self):
+        super().__init__()
+        self.count, self._on_the_host = 0, None
+
+    def __torch_function__(self, function, types, arguments=(), options=None):
+        result, name = function(*arguments, **options or {}), getattr(function, "__name__", "")
+        self.count += name in self.NAMES and arguments[0] is not self._on_the_host
+        if name == "cpu":
+            self._on_the_host = result
+        return result
+
+
+def spy_on_reads(core, monkeypatch):
+    """The number of reads from the device in each step from now on. Masks go on as they do on a GPU."""
+    loop, counts = core.connection.loop, []
+    step = loop._step
+
+    def counted(batch):
+        counts.append(0)
+        with _Reads() as reads:
+            step(batch)
+        counts[-1] = reads.count
+
+    monkeypatch.setattr(loop, "_step", counted)
+    monkeypatch.setattr(torch_batch, "apply_mask", apply_on_device)
+    return counts

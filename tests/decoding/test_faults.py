@@ -12,7 +12,7 @@ import pydantic
 import pytest
 import torch
 from pages import ROOT
-from tiny import tiny_model, tiny_parts
+from tiny import tiny_model, tiny_parts, wait_until_idle
 
 import structgen
 from structgen import Regex
@@ -81,12 +81,6 @@ def fail_once(monkeypatch, owner, name, kind, nth):
 
     monkeypatch.setattr(owner, name, failing)
     return happened
-
-
-def wait_until_idle():
-    for thread in threading.enumerate():
-        if thread.name == "structgen":
-            thread.join()
 
 
 @pytest.mark.parametrize("kind", [ValueError, KeyboardInterrupt])

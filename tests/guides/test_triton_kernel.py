@@ -50,3 +50,14 @@ def test_the_pinned_buffer_is_reused_only_after_its_copy_is_done(monkeypatch):
         with torch.inference_mode(value == 1):
             assert torch.equal(staging.upload(words, torch.device("cpu")), words)
     assert log == ["allocate", "wait with 1", "wait with 2", "allocate"]
+
+
+def test_a_triton_that_can_t_launch_is_not_used(monkeypatch):
+    def without_a_compiler(logits, words):
+        raise RuntimeError("Failed to find C compiler")
+
+    for launch, works in [(lambda logits, words: None, True), (without_a_compiler, False)]:
+        monkeypatch.setitem(
+            sys.modules, "structgen.guides.triton_kernel", SimpleNamespace(apply_with_triton=launch)
+        )
+        assert device_logits._triton_works.__wrapped__(torch.device("cpu")) == works
