@@ -5,7 +5,7 @@ BIN = $(VENV)/bin
 PIP = $(BIN)/python -m pip install --quiet
 KERNEL_SOURCES = $(wildcard structgen/kernel/*/*)
 
-.PHONY: demo test lint sanitize fuzz bench test-install test-vllm clean
+.PHONY: demo test lint sanitize fuzz bench test-install test-vllm test-gpu clean
 
 demo: $(VENV)/structgen.stamp
 	$(BIN)/python examples/typed_call.py
@@ -32,6 +32,13 @@ test-vllm:
 	$(PYTHON) -m pip install --quiet --editable . pytest openai
 	$(PYTHON) -m pytest -m vllm tests/backends tests/test_docs.py
 
+# This needs CUDA, and downloads no model.
+test-gpu: $(VENV)/structgen.stamp
+	$(BIN)/python -c 'import sys, torch; torch.cuda.is_available() or sys.exit("torch finds no CUDA device")'
+	$(PIP) pytest
+	$(BIN)/pytest -m gpu tests/guides/test_torch_logits.py tests/backends/transformers/test_on_a_device.py
+	$(BIN)/python benchmarks/loop.py --device cuda --parts batches long-prompt prose
+
 SECONDS ?= 120
 fuzz: $(VENV)/dev.stamp
 	$(PIP) atheris
@@ -44,6 +51,7 @@ bench: $(VENV)/bench.stamp
 	$(BIN)/python benchmarks/features.py $(MASKBENCH)
 	$(BIN)/python benchmarks/grammars.py
 	$(BIN)/python benchmarks/hooks.py
+	$(BIN)/python benchmarks/loop.py --parts batches memory
 
 clean:
 	rm -rf $(VENV) build dist

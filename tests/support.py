@@ -23,6 +23,7 @@ from structgen import _kernel
 from structgen.compilers.base import as_written
 from structgen.compilers.constraints import as_constraint
 
+DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 # Small enough for a CPU, and for every prompt to be prefilled in chunks.
 VLLM_SETTINGS = {

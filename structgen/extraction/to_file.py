@@ -52,7 +52,9 @@ def extract_to_file(
 def options_to_store(options: Options, confidence: bool) -> dict[str, str]:
     """The options that a run must share with the run that it resumes."""
     # A validator's context may be any object, whose text may differ from one process to the next.
-    given = {**pipeline.with_defaults(options), "confidence": confidence or None, "context": None}
+    # Drafts change only the speed.
+    left_out = {"context": None, "drafts": None}
+    given = {**pipeline.with_defaults(options), "confidence": confidence or None, **left_out}
     return {name: str(value) for name, value in given.items() if value is not None}
 
 

@@ -1,12 +1,10 @@
 import numpy as np
 import pytest
 import torch
-from support import byte_vocabulary
+from support import DEVICES, byte_vocabulary
 
 import structgen
 from structgen.guides import device_logits
-
-NEEDS_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 
 
 def case(dtype, device="cpu", rows=3, width=2100):
@@ -19,7 +17,7 @@ def case(dtype, device="cpu", rows=3, width=2100):
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16, torch.float64])
 @pytest.mark.parametrize("apply", [structgen.apply_mask, device_logits.apply_on_device])
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=NEEDS_GPU)])
+@pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("as_mask", [np.asarray, torch.from_numpy])
 def test_tensors(dtype, apply, device, as_mask):
     logits, masks, expected = case(dtype, device)
