@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from cachetools import LRUCache
 
-from structgen.decoding.drafts.sources import CONTEXT_TOKENS, History, PromptText, Proposal
+from structgen.decoding.drafts.sources import CONTEXT_TOKENS, WORD, History, PromptText, Proposal
 from structgen.decoding.jump_forward import forced_tokens
 from structgen.decoding.output import Output
 from structgen.decoding.request import Request
@@ -32,7 +32,6 @@ _FORCED_CHANCE = 0.7
 _ESTIMATE_TRIES = 4
 _FADING = 0.98
 _LAYOUT = re.compile(rb'[\s{}\[\]:,"]+')
-_WORD = re.compile(rb"[\w\x80-\xff]+")
 
 
 class Run(NamedTuple):
@@ -153,7 +152,7 @@ class Guesser:
 
     def _weight_of(self, token: int) -> float:
         """An answer's words are mostly its prompt's, whatever the answers to other prompts had."""
-        word = _WORD.search(self._table.texts[token] or b"")
+        word = WORD.search(self._table.texts[token] or b"")
         return _ABSENT_WORD if word and not self._prompt.has(word[0]) else 1
 
     def _is_layout(self, token: int) -> bool:

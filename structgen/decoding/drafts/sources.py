@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import bisect
 import itertools
+import re
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ _MOST_COUNT = 64
 # A copy is likelier to go on the more tokens it has already. These chances are first estimates.
 _COPY_CHANCES = {8: 0.9, 4: 0.75, 2: 0.5, 1: 0.25}
 CONTEXT_TOKENS = max(_COPY_CHANCES)
+WORD = re.compile(rb"[\w\x80-\xff]+")
 
 
 class Proposal(NamedTuple):
@@ -71,5 +73,7 @@ class PromptText:
             rest = self._text[position : self._ends[index]]
             is_whole = rest == self._table.texts[self._prompt[index]]
             tokens = [self._prompt[index]] if is_whole else self._table.tokenize(rest)
-            return Proposal(tokens[0], chance, "prompt") if tokens else None
+            # Punctuation matches anywhere, as in a schema that the prompt shows, so it is a source apart.
+            source = "prompt" if WORD.search(copied) else "prompt's punctuation"
+            return Proposal(tokens[0], chance, source) if tokens else None
         return None
