@@ -42,6 +42,7 @@ def random_parts(device):
         intermediate_size=3 * width,
         num_hidden_layers=layers,
         num_attention_heads=width // 64,
+        num_key_value_heads=1,
         max_position_embeddings=8192,
         eos_token_id=0,
     )

@@ -77,9 +77,10 @@ def _evaluate_sides(
     """
     options = models.call_options(arguments) | {"beams": arguments.beams}
     backends = list(dict.fromkeys(arguments.backend or [None]))
+    load_options = {backend: models.load_options(arguments, backend) for backend in backends}
     sides = {}
     for backend in backends:
-        model = structgen.load(arguments.model, **models.load_options(arguments, backend))
+        model = structgen.load(arguments.model, **load_options[backend])
         kinds = {backend: True} if len(backends) > 1 else {"constrained": True, "unconstrained": False}
         for name, is_constrained in kinds.items():
             if is_constrained or not arguments.constrained_only:

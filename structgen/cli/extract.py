@@ -47,6 +47,8 @@ def run(arguments: argparse.Namespace) -> tuple[int, None]:
 
     template = Template(arguments.instruction, arguments.text_field)
     stored = to_file.options_to_store(options, arguments.confidence)
+    if arguments.dtype:
+        stored["dtype"] = arguments.dtype
     summary = to_file.run(
         work, model_name(arguments.model), arguments.input, schema, arguments.out, template, stored
     )

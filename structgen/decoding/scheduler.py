@@ -33,9 +33,11 @@ class _Running(NamedTuple):
 class Scheduler:
     """A `Loop` over any backend's forward passes. It runs at most `capacity` sequences at once."""
 
-    def __init__(self, prompter: Prompter, forward: Forward, capacity: int) -> None:
+    def __init__(
+        self, prompter: Prompter, forward: Forward, capacity: int, has_half_precision: bool = False
+    ) -> None:
         self.forward, self.capacity, self._prompter = forward, capacity, prompter
-        self._guessers = Guessers(prompter) if forward.can_rewind else None
+        self._guessers = Guessers(prompter, has_half_precision) if forward.can_rewind else None
         self.drafter = Drafter()
 
     def work(self, queue: JobQueue) -> None:

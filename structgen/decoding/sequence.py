@@ -15,7 +15,7 @@ from structgen.decoding.logits import Logits
 from structgen.decoding.output import Choices, Output
 from structgen.decoding.request import BEST_END
 from structgen.decoding.views import Question, Views
-from structgen.errors import LimitError
+from structgen.errors import StructgenError
 
 # A number's fault may show only when the next value has begun, so one bookmark would be too few.
 _KEPT_BOOKMARKS = 2
@@ -95,17 +95,17 @@ class Sequence:
 
     def _questions(self, coming: list[int], draws: abc.Sequence[Draws]) -> list[Question]:
         """A question for the place of each of these tokens, and for the place after them."""
-        choices = list(itertools.accumulate(map(len, self.draft), initial=len(self.ahead)))
+        draw_places = list(itertools.accumulate(map(len, self.draft), initial=len(self.ahead)))
         output, questions = self.output.fork() if coming else self.output, []
-        # The mask after a wrong guess may exceed a limit, which must not fail the output. If the output does
-        # get to such a place, it makes that mask again, and fails then.
-        with contextlib.suppress(LimitError):
+        # A wrong guess may lead to a limit or to another engine's dead end, which must not fail the output.
+        # If the output does get to such a place, it makes that mask again, and fails then.
+        with contextlib.suppress(StructgenError):
             for place, token in enumerate([*coming, *self.ahead[len(coming) :]]):
-                questions.append(output.question(token, _uniforms(draws, choices, place)))
+                questions.append(output.question(token, _uniforms(draws, draw_places, place)))
                 if place < len(coming):
                     output.take(token)
             if self._request.tokens_to_score is None:
-                questions.append(output.question(None, _uniforms(draws, choices, len(coming))))
+                questions.append(output.question(None, _uniforms(draws, draw_places, len(coming))))
         self.output.mask_seconds = output.mask_seconds
         return questions
 
@@ -131,7 +131,8 @@ class Sequence:
             return None
         self._tokens_read = len(self._request.prompt) + read.start + len(tokens)
         self.past, self._read_draft = self._forward.rewind(read.past, self._tokens_read), read
-        return self._take_rows(read.rows[len(tokens) - len(self.ahead) - 1 : len(tokens)])
+        row_after_the_choice = len(tokens) - len(self.ahead) - 1
+        return self._take_rows(read.rows[row_after_the_choice : len(tokens)])
 
     def _take_rows(self, rows: list[_Row]) -> Choices | None:
         output = self.output
@@ -170,6 +171,6 @@ class Sequence:
         return twin
 
 
-def _uniforms(draws: abc.Sequence[Draws], choices: list[int], place: int) -> list[float]:
-    """The random numbers for one place of a feed. `choices` has the places at which a token is drawn."""
-    return [own.peek(choices.index(place)) for own in draws] if place in choices else []
+def _uniforms(draws: abc.Sequence[Draws], draw_places: list[int], place: int) -> list[float]:
+    """The random numbers for one place of a feed. A token is drawn only at the `draw_places`."""
+    return [own.peek(draw_places.index(place)) for own in draws] if place in draw_places else []

@@ -54,6 +54,7 @@ def answer(logits: torch.Tensor, questions: Sequence[Question]) -> list[tuple[Lo
     # A row may be kept for many steps. As a copy, it doesn't keep the whole batch's logits alive.
     rows = [TorchLogits(row.to(torch.float32, copy=True)) for row in logits]
     table = torch.cat(tables).cpu().numpy()
+    # Line 1 has the scores of the first view, which is the unmasked one.
     if np.isnan(table[:, 1, 0]).any():
         raise NotFiniteError("the model's logits are not finite. Try a wider dtype.")
     return [

@@ -80,6 +80,10 @@ def _steps(forward: Forward, groups: list[Group]) -> Iterator[Step]:
         length += 1
         if step := run_tensor_work(partial(_step, forward, groups, length)):
             yield step
+    for group in groups:
+        group.release()
+    if forward.prefixes:
+        run_tensor_work(forward.prefixes.trim)
 
 
 def _step(forward: Forward, groups: list[Group], length: int) -> Step | None:

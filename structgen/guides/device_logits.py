@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import threading
 from functools import cache
 from typing import Any
@@ -33,8 +34,9 @@ def _triton_works(device: torch.device) -> bool:
         apply_with_triton(
             torch.zeros(1, 32, device=device), torch.zeros(1, 1, dtype=torch.int32, device=device)
         )
-    except Exception:
+    except Exception as error:
         # A missing package, compiler or header, and a GPU that is too old, each fail in their own way.
+        logging.getLogger("structgen").info("torch applies the masks, since Triton can't run: %s", error)
         return False
     return True
 

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 from generators import seeds
 from scripted import record_of, scripted_model
-from tiny import tiny_model
+from tiny import tiny_model, tiny_parts
 
 import structgen
 from structgen.decoding.drafts import drafter
@@ -134,7 +134,17 @@ def test_a_draft_s_length_follows_the_cost_of_its_tokens(monkeypatch):
     assert passes["cheap"][0] < passes["dear"][0] and passes["cheap"][1] > passes["dear"][1]
 
 
-def test_a_limit_that_only_a_wrong_guess_meets_fails_nothing(monkeypatch):
+@pytest.mark.parametrize("seed", [0, None])
+def test_in_half_precision_a_seeded_call_has_no_drafts(seed, monkeypatch):
+    weights, tokenizer = tiny_parts()
+    model = structgen.from_transformers(weights.bfloat16(), tokenizer)
+    clock = with_costs(model, gpu_seconds, monkeypatch)
+    model.respond([1, 2, 3] * 4, max_tokens=40, ignore_eos=True, temperature=0.5, seed=seed)
+    assert (max(clock.sizes) == 1) == (seed == 0)
+
+
+@pytest.mark.parametrize("error", [structgen.LimitError, structgen.ModelError])
+def test_an_error_that_only_a_wrong_guess_meets_fails_nothing(error, monkeypatch):
     model = scripted_model(lambda prompt: {prompt.split()[0]: 1})
     with_costs(model, gpu_seconds, monkeypatch)
     run = model.script.run
@@ -149,7 +159,7 @@ def test_a_limit_that_only_a_wrong_guess_meets_fails_nothing(monkeypatch):
     def limited(own, *arguments):
         if ord("x") in own.token_ids:
             met.append(True)
-            raise structgen.LimitError("too much work")
+            raise error("a limit or a dead end")
         return question(own, *arguments)
 
     monkeypatch.setattr(Output, "question", limited)

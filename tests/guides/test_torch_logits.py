@@ -53,3 +53,13 @@ def test_a_matcher_fills_a_torch_mask_and_takes_a_tensor_token():
     assert matcher.advance(torch.tensor(ord("a")))
     with pytest.raises(structgen.UsageError, match="torch.int64"):
         matcher.fill_mask(masks[1].long())
+
+
+@pytest.mark.gpu
+def test_the_triton_kernel_itself_runs():
+    """`apply_mask` would fall back to torch if the kernel could not be built."""
+    from structgen.guides.triton_kernel import apply_with_triton
+
+    logits, masks, expected = case(torch.float32, "cuda")
+    apply_with_triton(logits, torch.from_numpy(masks).cuda())
+    assert torch.equal(logits.cpu(), expected)

@@ -11,10 +11,11 @@ import copy
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 
 from structgen.backends.transformers.attention import Attention
-from structgen.backends.transformers.layout import PassRunner, PoolCache
+from structgen.backends.transformers.layout import PassRunner, PoolCache, upload
 from structgen.backends.transformers.passes import Cutter, Part, Pass
 from structgen.backends.transformers.pool import Pool, Slot
 from structgen.backends.transformers.prefixes import NO_PAST, Past
@@ -93,14 +94,14 @@ class HybridForward:
         cache = PoolCache(pools.tokens, config=self._model.config)
         if indexes := [past.state.index for past in pasts if past]:
             cache.layers = copy.deepcopy(self._used_layers)
-            rows = torch.tensor(indexes, device=self._model.device)
+            rows = upload(np.array(indexes), self._model.device)
             for name, states, key in _states_in(cache.layers):
                 stored = pools.states.tensors[name][0]
                 states[key] = stored[rows.to(stored.device)].view(len(rows), *states[key].shape[1:])
         return cache
 
     def _store_states(self, cache: PoolCache, indexes: list[int], pool: Pool) -> None:
-        rows = torch.tensor(indexes, device=self._model.device)
+        rows = upload(np.array(indexes), self._model.device)
         for name, states, key in _states_in(cache.layers):
             pool.write(name, rows, states[key].flatten(1)[None])
             states[key] = states[key].new_empty(0, *states[key].shape[1:])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -105,6 +106,11 @@ def _padded(parts: list[Part]) -> _Layout:
     )
 
 
+def upload(array: NDArray[Any], device: torch.device) -> torch.Tensor:
+    """Copies an array to the device. On CUDA the copy does not wait for the passes that are under way."""
+    return torch.from_numpy(array).to(device, non_blocking=device.type == "cuda")
+
+
 class PassRunner:
     """Calls the model. It reads nothing back from the device, so that the host is free meanwhile."""
 
@@ -118,10 +124,7 @@ class PassRunner:
     def run(self, own: Pass, cache: PoolCache) -> list[torch.Tensor]:
         """The wanted logits of each part."""
         layout, device = (_packed if own.is_packed else _padded)(own.parts), self._model.device
-
-        def on_device(array: NDArray[Any]) -> torch.Tensor:
-            return torch.from_numpy(array).to(device)
-
+        on_device = partial(upload, device=device)
         positions = on_device(layout.positions)
         cache.written = on_device(layout.written.ravel())
         cache.visible = layout.visible if isinstance(layout.visible, int) else on_device(layout.visible)

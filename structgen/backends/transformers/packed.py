@@ -114,7 +114,8 @@ class _Step:
 
     def plan(self, feed: Feed, is_long: bool) -> None:
         """Gives each token a slot, and lists those that no other sequence has computed or is about to."""
-        number, past, known = len(self.pasts), feed.past or NO_PAST, self._prefixes.known
+        number, known = len(self.pasts), self._prefixes.known
+        past = (feed.past or NO_PAST).located_in(self.pool)
         is_reading = len(past.slots) < feed.prompt_length
         last, slots, shared = past.last, [], 0
         for at, token in enumerate(feed.tokens):

@@ -35,6 +35,7 @@ class Pool:
         self.tensors: dict[Hashable, torch.Tensor] = {}
         # All slots that are in use lie below this index.
         self.size = 0
+        self.compactions = 0
         # A failed pass may have grown the pool until no memory was left.
         self.has_failed = False
         self._spare_slots = spare_slots
@@ -104,3 +105,4 @@ class Pool:
             slot.index = index
         self.size, self._free_heap = len(slots), []
         self._freed.clear()
+        self.compactions += 1

@@ -12,7 +12,7 @@ import torch
 from numpy.typing import NDArray
 
 from structgen.backends.transformers.pool import Pool, Slot
-from structgen.backends.transformers.weights import contents_of, versions_of
+from structgen.backends.transformers.weights import contents_of, unknown, versions_of
 
 # The rest of the bound is room for running sequences, so that an ordinary call need not grow the pool.
 _KEPT_SHARE = 0.75
@@ -29,18 +29,30 @@ class Past(NamedTuple):
     tokens: NDArray[np.int64]
     # Whether it was computed with the long frequencies of long RoPE.
     is_long: bool
+    # The pool's count of `compactions` when `slots` was written.
+    compactions: int = 0
 
     def extended(self, slots: Sequence[Slot], tokens: Sequence[int], is_long: bool = False) -> Past:
         if not slots:
             return self
         indexes = np.concatenate([self.slots, [slot.index for slot in slots]])
-        return Past(slots[-1], indexes, np.concatenate([self.tokens, tokens]), is_long)
+        return Past(slots[-1], indexes, np.concatenate([self.tokens, tokens]), is_long, self.compactions)
 
     def shortened(self, length: int) -> Past:
         last = self.last
         for _ in range(len(self.slots) - length):
             last = last.parent if last else None
-        return Past(last, self.slots[:length], self.tokens[:length], self.is_long)
+        return self._replace(last=last, slots=self.slots[:length], tokens=self.tokens[:length])
+
+    def located_in(self, pool: Pool) -> Past:
+        """The same past with the indexes that its slots have now, since compacting the pool moves them."""
+        if self.compactions == pool.compactions:
+            return self
+        indexes, slot = [], self.last
+        while slot:
+            indexes.append(slot.index)
+            slot = slot.parent
+        return self._replace(slots=np.array(indexes[::-1], np.int64), compactions=pool.compactions)
 
 
 NO_PAST = Past(None, np.empty(0, np.int64), np.empty(0, np.int64), is_long=False)
@@ -63,7 +75,7 @@ class Prefixes:
         versions, contents = versions_of(self._model), self._contents
         if was_idle:
             # A cache that is off has nothing that would be worth reading all weights for.
-            contents = contents_of(self._model) if self._most_bytes else object()
+            contents = contents_of(self._model) if self._most_bytes else unknown()
         with self.pool.lock:
             if (versions, contents) != (self._versions, self._contents):
                 self.known.clear()
@@ -81,6 +93,7 @@ class Prefixes:
         past, found, is_long = past or NO_PAST, [], len(prompt) > self._longest_short
         last, start = past.last, len(past.slots)
         with self.pool.lock:
+            past = past.located_in(self.pool)
             for position in range(start, len(prompt) - 1):
                 last = self.known.get((id(last), prompt[position], is_long))
                 if last is None:
@@ -101,7 +114,7 @@ class Prefixes:
     @torch.inference_mode()
     def trim(self) -> None:
         with self.pool.lock:
-            # An open `generate_steps` has slots of its own, whose indexes must stay as they are.
+            # An open `generate_steps` may have slots of its own, which compacting would lose.
             if self.pool.allocated_slots > self._room() and self.pool.used_slots == len(self._kept):
                 try:
                     self.pool.compact(list(self._kept), self._room())

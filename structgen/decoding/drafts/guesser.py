@@ -15,6 +15,7 @@ from structgen.decoding.drafts.sources import CONTEXT_TOKENS, WORD, History, Pro
 from structgen.decoding.jump_forward import forced_tokens
 from structgen.decoding.output import Output
 from structgen.decoding.request import Request
+from structgen.decoding.samplers import Multinomial
 from structgen.decoding.sequence import Sequence
 from structgen.guides.guide import Guide
 from structgen.guides.interface import forced_text, state_hash, tokens_of
@@ -44,7 +45,8 @@ class Run(NamedTuple):
 class Guessers:
     """What a model has learned for its drafts. Only the model's own thread may use it."""
 
-    def __init__(self, prompter: Prompter) -> None:
+    def __init__(self, prompter: Prompter, has_half_precision: bool) -> None:
+        self._has_half_precision = has_half_precision
         self.prompter, self.table = prompter, tokens_of(prompter.vocabulary)
         # This has only tokens of JSON's punctuation and blanks, so all requests may share it.
         self.layout = History()
@@ -53,7 +55,9 @@ class Guessers:
         self._records: dict[Hashable, tuple[float, float]] = {}
 
     def guesser_for(self, request: Request) -> Guesser | None:
-        if not request.drafts:
+        # In half precision, the size of a pass changes its rounding so much that a seed would not repeat.
+        is_seeded = isinstance(request.sampler, Multinomial) and request.sampler.seed is not None
+        if not request.drafts or (is_seeded and self._has_half_precision):
             return None
         if request.guide and request.shares_history:
             return Guesser(request, self, self._histories.setdefault(weakref.ref(request.guide), History()))

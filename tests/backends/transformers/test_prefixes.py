@@ -65,9 +65,10 @@ class Adapted(torch.nn.Module):
     def __init__(self, base):
         super().__init__()
         self.base, self.active, self.scaling, self.disabled = base, ["a"], {"a": 1.0, "b": 3.0}, False
+        self.shift = torch.zeros(1)
 
     def forward(self, states):
-        return self.base(states) * (1 if self.disabled else 1 + self.scaling[self.active[0]])
+        return self.base(states) * (1 if self.disabled else 1 + self.scaling[self.active[0]]) + self.shift
 
 
 def train(weights, layer):
@@ -84,6 +85,8 @@ CHANGES = {
     "another adapter": lambda weights, layer: layer.active.insert(0, "b"),
     "an adapter's scale": lambda weights, layer: layer.scaling.update(a=5.0),
     "adapters turned off": lambda weights, layer: setattr(layer, "disabled", True),
+    "a plain tensor": lambda weights, layer: layer.shift.add_(2),
+    "another forward": lambda weights, layer: setattr(layer, "forward", layer.base.forward),
     "a hook": lambda weights, layer: layer.register_forward_hook(lambda _, __, output: -output),
 }
 
@@ -99,6 +102,41 @@ def test_a_changed_model_meets_no_stale_prefix(change):
     expected = weights(torch.tensor([prompt])).logits[0, -1].log_softmax(-1)[1].item()
     assert model.score(prompt, [1]).logprobs[0] == pytest.approx(expected, abs=1e-5)
     assert abs(before - expected) > 1e-3
+
+
+def test_an_adapter_that_is_switched_while_the_model_is_busy_is_noticed():
+    weights, tokenizer = tiny_parts()
+    attention, prompt = weights.model.layers[0].self_attn, [4, 4, 2, 3, 1]
+    attention.v_proj = Adapted(attention.v_proj)
+    model = structgen.from_transformers(weights, tokenizer)
+    model.score(prompt, [1])
+    wait_until_idle()
+    prefixes = model._core.forward("a test").prefixes
+    prefixes.drop_if_stale(was_idle=False)
+    assert prefixes.extend(None, prompt)[1] == 4
+    attention.v_proj.disabled = True
+    prefixes.drop_if_stale(was_idle=False)
+    assert prefixes.extend(None, prompt)[1] == 0
+
+
+def test_asking_the_model_for_its_hidden_states_leaves_the_cache_on():
+    weights, tokenizer = tiny_parts()
+    weights(torch.tensor([[1, 2]]), output_hidden_states=True)
+    model, sizes = watched(weights, tokenizer)
+    assert model.generate(PREFIX, SHORT) == model.generate(PREFIX, SHORT)
+    assert sum(sizes) < len(PREFIX) + 30
+
+
+def test_open_steps_survive_a_call_that_moves_their_slots_and_keep_the_bound_at_their_end():
+    (weights, tokenizer), prompt, bound = tiny_parts(), PREFIX[:11], 60 * TOKEN_BYTES
+    model = structgen.from_transformers(weights, tokenizer, prefix_cache_bytes=bound)
+    guide = structgen.compile(structgen.Regex("(?:aé){30}"), model.vocabulary)
+    steps = structgen.generate_steps(model, structgen.Greedy(), [prompt], [guide])
+    so_far = prompt + next(steps).token_ids[0]
+    model.score(so_far, [1])
+    assert pool_bytes(model) <= bound
+    assert torch.allclose(next(steps).logits[0], weights(torch.tensor([so_far])).logits[0, -1], atol=1e-4)
+    assert len(list(steps)) > 60 and pool_bytes(model) <= bound
 
 
 @pytest.mark.filterwarnings("ignore::structgen.BudgetWarning")
