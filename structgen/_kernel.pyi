@@ -70,3 +70,9 @@ def apply_masks(logits: Any, masks: Any, fill: int, portable: bool, /) -> None:
 
     With `portable`, it uses the plain C++ routine on any CPU, so that tests can reach that routine.
     """
+
+def copy_plain(data: object, most_characters: int, /) -> Any:
+    """A deep copy of dicts, lists and scalars, or None. kernel/python/plain_data.h says when it is which."""
+
+def find_members(data: object, keys: frozenset[str], /) -> list[tuple[str, Any]]:
+    """The members with one of these keys, of the dicts at any depth of `data`."""

@@ -13,7 +13,7 @@ from structgen.compilers import charsets, expr
 from structgen.compilers.base import Compiled, Constraint, TokenBytes, one_of
 from structgen.compilers.fsm import Fsm, is_interegular
 from structgen.compilers.regex import lowering, parser, rehearsal, stock
-from structgen.compilers.schema import diagnosis, drafts, openapi, report
+from structgen.compilers.schema import diagnosis, drafts, report, source
 from structgen.compilers.schema.compiler import SchemaCompiler
 from structgen.compilers.schema.context import Keyword
 from structgen.compilers.schema.documents import Documents, subschemas
@@ -26,8 +26,6 @@ from structgen.errors import (
     UsageError,
     warn,
 )
-
-MAX_SCHEMA_CHARACTERS = 16_000_000
 
 Dialect = Literal["openapi-3.0"]
 DIALECTS = get_args(Dialect)
@@ -139,8 +137,8 @@ class JsonSchema(Constraint):
         self._adapter: Any = None
         self._typed_parser: Callable[[str, Any], Any] | None = None
         if isinstance(schema, str):
-            schema = _load_schema(schema)
-        elif not isinstance(schema, dict | bool):
+            schema = source.read_schema(schema)
+        elif not isinstance(schema, (dict, bool)):
             # This import is late because Pydantic takes long to load.
             from structgen.compilers import python_types
 
@@ -150,10 +148,14 @@ class JsonSchema(Constraint):
             self._adapter, schema = python_types.read_type(schema)
         if documents is not None and not isinstance(documents, Mapping):
             raise UsageError("documents maps URIs to schemas")
-        self._text = _dump_schema(schema)
-        self._documents = _dump_schema(dict(documents)) if documents else "{}"
-        if self._adapter is None and openapi.NULLABLE_TEXT in self._text + self._documents:
+        self._source = source.Source(schema)
+        self._documents = source.Source(dict(documents)) if documents else source.EMPTY
+        if self._adapter is None and (self._source.has_nullable or self._documents.has_nullable):
             self._warn_of_ignored_nullable()
+
+    @property
+    def _text(self) -> str:
+        return self._source.text
 
     def _warn_of_ignored_nullable(self) -> None:
         with contextlib.suppress(StructgenError):  # The compile reports a malformed schema.
@@ -166,7 +168,7 @@ class JsonSchema(Constraint):
             "key_order": self._key_order,
             "whitespace": self._whitespace,
             "unsupported": self._unsupported,
-            "documents": json.loads(self._documents),
+            "documents": json.loads(self._documents.text),
             # The default is left out, so that the digests in stored extraction logs still match.
             **({"dialect": self._dialect} if self._dialect else {}),
         }
@@ -184,7 +186,7 @@ class JsonSchema(Constraint):
             self._key_order,
             self._whitespace,
             self._unsupported,
-            self._documents,
+            self._documents.text,
             self._dialect,
         )
 
@@ -210,10 +212,7 @@ class JsonSchema(Constraint):
         return schema
 
     def _open(self) -> Documents:
-        try:
-            return Documents(self._text, self._documents, drafts.OPENAPI if self._dialect else drafts.DEFAULT)
-        except RecursionError:
-            raise _too_deep() from None
+        return Documents(self._source, self._documents, drafts.OPENAPI if self._dialect else drafts.DEFAULT)
 
     def _compiler(self) -> SchemaCompiler:
         return SchemaCompiler(
@@ -228,7 +227,7 @@ class JsonSchema(Constraint):
 
     def _violations(self, value: Any) -> list[Any] | None:
         """The errors that the `jsonschema` package finds in a value, or None if it can't tell."""
-        schema, documents = json.loads(self._text), json.loads(self._documents)
+        schema, documents = json.loads(self._text), json.loads(self._documents.text)
         return diagnosis.violations(schema, documents, value, is_openapi=bool(self._dialect))
 
     def _why_empty(self) -> str:
@@ -258,44 +257,6 @@ class JsonSchema(Constraint):
 
     def __repr__(self) -> str:
         return f"JsonSchema({self._type!r})" if self._adapter else f"JsonSchema({self._text:.200})"
-
-
-def _too_deep() -> LimitError:
-    return LimitError(
-        "the schema exceeds the limit on nesting, which is Python's recursion limit, or contains itself.\n"
-        'Write recursion with "$ref".'
-    )
-
-
-def _load_schema(text: str) -> Any:
-    try:
-        schema = json.loads(text)
-    except RecursionError:
-        raise _too_deep() from None
-    except ValueError as error:
-        raise ConstraintError(f"the schema is not JSON: {error}") from None
-    if not isinstance(schema, dict | bool):
-        raise ConstraintError(f"a schema is an object or a boolean, not {schema!r:.60}")
-    return schema
-
-
-_encode = json.JSONEncoder(check_circular=False).encode
-
-
-def _dump_schema(schema: Any) -> str:
-    """The schema as text, so that later changes to the caller's dict don't reach the constraint."""
-    try:
-        text = _encode(schema)
-    except RecursionError:
-        raise _too_deep() from None
-    except (TypeError, ValueError) as error:
-        raise ConstraintError(f"the schema holds something that is not JSON: {error}") from None
-    if len(text) > MAX_SCHEMA_CHARACTERS:
-        raise LimitError(
-            f"a schema of {len(text):,} characters exceeds the limit of {MAX_SCHEMA_CHARACTERS:,}.\n"
-            "Remove its descriptions and examples, or split it."
-        )
-    return text
 
 
 def as_constraint(output: Any) -> Constraint:

@@ -20,6 +20,7 @@ from structgen.compilers.schema.intersection import intersect
 from structgen.compilers.schema.keywords import KeywordReader
 from structgen.compilers.schema.negation import member, violations
 from structgen.compilers.schema.shapes import (
+    ANY_OF_KIND,
     ANY_SHAPES,
     ANYTHING,
     NEVER,
@@ -67,6 +68,8 @@ class Combiner:
         for condition in term:
             if isinstance(condition, Not):
                 shapes = _excluding(shapes, (condition.node,))
+            elif shapes is ANY_SHAPES:
+                shapes = self.of_node(condition, annotating)
             else:
                 shapes = self.product(shapes, self.of_node(condition, annotating))
         return shapes
@@ -76,12 +79,14 @@ class Combiner:
         if left is ANY_SHAPES or right is ANY_SHAPES:
             return right if left is ANY_SHAPES else left
         self.context.spend(len(left) * len(right) // 32)
-        pairs = ((a, b) for a in left for b in right if a.kind == b.kind)
-        shapes = [shape for pair in pairs if (shape := self.intersect(*pair))]
+        shapes = [shape for a in left for b in right if a.kind == b.kind and (shape := self.intersect(a, b))]
         return shapes if len(left) == 1 or len(right) == 1 else [s for s in shapes if not tags_clash(s)]
 
     def intersect(self, left: Shape, right: Shape) -> Shape | None:
         """Intersects two shapes, and counts the work in proportion to their size."""
+        if left is ANY_OF_KIND[left.kind]:
+            self.context.spend(2)
+            return right
         size = len(left.excluded) + len(right.excluded)
         for side in (left, right):
             size += len(getattr(side, "properties", None) or getattr(side, "values", None) or ())
@@ -106,7 +111,7 @@ class Combiner:
             shapes = self._with_combinators(node, keywords, shapes, annotating)
         return _with_nullable(node, shapes) if "nullable" in keywords else shapes
 
-    def _with_combinators(self, node: Node, keywords: set[str], own: Union, annotating: bool) -> Union:
+    def _with_combinators(self, node: Node, keywords: frozenset[str], own: Union, annotating: bool) -> Union:
         """Calls `_combine`, after it has checked for a cycle of references and for too deep a nesting."""
         if node in self._open:
             raise ConstraintError(
@@ -123,13 +128,15 @@ class Combiner:
         self._open.pop()
         return shapes
 
-    def _combine(self, node: Node, keywords: set[str], own: Union, annotating: bool) -> Union:
+    def _combine(self, node: Node, keywords: frozenset[str], own: Union, annotating: bool) -> Union:
         """Intersects `own`, the shapes of a subschema's plain keywords, with each of its combinators."""
         annotating = annotating or not keywords.isdisjoint(drafts.UNEVALUATED)
         # Keywords are combined in the order in which the schema lists them, since that decides the order of
         # an object's keys. So `own` joins in at the position of "properties".
         shapes = ANY_SHAPES if "properties" in keywords else own
-        for keyword in filter(keywords.__contains__, node.schema):
+        for keyword in node.schema:
+            if keyword not in keywords:
+                continue
             if keyword == "properties":
                 shapes = self.product(shapes, own)
             elif keyword in drafts.COMBINATORS and keyword not in drafts.UNEVALUATED:

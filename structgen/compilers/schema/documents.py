@@ -7,22 +7,16 @@ when a reference needs one.
 
 from __future__ import annotations
 
-import json
-import re
 from collections.abc import Iterator
 from typing import Any
 from urllib.parse import unquote, urldefrag, urljoin, urlsplit
 
 from structgen.compilers.schema import drafts
 from structgen.compilers.schema.drafts import Draft
+from structgen.compilers.schema.source import Source
 from structgen.errors import ConstraintError, UnsupportedError
 
-# This pattern finds a dynamic reference in a schema's text. It also finds a reference to one of the newer
-# drafts' own schemas, since those use dynamic references.
-_DYNAMIC = re.compile(r'"\$(?:dynamicRef|recursiveRef|ref": "[^"]*json-schema.org/draft/)')
-# Every match of `_DYNAMIC` has one of these substrings, and their absence is quicker to check.
-_DYNAMIC_SIGNS = ('cRef"', 'veRef"', "org/draft/")
-_decode = json.JSONDecoder().raw_decode
+_REF_ALONE = frozenset({"$ref"})
 
 
 class Resource:
@@ -76,13 +70,12 @@ class Node:
         escaped = (str(segment).replace("~", "~0").replace("/", "~1") for segment in reversed(segments))
         return "".join(map(str, node.segments)) + "#" + "".join("/" + segment for segment in escaped)
 
-    def keywords(self) -> set[str]:
+    def keywords(self) -> frozenset[str]:
         """The subschema's keywords that constrain a value under its draft."""
         draft = self.resource.draft
         if draft.ref_hides_siblings and "$ref" in self.schema:
-            return {"$ref"}
-        found: set[str] = self.schema.keys() & draft.keywords
-        return found
+            return _REF_ALONE
+        return draft.keywords.intersection(self.schema)
 
     def malformed(self, keyword: str, wanted: str) -> ConstraintError:
         """The error for a keyword whose value is not what `wanted` describes."""
@@ -96,6 +89,8 @@ def _join(base: str, reference: str) -> tuple[str, str]:
 
     `urljoin` does not resolve against schemes such as "urn", so the base is given to it as an "http" URI.
     """
+    if not base and "#" not in reference:
+        return reference, ""
     try:
         address, fragment = urldefrag(reference)
         scheme = urlsplit(base).scheme
@@ -124,24 +119,19 @@ def subschemas(schema: dict[str, Any]) -> Iterator[tuple[Any, tuple[str | int, .
 class Documents:
     """A schema and the other documents that it may refer to. This class makes the nodes for all of them."""
 
-    def __init__(self, text: str, others_text: str, draft: Draft = drafts.DEFAULT) -> None:
-        """`text` is the schema, and `others_text` maps URIs to documents.
-
-        Both must be JSON as `json.dumps` writes it, because they are searched as text.
-        """
-        self._others_text = others_text
+    def __init__(self, schema: Source, others: Source, draft: Draft = drafts.DEFAULT) -> None:
+        """`others` maps URIs to documents."""
+        self._others = others
         # The "unevaluated" keywords and dynamic references cost work in every subschema, so each feature is
         # off unless some document mentions it.
-        every_text = text + others_text
-        self.tracks_evaluated = '"unevaluated' in every_text
-        may_be_dynamic = any(map(every_text.__contains__, _DYNAMIC_SIGNS))
-        self._dynamic = may_be_dynamic and bool(_DYNAMIC.search(every_text))
+        self.tracks_evaluated = schema.has_unevaluated or others.has_unevaluated
+        self._dynamic = schema.has_dynamic_reference or others.has_dynamic_reference
         # A node's key is the `id` of its subschema, paired with its scope if it has one.
         self._nodes: dict[Any, Node] = {}
         self._targets: dict[tuple[Resource, str], Node] = {}
         self._by_uri: dict[str, Resource] = {}
         self._indexed = False
-        self.root = self._open(_decode(text)[0], "", draft)
+        self.root = self._open(schema.data, "", draft)
         if self._dynamic:
             self._index()
             self.root = self._enter(self.root, ())
@@ -149,11 +139,12 @@ class Documents:
     def _open(self, schema: Any, uri: str, draft: Draft) -> Node:
         """Registers a whole document under a URI, and returns its root."""
         resource = Resource(uri, None, draft)
-        resource.root = Node(schema, resource, segments=(uri,))
+        resource.root = Node(schema, resource, None, (uri,))
         self._by_uri[uri] = resource
         if isinstance(schema, dict):
-            resource.draft = self._draft_of(resource.root)
-            if name := self._identifier(schema, resource.draft):
+            if "$schema" in schema:
+                resource.draft = self._draft_of(resource.root)
+            if resource.draft.id_keyword in schema and (name := self._identifier(schema, resource.draft)):
                 resource.name = _join(uri, name)[0]
             self._nodes[id(schema)] = resource.root
         return resource.root
@@ -204,7 +195,7 @@ class Documents:
         if not self._indexed:
             self._indexed = True
             self._search(self.root)
-            for uri, schema in json.loads(self._others_text).items():
+            for uri, schema in self._others.data.items():
                 if (uri := uri.rstrip("#")) not in self._by_uri:
                     self._search(self._open(schema, uri, self.root.resource.draft))
 

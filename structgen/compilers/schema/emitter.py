@@ -13,7 +13,7 @@ from typing import TypeAlias
 
 from structgen.compilers import expr
 from structgen.compilers.expr import Expr
-from structgen.compilers.schema import arrays, numbers, objects, strings
+from structgen.compilers.schema import arrays, numbers, objects, source, strings
 from structgen.compilers.schema.context import Context
 from structgen.compilers.schema.documents import Documents
 from structgen.compilers.schema.intersection import common_multiple
@@ -44,7 +44,7 @@ def _common_rules(style: Style) -> dict[Term, Expr]:
 
     Most subschemas say no more than that, so all compiles share these rules.
     """
-    form = NormalForm(Documents("{}", "{}"), Context(relax=False))
+    form = NormalForm(Documents(source.EMPTY, source.EMPTY), Context(relax=False))
     known: dict[Term, Expr] = {NEVER: expr.NOTHING}
     for term in (ANYTHING, *PLAIN_TERMS.values()):
         known[term] = expr.shared(Emitter(form, style, known).emit(term))
@@ -83,7 +83,8 @@ class Emitter:
         root = self.value(term)
         while self._queue:
             emitter, term, rule = self._queue.pop()
-            rule += map(emitter.expression_for, self.form.shapes(term))
+            for shape in self.form.shapes(term):
+                rule.append(emitter.expression_for(shape))
         return root
 
     def value(self, term: Term) -> Expr:

@@ -10,7 +10,7 @@ several demands, so a class gets one `Extra` for each set of demands that its me
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import reduce
 
 from structgen import _kernel
@@ -37,20 +37,26 @@ MAX_DEMANDS = 6
 
 
 def of_object(
-    emitter: ValueEmitter, shape: Object, names: Term, has_named_keys: bool
+    emitter: ValueEmitter, shape: Object, names: Term, named: Collection[str], words: Expr
 ) -> tuple[list[Extra], int]:
     """The kinds of extra member that an object may have, and the number of demands on them.
 
-    `names` is what "propertyNames" asks of every key. Each key's expression includes its closing quote.
+    `names` is what "propertyNames" asks of every key. `named` has the keys that the schema names, and `words`
+    has their spellings. An extra key must not spell one of those, or it would escape that key's schema. Each
+    key's expression includes its closing quote.
     """
-    # Nearly all objects allow either no extra key or any extra key, so those two cases skip the classes.
+    # Nearly all objects allow either any extra key or no extra key, so those two cases skip the classes.
+    if not (shape.witnesses or shape.rules or names):
+        key = strings.without(strings.any_string(strings.usual if named else None), named, words)
+        return [Extra(expr.lexeme(key), emitter.value(ANYTHING))], 0
     if not shape.witnesses and shape.is_closed:
         return [], 0
-    if not (shape.witnesses or shape.rules or names):
-        key = strings.closed(ANY_STRING, strings.usual if has_named_keys else None)
-        return [Extra(key, emitter.value(ANYTHING))], 0
-    keys = _ExtraKeys(emitter, shape, names, has_named_keys)
-    return list(keys.extras()), len(keys.demands)
+    keys = _ExtraKeys(emitter, shape, names, has_named_keys=bool(named))
+    extras = [
+        Extra(expr.lexeme(strings.without(extra.key, named, words)), extra.value, extra.meets)
+        for extra in keys.extras()
+    ]
+    return extras, len(keys.demands)
 
 
 class _ExtraKeys:

@@ -7,7 +7,7 @@ also checks that each keyword's value is well formed. `combinators` handles the 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -17,6 +17,7 @@ from structgen.compilers.schema.documents import Documents, Node
 from structgen.compilers.schema.patterns import Pattern
 from structgen.compilers.schema.shapes import (
     ANY_OF_KIND,
+    ANY_SHAPES,
     ANYTHING,
     EVERYTHING,
     NEVER,
@@ -43,6 +44,7 @@ _LARGEST = 10**1000
 _PLAIN = {**ANY_OF_KIND, "integer": Number(integer=True)}
 # Most subschemas have only a "type". All of those share these terms, so the work on each term is done once.
 PLAIN_TERMS: dict[str, Term] = {name: (Node({"type": name}, NOWHERE),) for name in _PLAIN}
+_RARE_OBJECT_KEYWORDS = drafts.OBJECT_KEYWORDS - {"properties", "required", "additionalProperties"}
 _TYPE_NAMES = "one of " + ", ".join(_PLAIN) + ", or a list of them"
 
 
@@ -70,13 +72,13 @@ class KeywordReader:
 
         A subschema with nothing but a "$ref" gets the term of its target, so that all uses share one rule.
         """
-        if isinstance(schema, bool):
-            return ANYTHING if schema else NEVER
         if not isinstance(schema, dict):
+            if isinstance(schema, bool):
+                return ANYTHING if schema else NEVER
             place = Node(schema, parent.resource, parent, segments).path
             raise ConstraintError(f"the schema at {place} must be an object or a boolean, not {schema!r:.80}")
         # The OpenAPI dialect has the keywords of every draft, so no keyword that matters is overlooked.
-        keywords = schema.keys() & drafts.OPENAPI.keywords
+        keywords = drafts.OPENAPI.keywords.intersection(schema)
         if not keywords:
             return ANYTHING
         if len(keywords) == 1 and isinstance(name := schema.get("type"), str) and name in PLAIN_TERMS:
@@ -104,29 +106,32 @@ class KeywordReader:
             raise node.malformed(keyword, "an object")
         return items
 
-    def shapes(self, node: Node, keywords: set[str]) -> list[Shape]:
+    def shapes(self, node: Node, keywords: frozenset[str]) -> Sequence[Shape]:
         """One shape for each type that a subschema allows, with the plain keywords for that type."""
-        names = node.schema["type"] if "type" in keywords else list(ANY_OF_KIND)
-        names = names if isinstance(names, list) else [names]
-        shapes = []
-        for name in names:
-            if not isinstance(name, str) or name not in _PLAIN:
-                raise node.malformed("type", _TYPE_NAMES)
-            if name == "integer" and "number" in names:
-                continue
-            shape = _PLAIN[name]
-            if shape.kind in _READERS:
-                own_keywords, read = _READERS[shape.kind]
-                if not own_keywords.isdisjoint(keywords):
-                    shape = read(self, node, keywords)
-                    if isinstance(shape, Number):
-                        shape.integer = name == "integer"
-            shapes.append(shape)
-        return shapes
+        if "type" not in keywords:
+            if keywords <= drafts.COMBINATORS:
+                return ANY_SHAPES
+            return [self._shape(node, keywords, name) for name in ANY_OF_KIND]
+        names = node.schema["type"]
+        if not isinstance(names, list):
+            return [self._shape(node, keywords, names)]
+        return [
+            self._shape(node, keywords, name) for name in names if name != "integer" or "number" not in names
+        ]
+
+    def _shape(self, node: Node, keywords: frozenset[str], name: Any) -> Shape:
+        """The shape of a subschema's values of the type with this name."""
+        if not isinstance(name, str) or name not in _PLAIN:
+            raise node.malformed("type", _TYPE_NAMES)
+        if name in _READERS:
+            own_keywords, read = _READERS[name]
+            if not own_keywords.isdisjoint(keywords):
+                return read(self, node, keywords)
+        return _PLAIN[name]
 
     def values(self, node: Node, values: list[Any]) -> list[Shape]:
         """The shapes that allow exactly these values, for an "enum" or a "const" keyword."""
-        strings = dict.fromkeys(value for value in values if isinstance(value, str))
+        strings = {value: None for value in values if isinstance(value, str)}
         shapes: list[Shape] = [String(values=strings)] if strings else []
         if len(strings) == len(values):
             return shapes
@@ -150,7 +155,7 @@ class KeywordReader:
                 shapes.append(Object(properties, dict.fromkeys(value), (KeyRule(None, (), NEVER, node),)))
         return shapes
 
-    def _count(self, node: Node, keywords: set[str], keyword: str) -> int | None:
+    def _count(self, node: Node, keywords: frozenset[str], keyword: str) -> int | None:
         """The value of a keyword such as "minLength", or None if the keyword is absent."""
         if keyword not in keywords:
             return None
@@ -176,7 +181,7 @@ class KeywordReader:
             bounds.append(Bound(exact(schema[keyword]), strict))
         return max(bounds, key=lambda bound: (bound.value * sign, bound.strict), default=None)
 
-    def number_shape(self, node: Node, keywords: set[str]) -> Shape:
+    def number_shape(self, node: Node, keywords: frozenset[str]) -> Number:
         low = self._bound(node, "minimum", "exclusiveMinimum", 1)
         shape = Number(low=low, high=self._bound(node, "maximum", "exclusiveMaximum", -1))
         if "multipleOf" in keywords:
@@ -185,6 +190,11 @@ class KeywordReader:
                 raise node.malformed("multipleOf", "a number above 0")
             shape.step = exact(step)
             shape.places = ((shape.step, node),)
+        return shape
+
+    def integer_shape(self, node: Node, keywords: frozenset[str]) -> Shape:
+        shape = self.number_shape(node, keywords)
+        shape.integer = True
         return shape
 
     def _pattern(self, node: Node, keyword: str, source: Any) -> Pattern | None:
@@ -200,7 +210,7 @@ class KeywordReader:
         self.context.unsupported(node, keyword, reason, "Rewrite the pattern")
         return None
 
-    def string_shape(self, node: Node, keywords: set[str]) -> Shape:
+    def string_shape(self, node: Node, keywords: frozenset[str]) -> Shape:
         shape = String(
             self._count(node, keywords, "minLength") or 0, self._count(node, keywords, "maxLength")
         )
@@ -210,7 +220,7 @@ class KeywordReader:
             shape.patterns += (formats.format_pattern(name),)
         return shape
 
-    def array_shape(self, node: Node, keywords: set[str]) -> Shape:
+    def array_shape(self, node: Node, keywords: frozenset[str]) -> Shape:
         schema = node.schema
         prefix_keyword, rest_keyword = "prefixItems", "items"
         if isinstance(schema.get("items"), list):
@@ -239,19 +249,34 @@ class KeywordReader:
 
     def required_keys(self, node: Node, keyword: str, keys: Any) -> dict[str, None]:
         """A keyword's list of key names, as a dict that serves as an ordered set."""
-        if not isinstance(keys, list) or not set(map(type, keys)) <= {str}:
+        if not isinstance(keys, list):
             raise node.malformed(keyword, "a list of key names")
-        return dict.fromkeys(keys)
+        found: dict[str, None] = {}
+        for key in keys:
+            if not isinstance(key, str):
+                raise node.malformed(keyword, "a list of key names")
+            found[key] = None
+        return found
 
-    def object_shape(self, node: Node, keywords: set[str]) -> Shape:
-        schema, term = node.schema, self.term
-        declared = self.mapping(node, "properties")
-        shape = Object(
-            {key: term(node, value, "properties", key) for key, value in declared.items()},
-            self.required_keys(node, "required", schema["required"]) if "required" in keywords else {},
-            low=self._count(node, keywords, "minProperties") or 0,
-            high=self._count(node, keywords, "maxProperties"),
+    def object_shape(self, node: Node, keywords: frozenset[str]) -> Shape:
+        properties = {}
+        for key, value in self.mapping(node, "properties").items():
+            properties[key] = self.term(node, value, "properties", key)
+        required = (
+            self.required_keys(node, "required", node.schema["required"]) if "required" in keywords else {}
         )
+        shape = Object(properties, required)
+        if self.documents.tracks_evaluated or not keywords.isdisjoint(_RARE_OBJECT_KEYWORDS):
+            self._add_key_rules(shape, node, keywords)
+        elif "additionalProperties" in keywords and (rest := self.inside(node, "additionalProperties")):
+            shape.rules = (KeyRule(None, (), rest, node),)
+        return shape
+
+    def _add_key_rules(self, shape: Object, node: Node, keywords: frozenset[str]) -> None:
+        """Adds to a new shape what a subschema says about the number of keys, and about unnamed keys."""
+        shape.low = self._count(node, keywords, "minProperties") or 0
+        shape.high = self._count(node, keywords, "maxProperties")
+        declared = list(shape.properties)
         key_patterns: tuple[Pattern, ...] = ()
         all_enforced = True
         for source, value in self.mapping(node, "patternProperties").items():
@@ -259,7 +284,7 @@ class KeywordReader:
                 all_enforced = False
                 continue
             key_patterns += (pattern,)
-            if value_term := term(node, value, "patternProperties", source):
+            if value_term := self.term(node, value, "patternProperties", source):
                 shape.rules += (KeyRule(pattern, (), value_term, node),)
                 self.context.spend(len(declared) // 2)
                 for key in filter(pattern.matches, declared):
@@ -280,12 +305,12 @@ class KeywordReader:
             if not all_enforced:
                 self.context.unsupported(node, "unevaluatedProperties", "it depends on a relaxed pattern")
             shape.evaluated = frozenset([EVERYTHING] if everything else [*declared, *key_patterns])
-        return shape
 
 
-# Each kind has its own keywords, and a method that reads them.
-_READERS: dict[str, tuple[frozenset[str], Callable[[KeywordReader, Node, set[str]], Shape]]] = {
+# Each of these types has its own keywords, and a method that reads them.
+_READERS: dict[str, tuple[frozenset[str], Callable[[KeywordReader, Node, frozenset[str]], Shape]]] = {
     "number": (drafts.NUMBER_KEYWORDS, KeywordReader.number_shape),
+    "integer": (drafts.NUMBER_KEYWORDS, KeywordReader.integer_shape),
     "string": (drafts.STRING_KEYWORDS, KeywordReader.string_shape),
     "array": (drafts.ARRAY_KEYWORDS, KeywordReader.array_shape),
     "object": (drafts.OBJECT_KEYWORDS, KeywordReader.object_shape),

@@ -7,55 +7,55 @@ list's fixed words. Any other key is an extra key, which `extra_keys` describes 
 from __future__ import annotations
 
 from structgen.compilers import expr
-from structgen.compilers.expr import Expr, Extra
+from structgen.compilers.expr import Expr
 from structgen.compilers.schema import extra_keys, strings
-from structgen.compilers.schema.shapes import ANYTHING, NEVER, Object, conjoin
+from structgen.compilers.schema.shapes import ANYTHING, NEVER, Object, Term, conjoin
 from structgen.compilers.schema.value_emitter import ValueEmitter
 
 
 def emit(emitter: ValueEmitter, shape: Object) -> Expr:
     """The texts of the objects that have a shape."""
     terms, required = shape.properties, shape.required
-    declared, late = len(terms) - len(shape.undeclared), 0
-    # The keyed list takes its keys in three groups: the declared properties, which keep their order; the
-    # "late" keys, which are required without being properties; and the keys that may stand anywhere.
+    declared, late = len(terms), 0
     if shape.undeclared or not required.keys() <= terms.keys():
-        keys = [key for key in terms if key not in shape.undeclared]
-        keys += [key for key in required if key not in terms]
-        late = len(keys) - declared
-        keys += [key for key in terms if key in shape.undeclared]
-        terms = {key: shape.value(key) for key in keys}
+        terms, declared, late = _grouped(shape)
     emitter.form.context.spend(len(terms) // 8)
 
     # "propertyNames" applies to named keys too. A key that fails it stays listed, with no possible value.
     names = ANYTHING
     for term, _ in shape.names:
         names = conjoin(names, term)
-    if names:
-        terms = {
-            key: term if emitter.form.admits_string(names, key) else NEVER for key, term in terms.items()
-        }
+    values, needed = [], []
+    for key, term in terms.items():
+        is_allowed = not names or emitter.form.admits_string(names, key)
+        values.append(emitter.value(term if is_allowed else NEVER))
+        needed.append(key in required)
     # A key beyond ASCII has a second spelling, with escapes.
-    aliases = strings.ascii_spellings(terms)
-    words = expr.words([*strings.closed_texts(terms), *aliases.values()])
-    values = list(map(emitter.value, terms.values()))
-    needed = [key in required for key in terms]
+    texts, aliases = strings.closed_spellings(terms)
+    words = expr.words(texts)
 
-    unnamed, demands = extra_keys.of_object(emitter, shape, names, has_named_keys=bool(terms))
-    # An extra key must not spell a named key, or it would escape that key's schema.
-    extras = [
-        Extra(expr.lexeme(strings.without(extra.key, terms, words)), extra.value, extra.meets)
-        for extra in unnamed
-    ]
+    extras, demands = extra_keys.of_object(emitter, shape, names, terms, words)
     # When JSON is parsed, a repeated key replaces the earlier value. So extra keys must be distinct wherever
     # that could drop an entry of a map, hide the member that meets a demand, or fake "minProperties".
     is_map = bool(shape.rules or names)
-    distinct = emitter.style.distinct_keys or is_map or bool(demands) or shape.low > len(required) + 1
+    distinct = emitter.style.distinct_keys or is_map or demands > 0 or shape.low > len(required) + 1
     if emitter.style.any_order:
         declared = late = 0
     members = expr.keyed_list(
         emitter.syntax.members, words, values, needed, extras,
         ordered=declared, late=late, low=shape.low, high=shape.high,
-        distinct=distinct and bool(extras), demands=demands, aliases=list(aliases),
+        distinct=distinct and bool(extras), demands=demands, aliases=aliases,
     )  # fmt: skip
     return expr.concat(emitter.syntax.open_object, members)
+
+
+def _grouped(shape: Object) -> tuple[dict[str, Term], int, int]:
+    """The terms of an object's named keys in the keyed list's three groups, and the first two groups' sizes.
+
+    The groups are the declared properties, which keep their order; the "late" keys, which are required
+    without being properties; and the keys that may stand anywhere.
+    """
+    declared = [key for key in shape.properties if key not in shape.undeclared]
+    late = [key for key in shape.required if key not in shape.properties]
+    anywhere = [key for key in shape.properties if key in shape.undeclared]
+    return {key: shape.value(key) for key in (*declared, *late, *anywhere)}, len(declared), len(late)

@@ -8,9 +8,6 @@ from __future__ import annotations
 
 from typing import Any
 
-# This is how `json.dumps` writes the keyword. A schema without this text need not be searched for it.
-NULLABLE_TEXT = '"nullable": true'
-
 
 def allows_null(schema: Any) -> bool:
     """Whether "nullable" adds null to a subschema's values.

@@ -48,7 +48,7 @@ def ignored_nullable(documents: Documents) -> str | None:
     return None
 
 
-def _why_inert(node: Node, name: str, keywords: set[str]) -> str | None:
+def _why_inert(node: Node, name: str, keywords: frozenset[str]) -> str | None:
     """Why a keyword constrains nothing, or None if it does constrain. The reason may be empty."""
     value = node.schema[name]
     if name in _DESCRIPTIVE:

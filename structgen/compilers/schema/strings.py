@@ -10,7 +10,6 @@ quote. The caller writes that one, which for a key is part of the object's punct
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection
 from functools import cache, lru_cache
 from json.encoder import encode_basestring, encode_basestring_ascii
@@ -33,10 +32,13 @@ _MUST_ESCAPE = charsets.merge(_CONTROLS + charsets.of('"\\'))
 # No JSON writer escapes these characters, so they have only one spelling where a pattern has to read them.
 # The other ASCII marks are left out, because the writers of Go, Java and .NET escape them to be safe in HTML.
 _NEVER_ESCAPED = charsets.subtract(((0x20, 0x7E),), charsets.of("\"&'+/<=>`"))
-# This pattern finds a character that may be written as an escape in the `usual` spellings.
-_MAY_BE_ESCAPED = re.compile(
-    "[^" + "".join(rf"\x{low:02x}-\x{high:02x}" for low, high in _NEVER_ESCAPED) + r"]|\\"
-)
+# Every writer leaves these characters as they are.
+_VERBATIM = bytes(code for low, high in _NEVER_ESCAPED for code in range(low, high + 1) if code != ord("\\"))
+
+
+def _is_verbatim(text: str) -> bool:
+    """Whether a text is its own only spelling among the `usual` ones."""
+    return text.isascii() and not text.encode().translate(None, _VERBATIM)
 
 
 def quoted(text: str) -> bytes:
@@ -44,16 +46,20 @@ def quoted(text: str) -> bytes:
     return encode_basestring(text).encode(errors="backslashreplace")
 
 
-def closed_texts(texts: Collection[str]) -> list[bytes]:
-    """Each text as `quoted` writes it, without the opening quote.
+def closed_spellings(texts: Collection[str]) -> tuple[list[bytes], list[int]]:
+    """Each text as `quoted` writes it, and then the `ascii_spellings`, all without the opening quote.
 
-    Encoding all the texts at once is twice as quick as encoding each.
+    The second list has the index of the text that each of those further spellings belongs to.
     """
     if not texts:
-        return []
-    # No quoted text holds a line break, so one can keep them apart.
+        return [], []
+    # Encoding all the texts at once is twice as quick as encoding each. No quoted text holds a line break, so
+    # one can keep them apart.
+    if _is_verbatim("".join(texts)):
+        return ('"\n'.join(texts) + '"').encode().split(b"\n"), []
     joined = "\n".join(map(encode_basestring, texts)).encode(errors="backslashreplace")
-    return joined[1:].split(b'\n"')
+    escaped = ascii_spellings(texts)
+    return [*joined[1:].split(b'\n"'), *escaped.values()], list(escaped)
 
 
 def ascii_spellings(texts: Collection[str]) -> dict[int, bytes]:
@@ -114,16 +120,17 @@ ANY_CHARACTER = _character(charsets.ANY, charsets.ANY)
 def without(content: Expr, texts: Collection[str], words: Expr | None = None) -> Expr:
     """Removes every spelling of `texts` from `content`, a closed string in the `usual` spellings.
 
-    `words` saves work if the caller already has an expression that holds the `closed_texts`.
+    `words` saves work if the caller already has an expression that holds the `closed_spellings`.
     """
-    removed = words or expr.words(closed_texts(texts))
-    if _MAY_BE_ESCAPED.search("".join(texts)):
-        removed = expr.union(removed, expr.spellings(filter(_MAY_BE_ESCAPED.search, texts)))
+    removed = words or expr.words(closed_spellings(texts)[0])
+    if not _is_verbatim("".join(texts)):
+        removed = expr.union(removed, expr.spellings(text for text in texts if not _is_verbatim(text)))
     return expr.minus(content, removed)
 
 
 @cache
-def _any_string(spell: Spelling | None) -> Expr:
+def any_string(spell: Spelling | None) -> Expr:
+    """What `closed` gives for a string with no conditions, as a program that all compiles share."""
     return expr.shared(closed(String(), spell))
 
 
@@ -138,11 +145,11 @@ def closed(shape: String, spell: Spelling | None = None) -> Expr:
     `spell` writes each character. By default, a string has as many spellings as are safe for its shape.
     """
     if shape.values is not None:
-        texts = [*closed_texts(shape.values), *ascii_spellings(shape.values).values()]
+        texts = closed_spellings(shape.values)[0]
         # Equal literals are one node, so the branches of a union can share a tag.
         return texts[0] if len(texts) == 1 else expr.words(texts)
     if shape is ANY_STRING:
-        return _any_string(spell)
+        return any_string(spell)
     if spell is None and (shape.patterns or shape.off_patterns or shape.banned):
         spell = usual
     if spell is None:

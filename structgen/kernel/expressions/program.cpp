@@ -74,7 +74,13 @@ void take(std::string_view& in, Items& items) {
 
 }  // namespace
 
-Program::Program() : serial_(++programs_made) {}
+// Most programs are small, and growing to their size would take longer than filling them.
+Program::Program() : serial_(++programs_made) {
+  parts_.reserve(8);
+  instructions_.reserve(32);
+  arguments_.reserve(128);
+  text_.reserve(128);
+}
 
 uint32_t Program::add_part(std::shared_ptr<const Program> part) {
   const uint32_t number = uint32_t(parts_.size());

@@ -144,6 +144,10 @@ class Map {
     Value value;
   };
 
+  Map() = default;
+  // Sets room aside for `expected` entries, which must be a power of two.
+  explicit Map(size_t expected) : index_(2 * expected) { entries_.reserve(expected); }
+
   Value* find(uint64_t key) {
     const uint32_t at = index_.find(mix(0, key), [&](uint32_t i) { return entries_[i].key == key; });
     return at == Index::kAbsent ? nullptr : &entries_[at].value;

@@ -9,6 +9,7 @@
 #include "masks/apply.h"
 #include "python/flatten.h"
 #include "python/gil.h"
+#include "python/plain_data.h"
 #include "runtime/batch.h"
 
 namespace nb = nanobind;
@@ -182,4 +183,6 @@ NB_MODULE(_kernel, module) {
   module.attr("NO_LIMIT") = kNever;
   module.def("fill_masks", &fill_masks);
   module.def("apply_masks", &apply_masks);
+  module.def("copy_plain", &copy_plain);
+  module.def("find_members", &find_members);
 }

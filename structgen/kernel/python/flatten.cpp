@@ -10,10 +10,19 @@ namespace structgen {
 
 namespace {
 
+// Room for this many objects is set aside, since growing to it would take longer than reading them.
+constexpr size_t kUsualObjects = 64;
+
 // A depth-first walk over one expression. It has a stack of its own, because expressions nest as deeply as
 // schemas do.
 class Flattener {
  public:
+  Flattener() : emitted_(kUsualObjects) {
+    open_.reserve(kUsualObjects);
+    operands_.reserve(kUsualObjects);
+    numbers_.reserve(kUsualObjects);
+  }
+
   Program run(PyObject* root) {
     for (enter(root); !open_.empty();) {
       Frame& frame = open_.back();
