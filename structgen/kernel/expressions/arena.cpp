@@ -278,6 +278,11 @@ Id Arena::both(Id left, Id right) {
 }
 
 Id Arena::minus(Id kept, Id removed) {
+  // The end of a word is looked up by its content, so that "any key but this one" is the same state at the
+  // end of every key of every constraint.
+  if (const Node& words = nodes_[removed];
+      words.kind == Kind::Words && words.b - words.a == 1 && words.longest <= 1)
+    removed = literal(std::string(word(words.a).substr(words.c)));
   if (kept == kNothing || kept == removed || removed == kAnyText) return kNothing;
   return removed == kNothing ? kept : intern(Kind::Minus, kept, removed);
 }

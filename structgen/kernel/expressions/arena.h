@@ -91,6 +91,25 @@ class Arena {
   }
   // Returns the number of the first word in `range` whose next byte is `byte` or a greater one.
   uint32_t words_from(const Node& range, unsigned byte) const;
+  // Returns the fields of a Words node for what is left of `range` after `byte`, without making that node.
+  Node words_after(const Node& range, uint8_t byte) const {
+    return {.kind = Kind::Words,
+            .a = words_from(range, byte),
+            .b = words_from(range, byte + 1),
+            .c = range.c + 1};
+  }
+  // Calls visit(byte, words_after(range, byte)) for each byte that a word of `range` goes on with.
+  template <class Visit>
+  void each_word_branch(Node range, Visit visit) const {
+    for (range.a = words_from(range, 0); range.a < range.b;) {
+      const uint8_t byte = word(range.a)[range.c];
+      const Node rest{.kind = Kind::Words, .a = range.a, .b = words_from(range, byte + 1), .c = range.c + 1};
+      range.a = rest.b;
+      visit(byte, rest);
+    }
+  }
+  Id words_node(const Node& range);
+  uint32_t shortest_word(const Node& range) const;
 
   // derive.cpp has derivatives. A derivative may match no text without being kNothing, so ask `live`.
   Id step(Id id, uint8_t byte) {
@@ -114,6 +133,9 @@ class Arena {
       bytes -= same;
     }
   }
+
+  // leap.cpp has a step by the bytes of one token. It makes fewer nodes than `step` does.
+  Id step_token(Id id, std::string_view bytes);
 
   // shortest.cpp measures the shortest text. The length is exact, and is kNever if there is no text.
   uint32_t shortest(Id id) { return nodes_[id].exact ? nodes_[id].distance : measure(id); }
@@ -223,12 +245,16 @@ class Arena {
   Id derive_anew(Id id, uint8_t byte, ByteSet& same);
   Id derive_numeral(const Node& node, uint8_t byte, ByteSet& same);
 
+  // leap.cpp
+  std::optional<Id> leap(Id id, std::string_view bytes, int& visits_left);
+  std::optional<Id> leap_in_union(const Node& node, std::string_view bytes, int& visits_left);
+  std::optional<Id> leap_in_lexeme(Id body, std::string_view bytes);
+
   // parses.cpp
   Id derive_parses(Id state, uint8_t byte, ByteSet& same);
   Id push(Id top, Id stack);
 
   // words.cpp
-  Id derive_words(const Node& words, uint8_t byte);
   void summarize_words(Node& words);
 
   // shortest.cpp

@@ -33,6 +33,13 @@ struct ByteSet {
     return count;
   }
 
+  // Counts the members that are smaller than `byte`.
+  int count_below(uint8_t byte) const {
+    int count = std::popcount(words[byte >> 6] & ((1ull << (byte & 63)) - 1));
+    for (int word = 0; word < byte >> 6; ++word) count += std::popcount(words[word]);
+    return count;
+  }
+
   // Returns the smallest member. The set must not be empty.
   uint8_t lowest() const {
     unsigned word = 0;

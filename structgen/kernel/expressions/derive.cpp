@@ -42,7 +42,7 @@ Id Arena::derive_anew(Id id, uint8_t byte, ByteSet& same) {
       return pooled_literal(node.a + 1, node.b - 1);
     case Kind::Words:
       same = ByteSet::of(byte);
-      return derive_words(node, byte);
+      return words_node(words_after(node, byte));
     case Kind::Concat: {
       if (!nullable(node.a)) return push(of(node.a), node.b);
       std::vector<Id> options;

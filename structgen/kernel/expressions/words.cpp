@@ -25,25 +25,26 @@ uint32_t Arena::words_from(const Node& range, unsigned byte) const {
   return uint32_t(std::partition_point(table + range.a, table + range.b, before) - table);
 }
 
-Id Arena::derive_words(const Node& range, uint8_t byte) {
-  return intern(Kind::Words, words_from(range, byte), words_from(range, byte + 1), range.c + 1);
+Id Arena::words_node(const Node& range) {
+  return range.a == range.b ? kNothing : intern(Kind::Words, range.a, range.b, range.c);
+}
+
+uint32_t Arena::shortest_word(const Node& range) const {
+  uint32_t length = kNever;
+  for (uint32_t word = range.a; word < range.b; ++word)
+    length = std::min(length, words_[word].length - range.c);
+  return length;
 }
 
 void Arena::summarize_words(Node& range) {
   ByteSet starts;
-  for (uint32_t number = words_from(range, 0); number < range.b;) {
-    const uint8_t byte = word(number)[range.c];
-    starts.add(byte);
-    number = words_from(range, byte + 1);
-  }
+  each_word_branch(range, [&](uint8_t byte, const Node&) { starts.add(byte); });
   range.first = intern_set(starts);
-  range.distance = kNever;
+  range.distance = shortest_word(range);
   range.longest = 0;
   fuel.spend((range.b - range.a) / 256);
-  for (uint32_t word = range.a; word < range.b; ++word) {
-    range.distance = std::min(range.distance, words_[word].length - range.c);
+  for (uint32_t word = range.a; word < range.b; ++word)
     range.longest = std::max(range.longest, words_[word].length - range.c);
-  }
   range.nullable = range.distance == 0;
 }
 

@@ -22,10 +22,12 @@ struct Split {
   // A node in the trie of what tokens hold after the lexeme's end. Hundreds of a string's exits go on with
   // the same `,`, and this trie lets them share one step.
   struct Suffix {
-    uint8_t byte;
-    uint32_t children = 0, children_end = 0;  // Its children are this range of `suffixes`.
-    uint32_t tokens = 0, tokens_end = 0;      // This range of `suffix_items` has the tokens that end here.
-    uint32_t nodes_end = 0;                   // Up to here follow trie nodes with too much below to copy.
+    ByteSet child_bytes;
+    uint32_t children = 0;  // Its children start at this index of `suffixes`, and are in byte order.
+    uint32_t tokens = 0, tokens_end = 0;  // This range of `suffix_items` has the tokens that end here.
+    uint32_t nodes_end = 0;               // Up to here follow trie nodes with too much below to copy.
+
+    uint32_t child(uint8_t byte) const { return children + child_bytes.count_below(byte); }
   };
 
   uint32_t bitmap = kNever;     // If many tokens are inside, this is the number of their bitmap.
@@ -37,6 +39,7 @@ struct Split {
   // This is the trie of suffixes, with its root first. It is built once the split has been used often.
   std::vector<Suffix> suffixes;
   std::vector<uint32_t> suffix_items;
+  std::vector<uint32_t> item_origins;  // Each item has left the lexeme at this trie node.
   uint32_t uses = 0;
 };
 
@@ -60,7 +63,10 @@ class Splits {
   const Removal& removal(Id difference, uint32_t at);
   // Stores the tokens of `scan` as a bitmap, and returns its number. Equal bitmaps are stored once.
   uint32_t keep_bitmap(Scan& scan);
-  const Bits& bitmap(uint32_t number) const { return bitmaps_[number]; }
+  // Appends the tokens of the bitmap with this number.
+  void append_tokens(uint32_t number, std::vector<TokenId>& out) const;
+  // Writes the union of the bitmaps with these numbers.
+  void write_union(std::span<const uint32_t> numbers, uint32_t* out) const;
   // Removes an upper count that is too far away for any one token to reach.
   Id without_far_limits(Id lexeme) { return clamp_counts(lexeme, false); }
   size_t bytes() const {
@@ -70,15 +76,25 @@ class Splits {
   Scanner scanner;
 
  private:
+  // A set of tokens. A sparse one is kept as a list, since that is less memory to write and to read.
+  struct Bitmap {
+    bool is_list;
+    std::vector<uint32_t> items;  // These are tokens in a list, and the words of a mask otherwise.
+
+    bool operator==(const Bitmap&) const = default;
+  };
+
   void merge_exits(Split& split);
   void follow_removed(Id kept, Id removed, uint32_t at, Removal& found);
+  void follow_words(Id kept, Node removed, uint32_t at, Removal& found);
+  void note_difference(Id kept, Id removed, uint32_t at, Removal& found);
   Id clamp_counts(Id lexeme, bool minimums_too);
 
   Arena& arena_;
   const TokenTable& table_;
   StableMap<Split> splits_;
   StableMap<Removal> removals_;
-  std::deque<Bits> bitmaps_;
+  std::deque<Bitmap> bitmaps_;
   Index bitmap_index_;
   size_t bytes_ = 0;
 };

@@ -62,11 +62,17 @@ class TokenTable {
     return found ? uint32_t(static_cast<const uint8_t*>(found) - labels.data()) : kRoot;
   }
 
+  // Returns a set that holds the bytes of the children of node `at`. It is exact if there are few children.
+  ByteSet likely_bytes(uint32_t at) const {
+    if (trie[at].child_count > kFewChildren) return ByteSet::all();
+    return ByteSet::of({reinterpret_cast<const char*>(&labels[trie[at].children]), trie[at].child_count});
+  }
+
   // Calls visit(child, byte) for each child of node `at` whose byte is in `bytes`.
   template <class Visit>
   void each_child(uint32_t at, const ByteSet bytes, Visit visit) const {
     const uint32_t begin = trie[at].children, end = begin + trie[at].child_count;
-    if (end - begin > 16 && bytes.size() < 8) {
+    if (end - begin > kFewChildren && bytes.size() < 8) {
       bytes.each([&](uint8_t byte) {
         if (const uint32_t next = child(at, byte)) visit(next, byte);
       });
@@ -109,6 +115,9 @@ class TokenTable {
   uint32_t group_weight[kGroupCount] = {};  // So many tokens hold a character of the group.
 
  private:
+  // Up to this many children are looked through one by one.
+  static constexpr uint32_t kFewChildren = 16;
+
   // The groups that occur in a token, and its number of characters.
   struct Shape {
     Groups groups = 0;

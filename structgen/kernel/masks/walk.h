@@ -7,6 +7,7 @@
 
 #include "masks/prices.h"
 #include "masks/splits.h"
+#include "masks/stacks.h"
 #include "masks/word_paths.h"
 
 namespace structgen {
@@ -15,7 +16,12 @@ namespace structgen {
 class Walk {
  public:
   Walk(Arena& arena, const TokenTable& table, Splits& splits, Prices& prices)
-      : arena_(arena), table_(table), splits_(splits), prices_(prices), word_paths_(arena, table) {}
+      : arena_(arena),
+        table_(table),
+        splits_(splits),
+        prices_(prices),
+        word_paths_(arena, table),
+        stacks_(arena) {}
 
   // `allowance` is the number of tokens that may follow the next one. Without an allowance, `max_cost` counts
   // bytes. With one, it counts tokens, and is only as precise as is needed to tell whether it is within the
@@ -35,30 +41,40 @@ class Walk {
   uint32_t max_cost = 0;  // Finishing costs at most this after any allowed token.
 
  private:
-  // Each of these handles the tokens below trie node `at`, for the state head·tail.
-  void below(Id head, Id tail, uint32_t at);
-  void below_each_byte(Id head, Id tail, uint32_t at);
-  void below_whole(Id state, uint32_t at);
-  void below_keys(Id list, Id words, Id tail, uint32_t at);
-  void below_many_keys(Id list, Id words, Id tail, uint32_t at);
-  void below_many_words(Id words, Id tail, uint32_t at);
-  void below_lexeme(Id body, Id tail, uint32_t at);
-  void below_suffix(const Split& split, uint32_t suffix, Id state);
-  // Follows a literal from trie node `at`. Returns the node at the literal's end, or kRoot if the trie ends
-  // first.
-  uint32_t along_literal(const Node& literal, Id tail, uint32_t at);
+  // The exits of one lexeme that are being followed. Those from the trie nodes in `closed` don't count.
+  struct Exits {
+    const Split& split;
+    std::span<const uint32_t> closed;
 
-  void note_wide(const Split& split, Id body, Id tail, uint32_t at);
-  void note(uint32_t bytes, Id tail);
+    bool is_open(uint32_t from) const { return !std::binary_search(closed.begin(), closed.end(), from); }
+  };
+
+  // Each of these handles the tokens below trie node `at`, for a state or for the state head·tail.
+  void below(Stack state, uint32_t at);
+  void below_head(Id head, Stack tail, uint32_t at);
+  void below_literal(const Node& literal, Stack tail, uint32_t at);
+  void below_each_byte(Id head, Stack tail, uint32_t at);
+  void below_whole(Id head, Stack tail, uint32_t at);
+  void below_keys(Id list, Id words, Stack tail, uint32_t at);
+  void below_many_keys(Id list, Id words, Stack tail, uint32_t at);
+  void below_many_words(Id words, Stack tail, uint32_t at);
+  void below_lexeme(Id body, Stack tail, uint32_t at);
+  void below_each_exit(const Exits& exits, Id state);
+  void below_suffix(const Exits& exits, uint32_t parent, Stack state);
+  void step_suffixes(const Exits& exits, uint32_t parent, Id head, Stack tail);
+
+  void note_wide(const Split& split, Id body, Stack tail, uint32_t at);
+  void note(uint32_t bytes, Stack tail);
   template <class MakeHead>
-  void note_head(uint32_t bytes, Id tail, MakeHead make_head);
-  bool exhausted() { return --visits_left_ < 0; }
+  void note_head(uint32_t bytes, Stack tail, MakeHead make_head);
+  bool steps_whole_states() const;
 
   Arena& arena_;
   const TokenTable& table_;
   Splits& splits_;
   Prices& prices_;
   WordPathCache word_paths_;
+  Stacks stacks_;
   uint32_t allowance_ = kNever;
   int visits_left_ = 0;
 };

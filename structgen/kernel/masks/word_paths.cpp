@@ -7,20 +7,16 @@ namespace structgen {
 // word of the whole set.
 void WordPathCache::join(Node range, uint32_t base, uint32_t at, WordPaths& found) {
   const Fuel::Level level(arena_.fuel);
-  for (range.a = arena_.words_from(range, 0); range.a < range.b;) {
-    const uint8_t byte = arena_.word(range.a)[range.c];
-    const Node rest{
-        .kind = Kind::Words, .a = range.a, .b = arena_.words_from(range, byte + 1), .c = range.c + 1};
-    range.a = rest.b;
+  arena_.each_word_branch(range, [&](uint8_t byte, const Node& rest) {
     const uint32_t child = table_.child(at, byte);
-    if (!child) continue;
+    if (!child) return;
     tokens_.clear();
     table_.append_tokens(child, tokens_);
     for (const TokenId token : tokens_) found.prefixes.push_back({token, rest.a - base, rest.b - base});
-    if (!table_.trie[child].child_count) continue;
+    if (!table_.trie[child].child_count) return;
     if (arena_.word(rest.a).size() == rest.c) found.ends.push_back({child, rest.a - base});
     join(rest, base, child, found);
-  }
+  });
 }
 
 const WordPaths& WordPathCache::get(Id words, uint32_t at) {

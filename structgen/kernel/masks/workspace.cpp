@@ -90,13 +90,8 @@ uint32_t Workspace::mask_of(Id state) {
 
 void Workspace::write(const Mask& mask, uint32_t* out) const {
   const uint32_t* item = pool_.data() + mask.begin;
-  const uint32_t words = table_.words;
-  if (mask.bitmaps) std::memcpy(out, splits_.bitmap(*item++).data(), words * 4);
-  else std::memset(out, 0, words * 4);
-  for (uint32_t i = 1; i < mask.bitmaps; ++i) {
-    const uint32_t* more = splits_.bitmap(*item++).data();
-    for (uint32_t word = 0; word < words; ++word) out[word] |= more[word];
-  }
+  splits_.write_union({item, mask.bitmaps}, out);
+  item += mask.bitmaps;
   for (const uint32_t* end = item + mask.cleared; item != end; ++item) clear_bit(out, *item);
   for (const uint32_t* end = item + mask.tokens; item != end; ++item) set_bit(out, *item);
 }

@@ -35,7 +35,7 @@ Id Sequence::state(const TokenIndex::Session& session) const {
   if (id == kNever) id = session->start(*guide_->program);
   for (; !unknown.empty(); unknown.pop_back()) {
     Step& step = *unknown.back();
-    id = step.ends ? kEpsilon : session->arena.step(id, table().text(step.token));
+    id = step.ends ? kEpsilon : session->arena.step_token(id, table().text(step.token));
     step.state.store(uint64_t(session.generation) << 32 | id, std::memory_order_relaxed);
     session->arena.fuel.refill();
   }
@@ -93,7 +93,7 @@ bool Sequence::advance(TokenId token) {
   const std::string_view text = table().text(token);
   if (!ends && (text.empty() || tokens_left() < 2)) return false;
   const auto session = open();
-  const Id from = state(session), to = ends ? kEpsilon : session->arena.step(from, text);
+  const Id from = state(session), to = ends ? kEpsilon : session->arena.step_token(from, text);
   if (ends ? !session->arena.nullable(from) : !session->fits(to, allowance(tokens_left()))) return false;
   auto step = std::make_shared<Step>();
   step->token = token;
