@@ -116,13 +116,13 @@ def draw(pairs, path):
 
     plt.rcParams["svg.fonttype"] = "none"
     figure, axes = plt.subplots(figsize=(8, 3.8), layout="constrained")
-    for (peer, (ours, theirs)), marker in zip(pairs.items(), "osD^v", strict=False):
+    for (peer, (ours, theirs)), marker in zip(pairs.items(), "osDP^v", strict=False):
         axes.scatter([theirs[label] / ours[label] for label in ours], list(ours), label=peer, marker=marker)
     axes.axvline(1, color="black", linewidth=1)
     axes.set(xscale="log", xlabel="the peer's time ÷ structgen's (left of the line, the peer is faster)")
     axes.invert_yaxis()
     axes.grid(alpha=0.3)
-    figure.legend(loc="outside upper center", ncols=5, frameon=False)
+    figure.legend(loc="outside upper center", ncols=3, frameon=False)
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path, metadata={"Date": None, "Creator": None})
 

@@ -7,6 +7,7 @@ Each `for_...` function prepares the vocabulary, and returns a function `compile
 - `fill()` writes the next mask to `MASK`, and `advance(token)` takes a token.
 """
 
+import functools
 import json
 
 import numpy as np
@@ -74,13 +75,15 @@ def for_glrmask():
     return compile_schema
 
 
-def for_xgrammar():
+def for_xgrammar(dynamic=False):
+    """Prepares XGrammar. With `dynamic`, it computes each part of a mask when an output first needs it."""
     import torch
     import xgrammar
 
     torch.set_num_threads(1)
     tokens = xgrammar.TokenizerInfo(token_texts() + [b""] * (SIZE - len(token_texts())), stop_token_ids=[END])
-    compiler, rows = xgrammar.GrammarCompiler(tokens, max_threads=1), torch.from_numpy(MASK)[None]
+    compiler = xgrammar.GrammarCompiler(tokens, max_threads=1, enable_dynamic_compilation=dynamic)
+    rows = torch.from_numpy(MASK)[None]
 
     def compile_schema(schema):
         grammar = compiler.compile_json_schema(json.dumps(schema), strict_mode=False)
@@ -143,6 +146,7 @@ ENGINES = {
     "llguidance": for_llguidance,
     "GLRMask": for_glrmask,
     "XGrammar": for_xgrammar,
+    "XGrammar-dynamic": functools.partial(for_xgrammar, dynamic=True),
     "outlines-core": for_outlines_core,
     "lm-format-enforcer": for_lm_format_enforcer,
 }
