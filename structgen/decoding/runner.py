@@ -43,6 +43,10 @@ class Runner:
         return len(self._worker.get().queue.waiting())
 
 
+class _LoopThread(threading.Thread):
+    """A thread that runs a loop. The exit handler finds these by their class."""
+
+
 class _Worker:
     """One process's queue and thread for a loop."""
 
@@ -50,7 +54,6 @@ class _Worker:
         self.queue, self._loop = JobQueue(), loop
         self._lock = threading.Lock()
         self._is_working = False
-        self._thread: threading.Thread | None = None
         _workers.get().add(self)
 
     def submit(self, jobs: Sequence[Job]) -> None:
@@ -58,9 +61,8 @@ class _Worker:
             if not _is_exiting.get().is_set():
                 if not self._is_working:
                     # A daemon does not keep the process alive for a stream that nobody reads any more.
-                    thread = threading.Thread(target=self._serve, name="structgen", daemon=True)
-                    thread.start()
-                    self._thread, self._is_working = thread, True
+                    _LoopThread(target=self._serve, name="structgen", daemon=True).start()
+                    self._is_working = True
                 self.queue.add(jobs)
                 return
         if threading.current_thread() is not threading.main_thread():
@@ -84,13 +86,10 @@ class _Worker:
             self._is_working = self.queue.peek() is not None
             return self._is_working
 
-    def stop(self) -> None:
-        """Waits for the current pass. Python would abort if it shut down under a thread inside torch."""
+    def abandon_jobs(self) -> None:
         with self._lock:
             for job in [*self.queue.waiting(), *self.queue.running()]:
                 job.abandon()
-        if self._thread:
-            self._thread.join()
 
 
 _workers: PerProcess[weakref.WeakSet[_Worker]] = PerProcess(weakref.WeakSet)
@@ -98,9 +97,14 @@ _is_exiting = PerProcess(threading.Event)
 
 
 def _stop_all_workers() -> None:
+    """Waits for each current pass. Python would abort if it shut down under a thread inside torch."""
     _is_exiting.get().set()
     for worker in list(_workers.get()):
-        worker.stop()
+        worker.abandon_jobs()
+    # A thread can outlive its worker. If the program has dropped the model, the thread frees its tensors.
+    for thread in threading.enumerate():
+        if isinstance(thread, _LoopThread):
+            thread.join()
 
 
 # Exit handlers run in reverse order, so those that a program registers after this import can still use a

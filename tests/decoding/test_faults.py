@@ -202,6 +202,24 @@ next(unread)
     assert run_script(code, before_import) == ["True", "True"]
 
 
+def test_a_program_waits_for_the_thread_that_frees_a_dropped_model():
+    code = """
+import gc, time
+from structgen.decoding.scheduler import Scheduler
+dropped, freeing, work = threading.Event(), threading.Event(), Scheduler.work
+class SlowToFree:
+    def __del__(self):
+        freeing.set(), time.sleep(1), print("freed")
+def work_and_linger(scheduler, jobs):
+    jobs.part = SlowToFree()
+    work(scheduler, jobs), dropped.wait(), gc.collect()
+Scheduler.work = work_and_linger
+tiny_model().generate([1], SHORT)
+gc.collect(), dropped.set(), freeing.wait()
+"""
+    assert run_script(code) == ["freed"]
+
+
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="this system has no fork")
 def test_the_child_of_a_fork_works_or_gets_a_clear_error():
     code = """
