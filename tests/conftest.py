@@ -1,11 +1,14 @@
 import importlib.util
+import itertools
 import os
 import sys
+from types import SimpleNamespace
 
 import pytest
 from support import SMALL_MODEL, VLLM_SETTINGS
 
 import structgen
+from structgen.decoding.drafts import drafter
 
 # Ray reads these when it is first imported, which other packages do too. With clusters across machines
 # off, it takes the loopback address and looks for no other.
@@ -15,6 +18,14 @@ os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not importlib.import_module("torch").cuda.is_available():
         pytest.skip("there is no CUDA device")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _steps_of_equal_cost():
+    """A draft's length follows the clock. With this one, no test depends on how busy the machine is."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(drafter, "time", SimpleNamespace(perf_counter=itertools.count().__next__))
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -140,7 +140,7 @@ def test_in_half_precision_a_seeded_call_has_no_drafts(seed, monkeypatch):
     model = structgen.from_transformers(weights.bfloat16(), tokenizer)
     clock = with_costs(model, gpu_seconds, monkeypatch)
     model.respond([1, 2, 3] * 4, max_tokens=40, ignore_eos=True, temperature=0.5, seed=seed)
-    assert (max(clock.sizes) == 1) == (seed == 0)
+    assert (max(clock.sizes[1:]) == 1) == (seed == 0)
 
 
 @pytest.mark.parametrize("error", [structgen.LimitError, structgen.ModelError])

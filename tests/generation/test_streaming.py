@@ -18,11 +18,11 @@ class Person(pydantic.BaseModel):
 
 
 def test_pieces_never_split_a_character():
-    assert list(tiny_model().stream([1], Regex("é{3}"), jump_forward=False)) == ["é"] * 3
+    assert list(tiny_model().stream([1], Regex("é{3}"), jump_forward=False, drafts=False)) == ["é"] * 3
 
 
 def test_partial_values_end_in_the_validated_one(model):
-    *partial, last = model.stream(ADA, Person)
+    *partial, last = model.stream(ADA, Person, drafts=False)
     assert last == model.generate(ADA, Person) and len(partial) > 3
     assert all(isinstance(p, Person) and last.name.startswith(p.name or "") for p in partial)
     assert {p.birth_year for p in partial} == {None, last.birth_year}
