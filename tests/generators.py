@@ -1,6 +1,10 @@
 """Random regexes, schemas and values, from small pools so that they meet each other often."""
 
 import os
+import random
+
+import structgen
+from structgen import JsonSchema, Regex
 
 # A longer run: STRUCTGEN_TEST_SCALE=50 pytest tests/compilers tests/guides
 SCALE = int(os.environ.get("STRUCTGEN_TEST_SCALE", "1"))
@@ -115,3 +119,18 @@ def _subschema(rng, depth, may_recurse):
     if depth > 0 and rng.random() < 0.2:
         schema |= {"if": beside(), "then": beside(), "else": beside()}
     return schema
+
+
+def random_guides(kind, vocabulary):
+    """Yields guides for random regexes or schemas, each with the random generator that made it."""
+    for seed in seeds(40):
+        rng = random.Random(seed)
+        order = rng.choice(["declared", "any"])
+        output = (
+            Regex(random_regex(rng)) if kind == "regex" else JsonSchema(random_schema(rng), key_order=order)
+        )
+        try:
+            guide = structgen.compile(output, vocabulary)
+        except structgen.StructgenError:
+            continue
+        yield guide, rng

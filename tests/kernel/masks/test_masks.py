@@ -5,7 +5,7 @@ import random
 import re
 
 import pytest
-from generators import random_regex, random_schema, seeds
+from generators import random_guides, random_regex, seeds
 from support import (
     EOS,
     SINGLE_BYTES,
@@ -77,16 +77,7 @@ def test_a_vocabulary_without_single_bytes_never_leads_to_a_dead_end():
 @pytest.mark.parametrize("kind", ["regex", "schema"])
 def test_masks_equal_trying_every_token_on_random_constraints(kind):
     walked = 0
-    for seed in seeds(40):
-        rng = random.Random(seed)
-        order = rng.choice(["declared", "any"])
-        output = (
-            Regex(random_regex(rng)) if kind == "regex" else JsonSchema(random_schema(rng), key_order=order)
-        )
-        try:
-            guide = structgen.compile(output, wordy_vocabulary())
-        except structgen.StructgenError:
-            continue
+    for guide, rng in random_guides(kind, wordy_vocabulary()):
         walk(guide, rng, tokens_needed(guide) + rng.choice([2, 10]), assert_naive)
         walked += 1
     assert walked > 15

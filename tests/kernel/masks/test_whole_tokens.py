@@ -2,11 +2,10 @@
 
 import concurrent.futures
 import itertools
-import random
 import threading
 
 import pytest
-from generators import random_regex, random_schema, seeds
+from generators import random_guides
 from support import EOS, allowed, tokens_needed, vocabulary_with, walk, wordy_tokens, wordy_vocabulary
 
 import structgen
@@ -43,16 +42,7 @@ def numbered(texts):
 @pytest.mark.parametrize("kind", ["regex", "schema"])
 def test_leaps_equal_steps_on_random_constraints(kind):
     texts, walked = list(numbered(wordy_tokens()).items()), 0
-    for seed in seeds(40):
-        rng = random.Random(seed)
-        order = rng.choice(["declared", "any"])
-        output = (
-            Regex(random_regex(rng)) if kind == "regex" else JsonSchema(random_schema(rng), key_order=order)
-        )
-        try:
-            guide = structgen.compile(output, wordy_vocabulary())
-        except structgen.StructgenError:
-            continue
+    for guide, rng in random_guides(kind, wordy_vocabulary()):
 
         def check(matcher, options, rng=rng):
             sample = rng.sample(texts, 100) + [texts[t - EOS - 1] for t in options[-20:] if t > EOS]
