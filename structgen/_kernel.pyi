@@ -72,7 +72,7 @@ def apply_masks(logits: Any, masks: Any, fill: int, portable: bool, /) -> None:
     """
 
 def copy_plain(data: object, most_characters: int, /) -> Any:
-    """A deep copy of dicts, lists and scalars, or None. kernel/python/plain_data.h says when it is which."""
+    """A deep copy of plain data, or None for any other. kernel/python/plain_data.h defines plain data."""
 
 def find_members(data: object, keys: frozenset[str], /) -> list[tuple[str, Any]]:
     """The members with one of these keys, of the dicts at any depth of `data`."""
