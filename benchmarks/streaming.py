@@ -39,7 +39,9 @@ class Reciter:
     prompt_tokens_per_step, can_rewind, prefixes = None, False, None
 
     def __init__(self, text):
-        self._tokens, self._rows = [*text.encode(), END], list(map(TorchLogits, torch.eye(END + 1)))
+        # The model is sure of each token. If it were not, the mask would seem to ban its wish, and repair
+        # would start a search.
+        self._tokens, self._rows = [*text.encode(), END], list(map(TorchLogits, 30 * torch.eye(END + 1)))
 
     def encode(self, text, add_special_tokens):
         return list(text.encode())
@@ -47,13 +49,16 @@ class Reciter:
     def run(self, feeds):
         [feed] = feeds
         count = (feed.past or 0) + len(feed.tokens)
-        return [FeedResult([self._rows[self._tokens[count - feed.prompt_length]]], count)]
+        end = count - feed.prompt_length + 1
+        return [FeedResult([self._rows[token] for token in self._tokens[end - feed.wanted : end]], count)]
 
 
 def seconds_to_stream(output, text):
     prompter = Prompter(Reciter(text), VOCABULARY, None)
     connection = Connection("reciter", prompter, Scheduler(prompter, Reciter(text), 1))
     model, times = structgen.Model(ModelCore(BACKENDS["transformers"], connection)), []
+    written = "".join(model.stream([0], output, max_tokens=2 * len(text), as_text=True))
+    assert written == text, "the output is not the whole text, so its time would mislead"
     for _ in range(RUNS):
         start = time.perf_counter()
         for _ in model.stream([0], output, max_tokens=2 * len(text)):
@@ -62,12 +67,13 @@ def seconds_to_stream(output, text):
     return min(times)
 
 
+# The items and the words are numbered, because structgen would end a text that repeats as a loop.
 def order(size):
-    return json.dumps({"items": [{"name": "A brass lamp", "price": 12.5}] * (size // 40)})
+    return json.dumps({"items": [{"name": f"Big lamp {n:03}", "price": 12.5} for n in range(size // 40)]})
 
 
 def words(size):
-    return "Some words. " * (size // 12)
+    return "".join(f"Word {n:05}. " for n in range(size // 12))
 
 
 CASES = {
