@@ -1,6 +1,6 @@
 """The versions of the extraction log, and the keys that a record has in each.
 
-To add a column to the output, add one entry to `KEYS_ADDED`, such as `4: {"language": None}`. The log and
+To add a column to the output, add one entry to `KEYS_ADDED`, such as `5: {"language": None}`. The log and
 the table writers take their keys from there.
 
 The files of a run only grow, so a log keeps the version that it was begun with. Its stored records stay as
@@ -19,7 +19,10 @@ KEYS_ADDED: dict[int, dict[str, Any]] = {
     1: {"id": None, "value": None, "error": None, "finish_reason": None},
     2: {},  # Version 2 changed only the digest of the schema. See `journal.Format1Schema`.
     3: {"forced": [], "rejected": None, "confidence": None},
+    4: {"quotes": {}, "conflicts": {}},
 }
+# Before this version, a PDF or a DOCX file was an error, and HTML or an e-mail was read as plain text.
+FIRST_WITH_DOCUMENTS = 4
 
 
 def current_version() -> int:

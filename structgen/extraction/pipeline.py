@@ -45,6 +45,8 @@ class Record(Generic[T]):
 
     `forced` and `confidence` are as in a `Response`, and `confidence` is None unless it was asked for.
     `rejected` is the model's last answer, as JSON data, if the error is about that answer.
+    `quotes` has the place of each quote in the row's text, by its JSON Pointer. `conflicts` has the values
+    that the chunks of a long text gave where they disagree, with the chosen one first.
     """
 
     id: Any
@@ -55,6 +57,8 @@ class Record(Generic[T]):
     forced: list[str] = field(default_factory=list)
     rejected: Any = None
     confidence: dict[str, float] | None = None
+    quotes: dict[str, dict[str, Any]] = field(default_factory=dict)
+    conflicts: dict[str, list[Any]] = field(default_factory=dict)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(log_format.with_defaults(state))

@@ -28,11 +28,17 @@ class BadRow:
 
 
 class Task(NamedTuple):
-    """One row's id and prompt. If the row makes no prompt, `error` says why."""
+    """One row's id and prompt. If the row makes no prompt, `error` says why.
+
+    `source` is the row's document, with any blanks around it, so that a quote's offsets hold in the user's
+    own text. `texts` has what each field puts in the prompt.
+    """
 
     id: Any
     prompt: str = ""
     error: str | None = None
+    source: str = ""
+    texts: dict[str, str] | None = None
 
 
 def plain_name(name: Any) -> str:
@@ -79,6 +85,9 @@ class Template:
         self.identity = [instruction, text_field]
         # These are the fields that every row needs.
         self.fields = list(dict.fromkeys(named)) or [text_field]
+        # This field holds the document, which is quoted and split. Of several, only `text_field` can be it.
+        named_as_text = [field for field in self.fields if plain_name(field) == plain_name(text_field)]
+        self.document_field = next(iter(self.fields if len(self.fields) == 1 else named_as_text), None)
 
     def tasks(self, rows: Iterable[Any]) -> Iterator[Task]:
         return (self.task(row, number) for number, row in enumerate(rows, 1))
@@ -97,14 +106,21 @@ class Template:
             own_id = None
         row_id = number if own_id is None or own_id == "" else own_id
         try:
-            texts = {field: _as_text(field_of(row, field)) for field in self.fields}
+            whole_texts = {field: _as_text(field_of(row, field)) for field in self.fields}
         except KeyError as error:
             return Task(row_id, error=error.args[0])
+        texts = {field: text.strip() for field, text in whole_texts.items()}
         if not any(texts.values()):
             return Task(row_id, error=f"the field {self.fields[0]!r} is empty")
         if not all(map(is_readable, texts.values())):
             return Task(row_id, error=f"the row {NOT_TEXT}")
-        return Task(row_id, self._prompt(texts))
+        source = whole_texts[self.document_field] if self.document_field else ""
+        return Task(row_id, self._prompt(texts), None, source, texts)
+
+    def prompt_for_part(self, task: Task, part: str) -> str:
+        """The task's prompt, with a part of its document in place of the whole."""
+        assert task.texts and self.document_field
+        return self._prompt(task.texts | {self.document_field: part.strip()})
 
     def _prompt(self, texts: dict[str, str]) -> str:
         if not self._is_whole_prompt:
@@ -119,11 +135,11 @@ class Template:
 
 
 def _as_text(value: Any) -> str:
-    """A field's value as it stands in a prompt. None and NaN both mean an empty cell."""
+    """A field's value as text. None and NaN both mean an empty cell."""
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
     if isinstance(value, dict | list):
         return json.dumps(value, ensure_ascii=False, default=str)
     if isinstance(value, bytes):
         value = value.decode(errors="surrogateescape")
-    return str(value).rstrip("\0").strip()
+    return str(value).rstrip("\0")
