@@ -15,7 +15,7 @@ import warnings
 from collections.abc import Sequence
 
 import structgen
-from structgen.cli import check, evaluate, extract, generate, serve
+from structgen.cli import check, evaluate, extract, generate, review, serve
 
 # These are exit statuses. A command itself returns 0, or 1 if its answer is no.
 FAILED = 2
@@ -58,7 +58,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="structgen", description=structgen.__doc__, allow_abbrev=False)
     parser.add_argument("--version", action="version", version=structgen.__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (generate, check, extract, evaluate, serve):
+    for module in (generate, check, extract, review, evaluate, serve):
         name, about = module.__name__.rpartition(".")[2], module.__doc__
         command = commands.add_parser(name, help=about, description=about, allow_abbrev=False)
         module.add_flags(command)

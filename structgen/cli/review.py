@@ -1,0 +1,43 @@
+"""Write one HTML page that shows each document of an extraction beside its values."""
+
+from __future__ import annotations
+
+import argparse
+import math
+import sys
+from pathlib import Path
+
+from structgen.extraction.review.page import write_page
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("records", metavar="OUT", type=Path, help="the file that `structgen extract` wrote")
+    parser.add_argument("--input", metavar="INPUT", required=True, help="the input of that run")
+    parser.add_argument("--text-field", metavar="NAME", default="text", help="default: %(default)s")
+    parser.add_argument("--out", metavar="PAGE", type=Path, help="default: OUT with the suffix .html")
+    parser.add_argument(
+        "--unsure",
+        metavar="X",
+        type=_probability,
+        default=0.5,
+        help="a value is unsure if its confidence is under X (default: %(default)s)",
+    )
+
+
+def _probability(text: str) -> float:
+    try:
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    if not 0 <= number <= 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number from 0 to 1, such as 0.8")
+    return number
+
+
+def run(arguments: argparse.Namespace) -> tuple[int, None]:
+    page, entries = write_page(
+        arguments.records, arguments.input, arguments.text_field, arguments.out, arguments.unsure
+    )
+    marked = sum(bool(entry["marks"]) for entry in entries)
+    print(f"{page}: {len(entries):,} records, {marked:,} with a mark or an error", file=sys.stderr)
+    return 0, None
