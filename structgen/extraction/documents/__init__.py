@@ -1,0 +1,1 @@
+"""Takes the text out of documents: PDF, DOCX, HTML and e-mail. Start reading at `formats`."""
