@@ -157,6 +157,24 @@ class Journal:
         """The file with the results so far. Deleting it makes the next run start anew."""
         return self.out if self.out.exists() else self._records_path
 
+    def _has_no_results(self, header: Any) -> bool:
+        """Whether no earlier run has done a row, so that this one begins anew, with any settings."""
+        results = self._results_path
+        if not results.exists():
+            return True
+        return bool(header) and results == self._records_path and results.stat().st_size == 0
+
+    def log_version(self) -> int:
+        """The format version of the log that `resume` would go on with, or of the one that it would begin.
+
+        This may be called before `opened`. It changes no file, and leaves it to `resume` to refuse a log.
+        """
+        with contextlib.suppress(OSError), self._log_path.open("rb") as log:
+            match header := _parsed(log.readline()):
+                case {"version": int(version)} if not self._has_no_results(header):
+                    return version
+        return log_format.current_version()
+
     def _refusal(self, reason: str) -> UsageError:
         return UsageError(
             f"{self._results_path} {reason}.\n"
@@ -209,11 +227,10 @@ class Journal:
         first_line = self._log.readline()
         if not _LOG_START.startswith(first_line[: len(_LOG_START)]):
             raise self._foreign(self._log_path)
-        header, results = _parsed(first_line), self._results_path
-        if not results.exists():
-            self._begin(settings)
-        elif header and results == self._records_path and results.stat().st_size == 0:
-            results.unlink()  # No row was done, so the settings are free to change.
+        header = _parsed(first_line)
+        if self._has_no_results(header):
+            if self._records_path.exists():
+                self._records_path.unlink()
             self._begin(settings)
         else:
             self._check_version(header)

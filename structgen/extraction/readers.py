@@ -16,8 +16,10 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any
 
-from structgen.errors import UsageError
+from structgen.errors import UsageError, warn
 from structgen.extraction import json_rows
+from structgen.extraction.documents.formats import format_of, read_document
+from structgen.extraction.documents.reading import DocumentError, Reading
 from structgen.extraction.rows import ID_FIELD, BadRow, plain_name
 from structgen.extraction.tables import read_table
 from structgen.extras import require
@@ -31,20 +33,28 @@ _BINARY_FORMATS = {
     b"%PDF": "is a PDF. Take its text out first",
 }
 _JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")
+# While a document is open, Office keeps a file beside it whose name starts like this.
+_LOCK_FILE_PREFIX = "~$"
 
 
 @contextlib.contextmanager
 def open_rows(
-    source: str | os.PathLike[str], wanted: Sequence[str], skipped: Collection[Path] = ()
+    source: str | os.PathLike[str],
+    wanted: Sequence[str],
+    skipped: Collection[Path] = (),
+    *,
+    with_documents: bool = True,
 ) -> Iterator[Callable[[], Iterator[Any]]]:
     """Gives a function that reads the rows, and starts again at the first row on each call.
 
     `wanted` names the fields that are needed, with the text's field first. `skipped` lists the files in a
-    folder that are not rows.
+    folder that are not rows. If `with_documents` is false, the rows are those that a log from before
+    `log_format.FIRST_WITH_DOCUMENTS` was made from.
     """
     path = Path(source)
+    documents = _Documents(wanted[0], with_documents)
     if path.is_dir():
-        yield lambda: _read_folder(path, wanted[0], skipped)
+        yield lambda: _read_folder(path, wanted[0], skipped, documents)
         return
     name = "standard input" if source == "-" else str(path)
     with contextlib.ExitStack() as stack:
@@ -56,7 +66,47 @@ def open_rows(
                 shutil.copyfileobj(piped, file)
         except OSError as error:
             raise UsageError(f"can't read {name}: {error.strerror}") from None
-        yield lambda: _read_file(file, path.suffix.lower(), wanted, name)
+
+        def read() -> Iterator[Any]:
+            if row := documents.row(file, name, None if source == "-" else path.name):
+                return iter([row])
+            return _read_file(file, path.suffix.lower(), wanted, name)
+
+        yield read
+
+
+class _Documents:
+    """Makes rows of an input's documents. It gives each warning once, however often the input is read."""
+
+    def __init__(self, text_field: str, are_read: bool) -> None:
+        self.are_read = are_read
+        self._text_field = text_field
+        self._given_warnings: set[str] = set()
+
+    def row(self, file: IO[bytes], name: str, row_id: str | None) -> dict[str, Any] | BadRow | None:
+        """The file's row, or None if the file is not to be read as a document."""
+        kind = format_of(file, name)
+        if kind is None:
+            return None
+        if not self.are_read:
+            self._warn_once(
+                "this run was begun before structgen could read documents, and goes on in the same way. "
+                "To get the text of PDF, DOCX, HTML and e-mail files, choose another name for the output."
+            )
+            return None
+        reading = Reading([name])
+        try:
+            text = read_document(file, kind, reading)
+        except DocumentError as error:
+            return BadRow(str(error), row_id)
+        for message in reading.warnings:
+            self._warn_once(message)
+        return {ID_FIELD: row_id, self._text_field: text}
+
+    def _warn_once(self, message: str) -> None:
+        if message not in self._given_warnings:
+            self._given_warnings.add(message)
+            warn(UserWarning(message))
 
 
 def _read_file(file: IO[bytes], suffix: str, wanted: Sequence[str], name: str) -> Iterator[Any]:
@@ -145,24 +195,30 @@ def _read_parquet(file: IO[bytes], wanted: Sequence[str], name: str) -> Iterator
         raise UsageError(f"can't read {name} as Parquet: {error}") from None
 
 
-def _read_folder(folder: Path, text_field: str, skipped: Collection[Path]) -> Iterator[Any]:
+def _read_folder(
+    folder: Path, text_field: str, skipped: Collection[Path], documents: _Documents
+) -> Iterator[Any]:
     """Yields a row for each file, in the order of their paths, which are their ids.
 
-    Hidden files and folders are left out.
+    Hidden files and folders are left out, and so are Office's lock files.
     """
+    left_out = (".", _LOCK_FILE_PREFIX) if documents.are_read else (".",)
     for parent, folders, files in os.walk(folder):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         for name in sorted(files):
             path = Path(parent, name)
-            if not name.startswith(".") and path.resolve() not in skipped:
-                yield _row_of_file(path, path.relative_to(folder).as_posix(), text_field)
+            if not name.startswith(left_out) and path.resolve() not in skipped:
+                yield _row_of_file(path, path.relative_to(folder).as_posix(), text_field, documents)
 
 
-def _row_of_file(path: Path, row_id: str, text_field: str) -> dict[str, str] | BadRow:
+def _row_of_file(path: Path, row_id: str, text_field: str, documents: _Documents) -> dict[str, Any] | BadRow:
     try:
         # Only a regular file is opened, because opening a named pipe could wait forever.
         if path.is_file():
             with path.open("rb") as file:
+                if row := documents.row(file, str(path), row_id):
+                    return row
+                file.seek(0)
                 if not file.read(4).startswith(tuple(_BINARY_FORMATS)):
                     return {ID_FIELD: row_id, text_field: "".join(lines_of(file))}
     except OSError as error:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from structgen.compilers.base import Constraint
 from structgen.compilers.fingerprint import fingerprint, value_shape
 from structgen.errors import UsageError
-from structgen.extraction import pipeline
+from structgen.extraction import log_format, pipeline
 from structgen.extraction.journal import Format1Schema, Journal, Summary, digest
 from structgen.extraction.pipeline import Rows
 from structgen.extraction.readers import open_rows
@@ -125,7 +125,10 @@ def run(
     }
     with contextlib.ExitStack() as stack:
         if isinstance(rows, str | os.PathLike):
-            read = stack.enter_context(open_rows(rows, template.fields, journal.paths))
+            # An older log holds the digest of its input as it was read then, so it is read that way again.
+            with_documents = journal.log_version() >= log_format.FIRST_WITH_DOCUMENTS
+            opened = open_rows(rows, template.fields, journal.paths, with_documents=with_documents)
+            read = stack.enter_context(opened)
             total, settings["input"] = _survey(template.tasks(read()), rows)
             tasks = template.tasks(read())
         else:

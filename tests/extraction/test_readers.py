@@ -25,8 +25,8 @@ ROWS = [
 def tasks(path, instruction="", field="text"):
     template = Template(instruction, field)
     with open_rows(path, template.fields) as read:
-        first = [tuple(task) for task in template.tasks(read())]
-        assert first == [tuple(task) for task in template.tasks(read())]
+        first = [task[:3] for task in template.tasks(read())]
+        assert first == [task[:3] for task in template.tasks(read())]
     return first
 
 
@@ -81,7 +81,7 @@ def test_parquet_a_folder_and_a_pipe(tmp_path):
         (tmp_path / "texts" / name).write_bytes(data)
     first, second, third = tasks(tmp_path / "texts")
     assert (first, third) == (("b.txt", "é\nx", None), ("inner/a.md", "a", None))
-    assert "not text" in second[2]
+    assert "the PDF is damaged" in second[2]
     code = (
         "from structgen.extraction.readers import *\nwith open_rows('-', ['text']) as r: print(len([*r()]))"
     )
