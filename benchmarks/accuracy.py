@@ -15,7 +15,8 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import structgen
-from structgen.extraction import pipeline, scores
+from structgen.extraction import scores
+from structgen.extraction.plan import Plan
 from structgen.extraction.rows import Template
 
 BATCH_SIZE = 8
@@ -58,8 +59,9 @@ def results_of(side, model, weights, tokenizer, rows, max_tokens, instruction):
     schema_options, options = SIDES[side]
     output = structgen.JsonSchema(rows[0]["schema"], whitespace="spaced", **schema_options)
     if side == "xgrammar":
-        call = pipeline.call_for(model, output, options)
-        prompts = [call.request(task.prompt).prompt for task in Template(instruction, "text").tasks(rows)]
+        template = Template(instruction, "text")
+        call = Plan(output, template, options).call_on(model)
+        prompts = [call.request(task.prompt).prompt for task in template.tasks(rows)]
         grammar = generate_peers.compiled(weights, tokenizer, rows[0]["schema"], "spaced")
         batches = [prompts[start : start + BATCH_SIZE] for start in range(0, len(prompts), BATCH_SIZE)]
         return [

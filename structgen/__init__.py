@@ -14,6 +14,7 @@ from structgen.backends.vllm.requests import vllm_args
 from structgen.compilers.composition import AnyOf, Concat, Repeat, Text, Token
 from structgen.compilers.constraints import Choice, JsonSchema, Regex
 from structgen.compilers.grammar.constraint import Grammar
+from structgen.compilers.quotes.values import Quote, Quoted
 from structgen.compilers.reasoning import Reasoning
 from structgen.compilers.tools.constraint import ToolCall, ToolReply, Tools
 from structgen.decoding.samplers import BeamSearch, Greedy, Multinomial
@@ -74,6 +75,8 @@ __all__ = [
     "ModelError",
     "Multinomial",
     "OutputError",
+    "Quote",
+    "Quoted",
     "Reasoning",
     "Record",
     "Regex",

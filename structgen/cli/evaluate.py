@@ -12,7 +12,7 @@ import structgen
 from structgen.cli import models, outputs
 from structgen.errors import UsageError
 from structgen.extraction import evaluation, scores
-from structgen.extraction.rows import Template
+from structgen.extraction.plan import Plan
 
 # This is the version of the report that --json prints.
 FORMAT_VERSION = 1
@@ -47,11 +47,10 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> tuple[int, str]:
     schema = outputs.checked(outputs.constraint_from(arguments))
-    assert isinstance(schema, structgen.JsonSchema)
-    template = Template(arguments.instruction, arguments.text_field)
-    examples = evaluation.read_examples(arguments.data, template, arguments.limit)
-    free_text = _free_text(arguments, [example.expected for example in examples])
-    sides = _evaluate_sides(arguments, examples, schema, free_text)
+    plan = models.plan_from(arguments, schema, models.call_options(arguments) | {"beams": arguments.beams})
+    cases = evaluation.read_cases(arguments.data, plan.template, arguments.limit)
+    free_text = _free_text(arguments, [case.expected for case in cases])
+    sides = _evaluate_sides(arguments, plan, cases, free_text)
     failures = []
     for name, side in sides.items():
         if name != "unconstrained":
@@ -67,15 +66,14 @@ def run(arguments: argparse.Namespace) -> tuple[int, str]:
 
 def _evaluate_sides(
     arguments: argparse.Namespace,
-    examples: list[evaluation.Example],
-    schema: structgen.JsonSchema,
+    plan: Plan,
+    cases: list[evaluation.Case],
     free_text: list[str],
 ) -> dict[str, dict[str, Any]]:
     """Scores each side of the comparison, by its name.
 
     With several backends, each is a side. With one, the sides are its constrained and unconstrained runs.
     """
-    options = models.call_options(arguments) | {"beams": arguments.beams}
     backends = list(dict.fromkeys(arguments.backend or [None]))
     load_options = {backend: models.load_options(arguments, backend) for backend in backends}
     sides = {}
@@ -84,7 +82,7 @@ def _evaluate_sides(
         kinds = {backend: True} if len(backends) > 1 else {"constrained": True, "unconstrained": False}
         for name, is_constrained in kinds.items():
             if is_constrained or not arguments.constrained_only:
-                sides[name] = evaluation.evaluate(model, examples, schema, options, free_text, is_constrained)
+                sides[name] = evaluation.evaluate(model, plan, cases, free_text, is_constrained)
         # The next backend's model may need this one's memory.
         del model
     return sides
@@ -125,6 +123,10 @@ def _quality_cells(side: dict[str, Any]) -> dict[str, str]:
         cells["field accuracy"] = f"{side['accuracy']:.1%}"
     for name, share in side["fields"].items():
         cells[f"  {name}"] = f"{share:.1%}"
+    for name, share in side["f1"].items():
+        cells[f"{name}, F1"] = f"{100 * share:.1f}"
+    for kind, share in (side["spans"] or {}).items():
+        cells[f"spans, {kind.replace('f1', 'F1')}"] = f"{100 * share:.1f}"
     for name, rouges in side["rouge"].items():
         for kind, value in rouges.items():
             cells[f"{name}, ROUGE-{kind.removeprefix('rouge')}"] = f"{100 * value:.1f}"

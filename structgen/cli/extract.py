@@ -10,7 +10,7 @@ from typing import Any
 import structgen
 from structgen.cli import models, outputs
 from structgen.extraction import on_ray, pipeline, to_file
-from structgen.extraction.rows import Task, Template
+from structgen.extraction.rows import Task
 from structgen.generation.interface import model_name
 
 
@@ -18,7 +18,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "input",
         metavar="INPUT",
-        help="JSON Lines, JSON, CSV, TSV, Parquet, a folder of texts, or - for standard input",
+        help="JSON Lines, JSON, CSV, TSV, Parquet, a document or a folder of them, or - for standard input",
     )
     parser.add_argument("--out", metavar="FILE", required=True, help="ends in .jsonl, .csv or .parquet")
     outputs.add_flags(parser, whitespace="spaced", json_only=True)
@@ -33,24 +33,21 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> tuple[int, None]:
     schema = outputs.checked(outputs.constraint_from(arguments))
-    load_options, options = models.load_options(arguments, arguments.backend), models.call_options(arguments)
+    load_options = models.load_options(arguments, arguments.backend)
+    plan = models.plan_from(arguments, schema, models.call_options(arguments), arguments.confidence)
 
     def work(tasks: Iterator[Task]) -> Iterator[dict[str, Any]]:
         if arguments.workers:
-            return on_ray.records_on_ray(
-                tasks, arguments.workers, arguments.model, load_options, schema, options, arguments.confidence
-            )
+            return on_ray.records_on_ray(tasks, arguments.workers, arguments.model, load_options, plan)
         model = structgen.load(arguments.model, **load_options)
-        call = pipeline.call_for(model, schema, options)
-        records = pipeline.records_for(model, call, tasks, arguments.confidence)
+        records = pipeline.records_for(model, plan, plan.call_on(model), tasks)
         return (record.to_dict() for record in records)
 
-    template = Template(arguments.instruction, arguments.text_field)
-    stored = to_file.options_to_store(options, arguments.confidence)
+    stored = plan.stored_options()
     if arguments.dtype:
         stored["dtype"] = arguments.dtype
     summary = to_file.run(
-        work, model_name(arguments.model), arguments.input, schema, arguments.out, template, stored
+        work, model_name(arguments.model), arguments.input, schema, arguments.out, plan.template, stored
     )
     print(
         f"{arguments.out}: {summary.rows:,} rows, {summary.errors:,} with an error, "

@@ -6,6 +6,8 @@ import argparse
 from typing import Any
 
 from structgen.errors import UsageError
+from structgen.extraction.plan import Plan
+from structgen.extraction.rows import Template
 from structgen.generation.interface import BACKEND_NAMES, DEFAULT_MODEL, Options
 
 # Each value of --show-schema stands for a value of the option `show_schema`.
@@ -51,6 +53,16 @@ def add_template(parser: argparse.ArgumentParser) -> None:
         metavar="TEXT",
         help="stands before the text or, with {field} in it, is the whole prompt",
     )
+    parser.add_argument(
+        "--examples", metavar="FILE", help='rows with "text" and "expected", to show the model'
+    )
+    parser.add_argument("--chunk-tokens", metavar="N", type=count, help="split a text of more than N tokens")
+
+
+def plan_from(arguments: argparse.Namespace, output: Any, options: Options, confidence: bool = False) -> Plan:
+    """The extraction that the flags of `add_template` describe."""
+    template = Template(arguments.instruction, arguments.text_field)
+    return Plan(output, template, options, confidence, arguments.examples, arguments.chunk_tokens)
 
 
 def load_options(arguments: argparse.Namespace, backend: str | None) -> dict[str, Any]:

@@ -14,10 +14,11 @@ from structgen.compilers.base import Constraint
 from structgen.compilers.constraints import DIALECTS, Choice, JsonSchema, Regex
 from structgen.compilers.grammar.constraint import BUILTIN, Grammar
 from structgen.errors import UsageError
+from structgen.files import read_text
 from structgen.guides.check import check
 
 DIALECT_HELP = 'read schemas as OpenAPI does, where "nullable": true allows null'
-_JSON_OPTIONS = ("key_order", "whitespace", "unsupported", "dialect")
+_JSON_OPTIONS = ("key_order", "whitespace", "unsupported", "dialect", "locale")
 
 
 def add_flags(parser: argparse.ArgumentParser, whitespace: str = "flexible", json_only: bool = False) -> None:
@@ -36,12 +37,19 @@ def add_flags(parser: argparse.ArgumentParser, whitespace: str = "flexible", jso
     )
     options.add_argument("--unsupported", choices=["error", "relax"], help="default: error")
     options.add_argument("--dialect", choices=DIALECTS, help=DIALECT_HELP)
+    options.add_argument(
+        "--locale", metavar="NAME", help="how the source writes numbers and dates, such as de_DE"
+    )
+    if not json_only:
+        options.add_argument("--source", metavar="FILE", help="the text that quotes come from")
 
 
 def constraint_from(arguments: argparse.Namespace) -> Constraint:
     options = {name: value for name in _JSON_OPTIONS if (value := getattr(arguments, name))}
     if arguments.schema is not None or arguments.type is not None:
         schema = _import_type(arguments.type) if arguments.schema is None else read_schema(arguments.schema)
+        if getattr(arguments, "source", None) is not None:
+            options["source"] = read_text(arguments.source)
         options.setdefault("whitespace", arguments.default_whitespace)
         return JsonSchema(schema, **options)
     if options:

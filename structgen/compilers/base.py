@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple, TypeAlias, TypeVar
 
 from structgen import _kernel
 from structgen.compilers.schema.context import Keyword
@@ -15,6 +15,7 @@ FORMAT_VERSION = 1
 
 # The bytes that stand for a token, by its name or id, or None if no output can hold that token.
 TokenBytes: TypeAlias = Callable[[str | int], bytes | None]
+ConstraintT = TypeVar("ConstraintT", bound="Constraint")
 
 
 def unnamed(token_id: int) -> str:
@@ -81,6 +82,16 @@ class Constraint:
     def _typed_parts(self) -> list[Any]:
         """Each `JsonSchema` in this constraint that was made from a Python type."""
         return []
+
+    def _with_schemas(self, change: Callable[[Any], Constraint]) -> Constraint:
+        """A copy with `change` applied to each `JsonSchema` in this constraint."""
+        return self
+
+    def _changed(self: ConstraintT, **attributes: Any) -> ConstraintT:
+        """A copy with other values for some attributes. `copy.copy` would read the constraint anew."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), **attributes)
+        return twin
 
     def _why_empty(self) -> str:
         return f"no text matches {self!r:.200}"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from structgen import _kernel
@@ -74,6 +74,9 @@ class Composite(Constraint):
 
     def _keywords(self) -> tuple[list[Keyword], list[Keyword]]:
         return keywords_of(self._parts)
+
+    def _with_schemas(self, change: Callable[[Any], Constraint]) -> Constraint:
+        return self._changed(_parts=tuple(part._with_schemas(change) for part in self._parts))
 
     def _typed_parts(self) -> list[Any]:
         return [typed for part in self._parts for typed in part._typed_parts()]

@@ -5,18 +5,25 @@ from __future__ import annotations
 import contextlib
 import json
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from decimal import Decimal
 from typing import Any, Literal, get_args
 
 from structgen import _kernel
 from structgen.compilers import charsets, expr
 from structgen.compilers.base import Compiled, Constraint, TokenBytes, one_of
 from structgen.compilers.fsm import Fsm, is_interegular
+from structgen.compilers.quotes import places
+from structgen.compilers.quotes.source_text import ANY_SOURCE, SourceText, checked_locale
 from structgen.compilers.regex import lowering, parser, rehearsal, stock
-from structgen.compilers.schema import diagnosis, drafts, report, source
+from structgen.compilers.schema import diagnosis, drafts, report
 from structgen.compilers.schema.compiler import SchemaCompiler
-from structgen.compilers.schema.context import Keyword
+from structgen.compilers.schema.context import Context, Keyword
 from structgen.compilers.schema.documents import Documents, subschemas
+from structgen.compilers.schema.grounding import Grounder
+from structgen.compilers.schema.normal_form import NormalForm
+from structgen.compilers.schema.shapes import Term
+from structgen.compilers.schema.source import EMPTY, Source, read_schema
 from structgen.errors import (
     ConstraintError,
     LimitError,
@@ -31,6 +38,15 @@ Dialect = Literal["openapi-3.0"]
 DIALECTS = get_args(Dialect)
 
 _REGEX_FLAGS = {re.ASCII: "a", re.IGNORECASE: "i", re.MULTILINE: "m", re.DOTALL: "s", re.VERBOSE: "x"}
+
+
+@contextlib.contextmanager
+def rejecting(text: str) -> Iterator[None]:
+    """Turns an error in reading or validating an answer into an `OutputError`."""
+    try:
+        yield
+    except (ValueError, RecursionError) as error:
+        raise OutputError(f"the output was rejected: {error}", text) from error
 
 
 class Regex(Constraint):
@@ -114,10 +130,13 @@ class JsonSchema(Constraint):
     """JSON that satisfies a schema (a dict, a bool or JSON text) or a Python type.
 
     `documents` maps URIs to the other schemas that "$ref" may name. With `dialect="openapi-3.0"`,
-    `"nullable": true` allows null.
+    `"nullable": true` allows null. `source` is the text that quotes come from, and `locale` says how it writes
+    numbers and dates.
     """
 
     _kind = "json_schema"
+    # This is true for one chunk of a long text, which may lack any of the facts. See `schema/partial.py`.
+    _is_partial = False
 
     def __init__(
         self,
@@ -128,6 +147,8 @@ class JsonSchema(Constraint):
         unsupported: Literal["error", "relax"] = "error",
         documents: Mapping[str, Any] | None = None,
         dialect: Dialect | None = None,
+        source: str | None = None,
+        locale: str | None = None,
     ) -> None:
         self._dialect = None if dialect is None else one_of("dialect", dialect, DIALECTS)
         self._key_order = one_of("key_order", key_order, ("declared", "any"))
@@ -135,9 +156,10 @@ class JsonSchema(Constraint):
         self._unsupported = one_of("unsupported", unsupported, ("error", "relax"))
         self._type: Any = None
         self._adapter: Any = None
-        self._typed_parser: Callable[[str, Any], Any] | None = None
+        # The parser is made on demand. It is kept in a list, which the copies for each source share.
+        self._typed_parser: list[Callable[[str, Any], Any]] = []
         if isinstance(schema, str):
-            schema = source.read_schema(schema)
+            schema = read_schema(schema)
         elif not isinstance(schema, (dict, bool)):
             # This import is late because Pydantic takes long to load.
             from structgen.compilers import python_types
@@ -148,8 +170,11 @@ class JsonSchema(Constraint):
             self._adapter, schema = python_types.read_type(schema)
         if documents is not None and not isinstance(documents, Mapping):
             raise UsageError("documents maps URIs to schemas")
-        self._source = source.Source(schema)
-        self._documents = source.Source(dict(documents)) if documents else source.EMPTY
+        self._source = Source(schema)
+        self._documents = Source(dict(documents)) if documents else EMPTY
+        self._has_quotes = self._source.has_quotes or self._documents.has_quotes
+        self._locale = checked_locale(locale)
+        self._quoted = SourceText(source, self._locale) if self._has_quotes and source is not None else None
         if self._adapter is None and (self._source.has_nullable or self._documents.has_nullable):
             self._warn_of_ignored_nullable()
 
@@ -169,16 +194,25 @@ class JsonSchema(Constraint):
             "whitespace": self._whitespace,
             "unsupported": self._unsupported,
             "documents": json.loads(self._documents.text),
-            # The default is left out, so that the digests in stored extraction logs still match.
+            # The defaults are left out, so that the digests in stored extraction logs still match.
             **({"dialect": self._dialect} if self._dialect else {}),
+            **({"source": self._quoted.text} if self._quoted else {}),
+            **({"locale": self._locale} if self._locale else {}),
+            **({"partial": True} if self._is_partial else {}),
         }
 
     @classmethod
-    def _from_fields(cls, first: Any, /, **others: Any) -> Constraint:
+    def _from_fields(cls, first: Any, /, partial: Any = False, **others: Any) -> Constraint:
         # Pydantic would take None for a type.
         if first is None:
             raise ConstraintError("a schema is an object or a boolean, not null")
-        return cls(first, **others)
+        return cls(first, **others)._changed(_is_partial=bool(partial))
+
+    def _with_schemas(self, change: Callable[[Any], Constraint]) -> Constraint:
+        return change(self)
+
+    def _with_source(self, quoted: SourceText) -> JsonSchema:
+        return self._changed(_quoted=quoted, _locale=quoted.locale) if self._has_quotes else self
 
     def _identity(self) -> object:
         return (
@@ -188,6 +222,9 @@ class JsonSchema(Constraint):
             self._unsupported,
             self._documents.text,
             self._dialect,
+            self._quoted and self._quoted.text,
+            self._locale,
+            self._is_partial,
         )
 
     def _described(self) -> Any:
@@ -215,12 +252,18 @@ class JsonSchema(Constraint):
         return Documents(self._source, self._documents, drafts.OPENAPI if self._dialect else drafts.DEFAULT)
 
     def _compiler(self) -> SchemaCompiler:
-        return SchemaCompiler(
-            self._open(), self._whitespace, self._key_order == "any", self._unsupported == "relax"
-        )
+        return SchemaCompiler(self._open(), self._whitespace, self._key_order == "any", self._context())
+
+    def _context(self) -> Context:
+        return Context(self._unsupported == "relax", self._quoted)
+
+    def _normal_form(self) -> tuple[NormalForm, Term]:
+        """The normal form of the schema's terms, and the term of its root."""
+        documents = self._open()
+        return NormalForm(documents, self._context()), (documents.root,)
 
     def _compile(self, token_bytes: TokenBytes) -> Compiled:
-        return Compiled(*self._compiler().program())
+        return Compiled(*self._compiler().program(self._is_partial))
 
     def _keywords(self) -> tuple[list[Keyword], list[Keyword]]:
         return report.classify(self._open())
@@ -231,29 +274,55 @@ class JsonSchema(Constraint):
         return diagnosis.violations(schema, documents, value, is_openapi=bool(self._dialect))
 
     def _why_empty(self) -> str:
-        return f"no value satisfies the schema at {self._compiler().contradiction()}"
+        place = self._compiler().contradiction()
+        if (
+            self._quoted
+            and not _kernel.Recognizer(self._with_source(ANY_SOURCE)._compiler().program()[0]).is_empty()
+        ):
+            return f"the source has nothing to quote for {place}.\nIf a text may lack it, allow null there."
+        return f"no value satisfies the schema at {place}"
 
     def _plain_value(self, text: str) -> Any:
         return json.loads(text)
 
     def _dumped(self, value: Any, text: str) -> Any:
-        return self._adapter.dump_python(value, mode="json", by_alias=True) if self._adapter else value
+        return self._dumped_with_places(value)[0]
+
+    def _dumped_with_places(self, value: Any) -> tuple[Any, places.Places]:
+        dump = self._adapter.dump_python(value, mode="json", by_alias=True) if self._adapter else value
+        return places.flattened(value, dump) if self._has_quotes else (dump, {})
 
     def _typed_parts(self) -> list[Any]:
         return [self] if self._adapter else []
 
     def _parse_as_type(self, text: str, context: Any) -> Any:
-        if self._typed_parser is None:
+        if not self._typed_parser:
             from structgen.compilers import python_types
 
-            self._typed_parser = python_types.parser(self._adapter)
-        return self._typed_parser(text, context)
+            self._typed_parser.append(python_types.parser(self._adapter))
+        return self._typed_parser[0](text, context)
+
+    def _grounded(self, text: str) -> Any:
+        """An answer as JSON data that holds its quotes. For a Python type, numbers keep all their digits."""
+        data = json.loads(text, parse_float=Decimal if self._adapter else float)
+        if not self._quoted:
+            return data
+        form, root = self._normal_form()
+        return Grounder(form, self._quoted).ground(root, data)
+
+    def _value_of(self, grounded: Any, context: Any) -> Any:
+        if not self._adapter:
+            return grounded
+        from structgen.compilers.python_types import quotes
+
+        with quotes.handing_over(grounded, self._quoted) as text:
+            return self._parse_as_type(text, context)
 
     def _parse(self, text: str, context: Any = None) -> Any:
-        try:
+        with rejecting(text):
+            if self._quoted:
+                return self._value_of(self._grounded(text), context)
             return self._parse_as_type(text, context) if self._adapter else json.loads(text)
-        except (ValueError, RecursionError) as error:
-            raise OutputError(f"the output was rejected: {error}", text) from error
 
     def __repr__(self) -> str:
         return f"JsonSchema({self._type!r})" if self._adapter else f"JsonSchema({self._text:.200})"

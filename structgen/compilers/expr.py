@@ -9,6 +9,7 @@ Expressions share parts freely and may hold cycles, so never hash one or compare
 
 from __future__ import annotations
 
+import enum
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple, TypeAlias
@@ -19,7 +20,7 @@ Expr: TypeAlias = bytes | tuple[Any, ...] | list[Any] | Program
 
 # These numbers must match the kernel's enum `Op`, in program.h.
 _BYTES, _WORDS, _CONCAT, _UNION, _REPEAT, _AND, _MINUS, _EARLIEST, _LEXEME, _RESIDUE = range(1, 11)
-_NUMERAL, _SPELLINGS, _LIST = range(11, 14)
+_NUMERAL, _SPELLINGS, _LIST, _SPANS = range(11, 15)
 _UNBOUNDED = 2**32 - 1
 MAX_MODULUS = _UNBOUNDED
 
@@ -132,6 +133,23 @@ def spellings(texts: Iterable[str]) -> Expr:
     The expression also matches some spellings that are not valid JSON, so use it only to subtract.
     """
     return (_SPELLINGS, *[text.encode(errors="surrogatepass") for text in texts])
+
+
+class Blanks(enum.IntEnum):
+    """How a run of blanks inside a quote is written."""
+
+    AS_IN_SOURCE = 0
+    ONE_SPACE = 1
+    EITHER = 2
+
+
+def spans(source: bytes, marks: bytes, low: int, high: int | None, blanks: Blanks) -> Expr:
+    """The quotes of a source in UTF-8, each as the content of a JSON string that `json.dumps` could write.
+
+    `marks` has a byte for each character (see `quotes.boundaries`). A quote has `low` to `high` characters,
+    both as it is written and in the source.
+    """
+    return (_SPANS, source, marks, _count(low), _count(high), int(blanks))
 
 
 class Punctuation(NamedTuple):

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import abc
 
-from structgen.decoding import loops
+from structgen.decoding import loops, repeats
 from structgen.decoding.collapse import after_a_bracket, has_collapsed
 from structgen.decoding.nulls import NullRule, without_the_member
 from structgen.decoding.output import Choices, Output
@@ -61,7 +61,10 @@ class Repairer:
         # A number's fault may show only in the token after the one that closed it.
         recent = tracker.recent(self._reviewed - 1)
         searchable = [span for span in recent if self._may_search(sequence, span)]
+        repeat = repeats.find_cut(output, tracker, self._reviewed)
         self._reviewed = length = len(output.token_ids)
+        if repeat and self._end_with(sequence, tracker, repeat.span.pointer, repeat.position, ["]"]):
+            return
         for span in searchable:
             if output.overruled_at is None and self._has_a_choice(span) and has_collapsed(output, span):
                 self._searched = span.first_token + 1
@@ -72,7 +75,7 @@ class Repairer:
             return
         undecided = [span for span in searchable if span.last_token is None or span.last_token >= length - 1]
         held = [length - _LAG_TOKENS - self._repeats.longest_run, *(span.first_token for span in undecided)]
-        held += self._nulls.undecided(output, tracker)
+        held += self._nulls.undecided(output, tracker) + repeats.undecided(output, tracker)
         output.final_tokens = max(output.final_tokens or 0, min(held))
 
     def _drop_guess(self, sequence: Sequence, tracker: ValueTracker, spans: list[Span]) -> bool:

@@ -8,52 +8,75 @@ import json
 import os
 import statistics
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from structgen.compilers import interface
 from structgen.compilers.constraints import JsonSchema
-from structgen.errors import ContextLengthExceededError, OutputError, UsageError
-from structgen.extraction import pipeline, scores
+from structgen.compilers.quotes import places
+from structgen.compilers.quotes.source_text import ANY_SOURCE, SourceText
+from structgen.errors import ContextLengthExceededError, OutputError, UnsatisfiableError, UsageError
+from structgen.extraction import overlap_scores, pipeline, scores
+from structgen.extraction.chunks import Splitter
+from structgen.extraction.examples import EXPECTED_FIELD, expected_of
+from structgen.extraction.overlap_scores import Span
+from structgen.extraction.plan import Plan
 from structgen.extraction.readers import open_rows
-from structgen.extraction.rows import Template, field_of
-from structgen.generation.interface import Model, Options, Output, Request, confidences
+from structgen.extraction.rows import Task, Template, field_of
+from structgen.generation.interface import Model, Output, Request, confidences, core_of
 from structgen.progress import with_progress
 
-EXPECTED_FIELD = "expected"
+SPANS_FIELD = "spans"
 
 
-class Example(NamedTuple):
-    """A row's prompt, and the fields that its output should have."""
+class Case(NamedTuple):
+    """A row's task, the fields that its output should have, and its quotes' offsets if it lists them."""
 
-    prompt: str
+    task: Task
     expected: dict[str, Any]
+    spans: list[Span] | None
 
 
-def read_examples(source: str | os.PathLike[str], template: Template, limit: int | None) -> list[Example]:
+class _Judged(NamedTuple):
+    """The value that was found in an output, whether it is valid, and the places of its quotes."""
+
+    value: Any
+    is_valid: bool
+    quotes: places.Places
+
+
+def _spans_of(row: Any) -> list[Span] | None:
+    """A row's own column of that name may hold anything else, and is then left alone."""
+    with contextlib.suppress(KeyError, TypeError, ValueError):
+        spans = field_of(row, SPANS_FIELD)
+        return [
+            (int(start), int(end)) for start, end in (json.loads(spans) if isinstance(spans, str) else spans)
+        ]
+    return None
+
+
+def read_cases(source: str | os.PathLike[str], template: Template, limit: int | None) -> list[Case]:
     """A row that can't be used is an error here, since leaving it out would change the scores."""
-    examples = []
+    cases = []
     with open_rows(source, [*template.fields, EXPECTED_FIELD]) as read:
         for number, row in enumerate(itertools.islice(read(), limit), 1):
             task = template.task(row, number)
             try:
                 if task.error:
                     raise KeyError(task.error)
-                expected = field_of(row if isinstance(row, Mapping) else {}, EXPECTED_FIELD)
-                # In a table, the expected value is JSON in a cell.
-                if isinstance(expected, str) and expected.lstrip().startswith(("{", "[")):
-                    expected = json.loads(expected)
+                cases.append(Case(task, scores.fields_of(expected_of(row)), _spans_of(row)))
             except (KeyError, ValueError) as error:
                 raise UsageError(f"can't use row {number} of {source}: {error.args[0]}") from None
-            examples.append(Example(task.prompt, scores.fields_of(expected)))
-    if not examples:
+    if not cases:
         raise UsageError(f"{source} has no rows")
-    return examples
+    return cases
 
 
-def _judged(schema: JsonSchema, text: str) -> tuple[Any, bool]:
-    """A text's value, and whether it is valid. The judge is `jsonschema` or the type, and never the mask."""
+def _judged(plan: Plan, task: Task, text: str) -> _Judged:
+    """The judge is `jsonschema` or the type, with a search of the source for quotes, and never the mask."""
+    assert isinstance(plan.constraint, JsonSchema)
+    schema = interface.with_source(plan.constraint, SourceText(task.source, plan.locale))
 
     def is_valid(value: Any) -> bool:
         with contextlib.suppress(OutputError):
@@ -61,55 +84,83 @@ def _judged(schema: JsonSchema, text: str) -> tuple[Any, bool]:
             return interface.has_python_types(schema) or interface.violations(schema, value) == []
         return False
 
-    return scores.fair_parse(text, is_valid)
+    value, valid = scores.fair_parse(text, is_valid)
+    if not valid or not plan.has_quotes:
+        return _Judged(value, valid, {})
+    grounded = interface.grounded(schema, json.dumps(value))
+    return _Judged(places.as_plain_data(grounded), True, places.flattened(grounded, grounded)[1])
+
+
+def _scores(
+    judged: list[_Judged], cases: list[Case], free_text: Collection[str], has_quotes: bool
+) -> dict[str, Any]:
+    expected = [case.expected for case in cases]
+    fields = [{} if own.value is scores.UNREADABLE else scores.fields_of(own.value) for own in judged]
+    spans = [[(place["start"], place["end"]) for place in own.quotes.values()] for own in judged]
+    return {
+        **scores.score([own[:2] for own in judged], expected, free_text),
+        "f1": overlap_scores.f1_by_field(fields, expected),
+        "spans": overlap_scores.span_scores(spans, [case.spans for case in cases]) if has_quotes else None,
+    }
 
 
 def evaluate(
-    model: Model,
-    examples: list[Example],
-    schema: JsonSchema,
-    options: Options,
-    free_text: Collection[str],
-    is_constrained: bool,
+    model: Model, plan: Plan, cases: list[Case], free_text: Collection[str], is_constrained: bool
 ) -> dict[str, Any]:
-    """The scores and the speed of one run over the examples."""
-    call, beams = pipeline.call_for(model, schema, options), options.get("beams") or 1
+    """The scores and the speed of one run over the cases."""
+    call, beams = plan.call_on(model), plan.options.get("beams") or 1
+    splitter = Splitter(plan, call, core_of(model).prompter)
+    long = {
+        at: case.task for at, case in enumerate(cases) if is_constrained and splitter.chunks_of(case.task)
+    }
+    too_long: list[int] = []
 
-    def request_for(example: Example) -> Request | None:
+    def request_for(at: int) -> Request | None:
+        task = cases[at].task
         try:
-            request = call.value_request(example.prompt, beams)
+            own = call.quoting(SourceText(task.source, plan.locale) if is_constrained else ANY_SOURCE)
+            request = None if at in long else own.value_request(task.prompt, beams)
         except ContextLengthExceededError:
+            too_long.append(at)
             return None
-        return request if is_constrained else replace(request, guide=None, repairs=False)
+        except UnsatisfiableError:  # The text lacks a quote that the schema requires.
+            return None
+        return request if is_constrained or not request else replace(request, guide=None, repairs=False)
 
     began = time.perf_counter()
-    ended = pipeline.in_order(model, examples, request_for)
     results: list[list[Output]] = []
     latencies: list[float] = []
-    for _, job in with_progress(ended, total=len(examples), unit="row"):
+    for _, job in with_progress(
+        pipeline.in_order(model, range(len(cases)), request_for), total=len(cases), unit="row"
+    ):
         results.append(job.result() if job else [])
         if job:
             latencies.append(job.ended - job.began)
-    seconds, expected = time.perf_counter() - began, [example.expected for example in examples]
-    judged = [
-        [_judged(schema, own[beam].text if beam < len(own) else "") for own in results]
-        for beam in range(beams)
-    ]
-    by_beam = [scores.score(outputs, expected, free_text) for outputs in judged]
+    token_seconds = time.perf_counter() - began
+    merged = dict(zip(long, pipeline.records_for(model, plan, call, long.values()), strict=True))
+    seconds = time.perf_counter() - began
+
+    def judged_at(at: int, beam: int) -> _Judged:
+        if at in merged and merged[at].error is None:
+            return _Judged(merged[at].to_dict()["value"], True, merged[at].quotes)
+        return _judged(plan, cases[at].task, results[at][beam].text if beam < len(results[at]) else "")
+
+    judged = [[judged_at(at, beam) for at in range(len(cases))] for beam in range(beams)]
+    by_beam = [_scores(own, cases, free_text, plan.has_quotes) for own in judged]
     # Repair has the log-probs at hand. A run without it doesn't ask for them, since that would slow it down.
     leaves = [confidences(own[0]) if own and is_constrained else {} for own in results]
-    with_leaves = [(value, own) for (value, _), own in zip(judged[0], leaves, strict=True)]
+    with_leaves = [(own.value, shares) for own, shares in zip(judged[0], leaves, strict=True)]
     latencies.sort()
     return {
-        "rows": len(examples),
-        "too_long": results.count([]),
+        "rows": len(cases),
+        "too_long": len(too_long),
         **by_beam[0],
         **({"beams": by_beam} if beams > 1 else {}),
-        "confidence_auc": scores.confidence_auc(with_leaves, expected, free_text),
+        "confidence_auc": scores.confidence_auc(with_leaves, [case.expected for case in cases], free_text),
         "latency_seconds": {
             "mean": statistics.fmean(latencies or [0]),
             **{f"p{rank}": (latencies or [0])[len(latencies) * rank // 100] for rank in (50, 95)},
         },
-        "tokens_per_second": sum(len(own[0].token_ids) for own in results if own) / seconds,
-        "rows_per_second": len(examples) / seconds,
+        "tokens_per_second": sum(len(own[0].token_ids) for own in results if own) / token_seconds,
+        "rows_per_second": len(cases) / seconds,
     }

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 from structgen.compilers.base import check_count
 from structgen.errors import ModelError, StructgenError
 from structgen.extraction import pipeline
+from structgen.extraction.examples import Examples
+from structgen.extraction.plan import Plan
 from structgen.extraction.rows import Task, Template
 from structgen.extras import require
 from structgen.generation.interface import Call, Model, ModelName, Options, load
@@ -25,40 +27,27 @@ _ROWS_PER_BLOCK = 256
 class _Worker:
     """The base of Ray's actors. Each holds one model."""
 
-    def __init__(
-        self,
-        name: ModelName,
-        load_options: Mapping[str, Any],
-        output: Any,
-        options: Options,
-        confidence: bool,
-    ) -> None:
-        self._arguments = name, load_options, output, options
-        self._confidence = confidence
+    def __init__(self, name: ModelName, load_options: Mapping[str, Any], plan: Plan) -> None:
+        self._name, self._load_options, self._plan = name, load_options, plan
         self._loaded: tuple[Model, Call] | None = None
 
     def _load(self) -> tuple[Model, Call]:
         """The constructor does not load, since Ray would restart a worker that fails there for ever."""
-        name, load_options, output, options = self._arguments
-        model = load(name, **load_options)
-        return model, pipeline.call_for(model, output, options)
+        model = load(self._name, **self._load_options)
+        return model, self._plan.call_on(model)
 
     def _records(self, tasks: list[Task]) -> list[dict[str, Any]]:
-        self._loaded = self._loaded or self._load()
-        return [record.to_dict() for record in pipeline.records_for(*self._loaded, tasks, self._confidence)]
+        model, call = self._loaded = self._loaded or self._load()
+        return [record.to_dict() for record in pipeline.records_for(model, self._plan, call, tasks)]
 
 
 class _RowWorker(_Worker):
     """Adds the columns of the results to a batch of the user's own rows."""
 
-    def __init__(self, template: Template, *arguments: Any) -> None:
-        super().__init__(*arguments)
-        self._template = template
-
     def __call__(self, batch: Any) -> Any:
         import pyarrow
 
-        records = self._records([self._template.task(row, None) for row in batch.to_pylist()])
+        records = self._records([self._plan.template.task(row, None) for row in batch.to_pylist()])
         for record in records:
             record["value"] = None if record["error"] else json.dumps(record["value"], ensure_ascii=False)
         for name in ("value", "error", "finish_reason"):
@@ -66,7 +55,8 @@ class _RowWorker(_Worker):
             batch = batch.drop_columns([name] if name in batch.column_names else []).append_column(
                 name, column
             )
-        for name in ("forced", "rejected", "confidence") if self._confidence else ("forced", "rejected"):
+        asked_for = {"confidence": self._plan.confidence, "quotes": self._plan.has_quotes}
+        for name in ("forced", "rejected", *filter(asked_for.get, asked_for), "conflicts"):
             cells = [None if record[name] is None else json.dumps(record[name]) for record in records]
             # A column of the user's own keeps its name.
             while name in batch.column_names:
@@ -111,17 +101,18 @@ def extract_on_ray(
     text_field: str = "text",
     instruction: str | None = None,
     confidence: bool = False,
+    examples: Examples | None = None,
+    chunk_tokens: int | None = None,
     **options: Unpack[Options],
 ) -> Any:
     """The Ray dataset `rows`, with a column added for each key of a record but its id.
 
-    `value`, `forced`, `rejected` and `confidence` hold JSON.
+    All of them but `error` and `finish_reason` hold JSON.
     Each worker calls `load(model, **load_options)` once. `ray_options` go to `map_batches`.
     """
-    output = pipeline.for_extraction(output)
-    check(output)
-    arguments = model, load_options or {}, output, pipeline.with_defaults(options), confidence
-    return _map(rows, workers, ray_options or {}, _RowWorker, Template(instruction, text_field), *arguments)
+    plan = Plan(output, Template(instruction, text_field), options, confidence, examples, chunk_tokens)
+    check(plan.output)
+    return _map(rows, workers, ray_options or {}, _RowWorker, model, load_options or {}, plan)
 
 
 def records_on_ray(
@@ -129,9 +120,7 @@ def records_on_ray(
     workers: int,
     name: ModelName,
     load_options: Mapping[str, Any],
-    output: Any,
-    options: Options,
-    confidence: bool,
+    plan: Plan,
 ) -> Iterator[dict[str, Any]]:
     """The tasks' records, in order. The tasks wait in Ray's object store, which spills to disk."""
     data, arrow, ray = (require(module, "ray") for module in ("ray.data", "pyarrow", "ray"))
@@ -160,9 +149,7 @@ def records_on_ray(
         _TaskWorker,
         name,
         load_options,
-        output,
-        options,
-        confidence,
+        plan,
     )
     try:
         for batch in mapped.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):

@@ -5,32 +5,28 @@ from __future__ import annotations
 import collections
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar, overload
 
-from structgen.compilers.base import Constraint
-from structgen.compilers.constraints import JsonSchema, as_constraint
 from structgen.errors import ModelError, StructgenError, UsageError
 from structgen.extraction import log_format
+from structgen.extraction.chunks import Splitter
+from structgen.extraction.examples import Examples
+from structgen.extraction.plan import Plan
 from structgen.extraction.readers import open_rows
+from structgen.extraction.row_work import SplitRow, WholeRow
 from structgen.extraction.rows import Task, Template
 from structgen.generation.interface import (
-    Attempts,
     Call,
     FinishReason,
     Job,
     Model,
     Options,
-    Output,
     Request,
     Submission,
-    check_names,
-    confidences,
     core_of,
-    forced_pointers,
     run_all,
 )
-from structgen.guides.guide import Guide
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -67,26 +63,6 @@ class Record(Generic[T]):
         """Plain JSON data, as in a line of the output."""
         keys = log_format.record_keys(log_format.current_version())
         return {key: getattr(self, key) for key in keys} | {"value": self._plain_value}
-
-
-def for_extraction(output: Any) -> Constraint | Guide:
-    """The output with fixed whitespace, under which each key is forced and costs no pass of the model."""
-    if isinstance(output, Constraint | Guide):
-        return output
-    constraint = as_constraint(output)
-    return JsonSchema(output, whitespace="spaced") if isinstance(constraint, JsonSchema) else constraint
-
-
-def with_defaults(options: Options) -> Options:
-    check_names(options)
-    return {"show_schema": "fields", **options}
-
-
-def call_for(model: Model, output: Any, options: Options) -> Call:
-    call = Call(core_of(model), for_extraction(output), with_defaults(options))
-    # A trial request makes a bad option or budget fail now, and not as an error of every row.
-    call.request("?")
-    return call
 
 
 def in_order(
@@ -137,47 +113,54 @@ def _message_of(error: Exception) -> str:
     return str(error) if isinstance(error, StructgenError) else f"{type(error).__name__}: {error}"
 
 
-def records_for(
-    model: Model, call: Call, tasks: Iterable[Task], with_confidence: bool = False
-) -> Iterator[Record[Any]]:
+class _Step(NamedTuple):
+    """One request for a row, or the error that ends the row."""
+
+    row_id: Any
+    work: WholeRow | SplitRow | None = None
+    request: Request | None = None
+    error: str | None = None
+    is_last: bool = True
+
+
+def records_for(model: Model, plan: Plan, call: Call, tasks: Iterable[Task]) -> Iterator[Record[Any]]:
     """A record for each task, in order. A row that fails gets a record with its error."""
+    core = core_of(model)
+    splitter = Splitter(plan, call, core.prompter)
 
-    def attempts_for(task: Task) -> Attempts | str:
+    def steps_for(task: Task) -> Iterator[_Step]:
         try:
-            return task.error or Attempts(core_of(model), call, task.prompt, with_confidence)
+            if task.error:
+                raise UsageError(task.error)
+            chunks = splitter.chunks_of(task)
+            work = SplitRow(plan, call, task, chunks) if chunks else WholeRow(core, plan, call, task)
+            for number, request in enumerate(work.requests(), 1):
+                yield _Step(task.id, work, request, is_last=number >= len(chunks))
         except StructgenError as error:
-            return str(error)
+            yield _Step(task.id, error=str(error))
 
-    def record_for(row_id: Any, attempts: Attempts, job: Job) -> Record[Any]:
-        answers: list[Output] = []
-
-        def validated(output: Output) -> tuple[Any, Any]:
-            answers.append(output)
-            return call.value_and_data(output)
-
+    def record_for(row_id: Any, work: WholeRow | SplitRow, jobs: list[Job]) -> Record[Any]:
         try:
-            value, data = attempts.settle(job.result()[0], validated)
+            work.finish([job.result()[0] for job in jobs])
         except Exception as error:
             # A validator is the user's own code, so its error can be of any kind.
             if isinstance(error, ModelError):
                 _check_model(model)
-            record: Record[Any] = Record(row_id, error=_message_of(error))
-            if not answers:
-                return record
-            return replace(
-                record, forced=forced_pointers(answers[-1]), rejected=call.plain_value(answers[-1])
-            )
-        output = answers[-1]
-        record = Record(row_id, value, None, output.finish_reason, data, forced_pointers(output))
-        return replace(record, confidence=confidences(output)) if with_confidence else record
+            return Record(row_id, error=_message_of(error), **work.fields)
+        return Record(row_id, **work.fields)
 
-    rows = ((task.id, attempts_for(task)) for task in tasks)
-    ended = in_order(model, rows, lambda row: row[1] if isinstance(row[1], str) else row[1].request)
-    for (row_id, attempts), job in ended:
-        if isinstance(attempts, Attempts) and isinstance(job, Job):
-            yield record_for(row_id, attempts, job)
-        else:
-            yield Record(row_id, error=str(attempts))
+    jobs: list[Job] = []
+    for step, job in in_order(
+        model, (step for task in tasks for step in steps_for(task)), lambda step: step.request
+    ):
+        jobs += [job] if job else []
+        if step.is_last:
+            yield (
+                record_for(step.row_id, step.work, jobs)
+                if step.work
+                else Record(step.row_id, error=step.error)
+            )
+            jobs = []
 
 
 Rows = Iterable[Any] | str | os.PathLike[str]
@@ -201,6 +184,8 @@ def extract(
     text_field: str = ...,
     instruction: str | None = ...,
     confidence: bool = ...,
+    examples: Examples | None = ...,
+    chunk_tokens: int | None = ...,
     **options: Unpack[Options],
 ) -> Iterator[Record[T]]: ...
 @overload
@@ -212,6 +197,8 @@ def extract(
     text_field: str = ...,
     instruction: str | None = ...,
     confidence: bool = ...,
+    examples: Examples | None = ...,
+    chunk_tokens: int | None = ...,
     **options: Unpack[Options],
 ) -> Iterator[Record[Any]]: ...
 def extract(
@@ -222,15 +209,19 @@ def extract(
     text_field: str = "text",
     instruction: str | None = None,
     confidence: bool = False,
+    examples: Examples | None = None,
+    chunk_tokens: int | None = None,
     **options: Unpack[Options],
 ) -> Iterator[Record[Any]]:
     """A record for each row, lazily and in order. `rows` is an iterable of texts or dicts, or a path."""
-    template, call = Template(instruction, text_field), call_for(model, output, options)
+    template = Template(instruction, text_field)
+    plan = Plan(output, template, options, confidence, examples, chunk_tokens)
+    call = plan.call_on(model)
     if not isinstance(rows, str | os.PathLike):
-        return records_for(model, call, template.tasks(checked_rows(rows)), confidence)
+        return records_for(model, plan, call, template.tasks(checked_rows(rows)))
 
     def from_path(path: str | os.PathLike[str]) -> Iterator[Record[Any]]:
         with open_rows(path, template.fields) as read:
-            yield from records_for(model, call, template.tasks(read()), confidence)
+            yield from records_for(model, plan, call, template.tasks(read()))
 
     return from_path(rows)

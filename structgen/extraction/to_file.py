@@ -15,8 +15,10 @@ from structgen.compilers.base import Constraint
 from structgen.compilers.fingerprint import fingerprint, value_shape
 from structgen.errors import UsageError
 from structgen.extraction import log_format, pipeline
+from structgen.extraction.examples import Examples
 from structgen.extraction.journal import Format1Schema, Journal, Summary, digest
 from structgen.extraction.pipeline import Rows
+from structgen.extraction.plan import Plan, for_extraction
 from structgen.extraction.readers import open_rows
 from structgen.extraction.rows import Task, Template
 from structgen.generation.interface import Model, Options, core_of
@@ -37,25 +39,18 @@ def extract_to_file(
     text_field: str = "text",
     instruction: str | None = None,
     confidence: bool = False,
+    examples: Examples | None = None,
+    chunk_tokens: int | None = None,
     **options: Unpack[Options],
 ) -> Summary:
     """`extract`, into JSON Lines, CSV or Parquet. After a stop of any kind, the same call resumes."""
-    call = pipeline.call_for(model, output, options)
+    plan = Plan(output, Template(instruction, text_field), options, confidence, examples, chunk_tokens)
+    call = plan.call_on(model)
 
     def work(tasks: Iterator[Task]) -> Iterator[dict[str, Any]]:
-        return (record.to_dict() for record in pipeline.records_for(model, call, tasks, confidence))
+        return (record.to_dict() for record in pipeline.records_for(model, plan, call, tasks))
 
-    template = Template(instruction, text_field)
-    return run(work, core_of(model).name, rows, output, out, template, options_to_store(options, confidence))
-
-
-def options_to_store(options: Options, confidence: bool) -> dict[str, str]:
-    """The options that a run must share with the run that it resumes."""
-    # A validator's context may be any object, whose text may differ from one process to the next.
-    # Drafts change only the speed.
-    left_out = {"context": None, "drafts": None}
-    given = {**pipeline.with_defaults(options), "confidence": confidence or None, **left_out}
-    return {name: str(value) for name, value in given.items() if value is not None}
+    return run(work, core_of(model).name, rows, plan.output, out, plan.template, plan.stored_options())
 
 
 def _survey(tasks: Iterable[Task], name: object) -> tuple[int, str]:
@@ -68,9 +63,9 @@ def _survey(tasks: Iterable[Task], name: object) -> tuple[int, str]:
         total.update(digest(task[:2]).encode())
     if not usable:
         reason = f"no row that can be used. In the first, {first_error}" if count else "no rows"
-        raise UsageError(
-            f"{'standard input' if name == '-' else name} has {reason}.\nSee --text-field and --instruction."
-        )
+        # A document that can't be read says its own cure, and has no fields to name.
+        cure = "" if first_error and first_error.endswith(".") else ".\nSee --text-field and --instruction."
+        raise UsageError(f"{'standard input' if name == '-' else name} has {reason}{cure}")
     return count, total.hexdigest()
 
 
@@ -116,7 +111,7 @@ def run(
 ) -> Summary:
     """`work` gives a record for each task. It is called only if one is left, so it may load the model."""
     journal = Journal(out)
-    schema, format_1 = _schema_digests(pipeline.for_extraction(output))
+    schema, format_1 = _schema_digests(for_extraction(output))
     settings = {
         "schema": schema,
         "model": model_name,

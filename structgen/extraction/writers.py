@@ -7,14 +7,19 @@ and never holds them all in memory.
 from __future__ import annotations
 
 import codecs
+import collections
+import contextlib
 import csv
 import itertools
 import json
 import operator
 from collections.abc import Callable, Iterable
+from datetime import date, datetime
+from decimal import Decimal
 from typing import IO, Any, TypeAlias
 
 from structgen.compilers.json_cursor import pointer_of
+from structgen.compilers.quotes import kinds as quote_kinds
 from structgen.extraction import log_format
 from structgen.extras import require
 
@@ -27,8 +32,13 @@ Getter: TypeAlias = Callable[[dict[str, Any]], Any]
 # If the values have more keys than this, as a `dict[str, int]` may, each value stays in one column.
 MAX_COLUMNS = 1000
 
+# These columns follow that of a quote. A plain quote is its own text, so it has no "text".
+SIDE_COLUMNS = ("text", "start", "end", "page", "ambiguous")
+# These keys of a record get a column only if some record has something under them.
+_ONLY_IF_USED = ("quotes", "conflicts")
+
 # A spreadsheet takes a cell that starts with one of these, or its full-width form, for a formula.
-_FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
+FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 _ROWS_PER_GROUP = 4096
 # Each Arrow type is listed with the kinds of value (see `_kinds`) that it holds without loss.
 _ARROW_TYPES = {
@@ -36,7 +46,10 @@ _ARROW_TYPES = {
     "bool_": {"bool"},
     "int64": {"int", "long"},
     "float64": {"int", "float"},
+    "date32": {"date"},
 }
+# Parquet's decimals have at most this many digits. A column has this many of them after the point.
+_DECIMAL_DIGITS, _DECIMAL_PLACES = 38, 10
 
 
 def _value_keys(records: Records) -> list[str]:
@@ -50,8 +63,41 @@ def _value_keys(records: Records) -> list[str]:
     return list(keys)
 
 
-def _value_getter(key: str) -> Getter:
-    return lambda record: (record["value"] or {}).get(key)
+def _value_getter(key: str | None) -> Getter:
+    """Takes a key of the value, or all of it for None. A converted quote gets its own type back."""
+    pointer = pointer_of([] if key is None else [key])
+
+    def get(record: dict[str, Any]) -> Any:
+        value = record["value"] if key is None else (record["value"] or {}).get(key)
+        if kind := record["quotes"].get(pointer, {}).get("type"):
+            # A serializer of the user's may have made something else of the value.
+            with contextlib.suppress(ValueError, TypeError, ArithmeticError):
+                return quote_kinds.from_json(kind, value)
+        return value
+
+    return get
+
+
+def _place_getter(pointer: str, side: str) -> Getter:
+    return lambda record: record["quotes"].get(pointer, {}).get(side)
+
+
+def _value_columns(name: str, key: str | None, sides: dict[str, set[str]]) -> dict[str, Getter]:
+    """A value's column and, for a quote, the columns of its place."""
+    pointer = pointer_of([] if key is None else [key])
+    own_sides = [side for side in SIDE_COLUMNS if side in sides.get(pointer, ())]
+    return {name: _value_getter(key)} | {f"{name}.{side}": _place_getter(pointer, side) for side in own_sides}
+
+
+def _sides(records: Records) -> dict[str, set[str]]:
+    """What the places of the quotes at each pointer have to say, beyond their value."""
+    sides = collections.defaultdict(set)
+    for record in records():
+        for pointer, place in record["quotes"].items():
+            if pointer.count("/") <= 1:
+                known = {side for side, cell in place.items() if cell is not None}
+                sides[pointer] |= known if "type" in place else known - {"text"}
+    return sides
 
 
 def _confidence_getter(pointer: str) -> Getter:
@@ -76,24 +122,33 @@ def _columns(records: Records) -> dict[str, Getter]:
     first_keys, value_keys = log_format.record_keys(1), _value_keys(records)
     names_clash = any(key != "value" and key in first_keys for key in value_keys)
     prefix = "value." if names_clash else ""
+    keys: dict[str, str | None] = {prefix + key: key for key in value_keys} or {"value": None}
+    sides = _sides(records)
     columns: dict[str, Getter] = {}
-    for name in log_format.record_keys(log_format.current_version()):
-        if name == "value" and value_keys:
-            added = {prefix + key: _value_getter(key) for key in value_keys}
-        elif name == "confidence":
-            added = _confidence_columns(records, value_keys)
-        else:
-            added = {name: operator.itemgetter(name)}
-        for column, getter in added.items():
-            # Our later columns give way to the value's, which keep the names that programs know them by.
-            while column in columns:
+
+    def add(own: dict[str, Getter]) -> None:
+        for column, getter in own.items():
+            # Our columns give way to the value's, which keep the names that programs know them by.
+            while column in columns or column in keys:
                 column = f"structgen.{column}"
             columns[column] = getter
+
+    for name in log_format.record_keys(log_format.current_version()):
+        if name == "value":
+            for column, key in keys.items():
+                value, *place = _value_columns(column, key, sides).items()
+                columns.update([value])
+                add(dict(place))
+        elif name == "confidence":
+            add(_confidence_columns(records, value_keys))
+        elif name not in _ONLY_IF_USED or any(record[name] for record in records()):
+            add({name: operator.itemgetter(name)})
     return columns
 
 
 def _text(value: Any) -> str:
     """A string as it is, and any other value as JSON. A lone surrogate, which UTF-8 lacks, is escaped."""
+    value = quote_kinds.to_json(value)
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     return text.encode(errors="backslashreplace").decode()
 
@@ -101,7 +156,7 @@ def _text(value: Any) -> str:
 def _csv_cell(value: Any) -> str:
     """A cell's text. An apostrophe in front keeps a spreadsheet from running a text as a formula."""
     if isinstance(value, str) and (
-        value.startswith(("\t", "\r")) or value.lstrip().startswith(_FORMULA_STARTS)
+        value.startswith(("\t", "\r")) or value.lstrip().startswith(FORMULA_STARTS)
     ):
         return "'" + _text(value)
     return "" if value is None else _text(value)
@@ -124,6 +179,14 @@ def _kinds(value: Any) -> set[str]:
         if abs(value) <= 2**53:  # A float holds such an integer exactly.
             return {"int"}
         return {"long"} if abs(value) < 2**63 else {"huge"}
+    if isinstance(value, Decimal):
+        fits = (
+            int(value.as_tuple().exponent) >= -_DECIMAL_PLACES
+            and value.adjusted() < _DECIMAL_DIGITS - _DECIMAL_PLACES
+        )
+        return {"decimal" if fits else "huge"}
+    if isinstance(value, datetime):
+        return {"instant" if value.tzinfo else "datetime"}
     return {type(value).__name__}
 
 
@@ -138,6 +201,10 @@ def _arrow_type(arrow: Any, kinds: set[str]) -> Any:
     for name, held in _ARROW_TYPES.items():
         if kinds <= held:
             return getattr(arrow, name)()
+    if kinds == {"decimal"}:
+        return arrow.decimal128(_DECIMAL_DIGITS, _DECIMAL_PLACES)
+    if kinds in ({"datetime"}, {"instant"}):
+        return arrow.timestamp("us", "UTC" if "instant" in kinds else None)
     return None
 
 
@@ -147,7 +214,11 @@ def _parquet_cell(column: str, arrow_type: Any, value: Any) -> Any:
         return None
     if arrow_type is not None:
         return _text(value) if isinstance(value, str) else value
-    return _text(value if column == "id" else json.dumps(value, ensure_ascii=False))
+    return _text(
+        value
+        if column == "id" or isinstance(value, Decimal | date)
+        else json.dumps(value, ensure_ascii=False)
+    )
 
 
 def _parquet_writer() -> Writer:

@@ -19,11 +19,12 @@ T = TypeVar("T")
 
 
 class Attempts:
-    """The attempts at one prompt. `request` is the next one to run."""
+    """The attempts at one prompt. `request` is the next one to run, and `call` makes values of them."""
 
     def __init__(self, core: ModelCore, call: Call, prompt: Prompt, wants_logprobs: bool = False) -> None:
-        self._core, self._call, self._wants_logprobs = core, call, wants_logprobs
+        self._core, self._wants_logprobs = core, wants_logprobs
         self._prompt: Any = list(prompt) if isinstance(prompt, Iterator) else prompt
+        self.call = call.about(self._prompt)
         self._errors: tuple[OutputError, ...] = ()
         self.request = self.request_for(1)
         if call.retries and hasattr(next(iter(self._prompt), None), "__index__"):
@@ -32,11 +33,11 @@ class Attempts:
             )
 
     def request_for(self, n: int) -> Request:
-        return replace(self._call.request(self._prompt, n), wants_logprobs=self._wants_logprobs)
+        return replace(self.call.request(self._prompt, n), wants_logprobs=self._wants_logprobs)
 
     def retry(self, error: OutputError) -> Request:
         """The request for the next attempt. If none is left, or none fits, it raises the error."""
-        if len(self._errors) < self._call.retries:
+        if len(self._errors) < self.call.retries:
             self._prompt = self._with_feedback(error)
             try:
                 self.request = self.request_for(1)

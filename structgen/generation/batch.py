@@ -47,7 +47,7 @@ def run_batch(core: ModelCore, call: Call, prompts: Iterable[Prompt], return_err
                 number = numbers.pop(job)
                 with errors_kept_at(number):
                     try:
-                        results[number] = call.value(job.result()[0])
+                        results[number] = attempts[number].call.value(job.result()[0])
                     except OutputError as error:
                         [retry] = submission.submit([attempts[number].retry(error)])
                         numbers[retry] = number

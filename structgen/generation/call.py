@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from structgen.compilers import interface as constraints
 from structgen.compilers.base import Constraint
-from structgen.compilers.constraints import as_constraint
+from structgen.compilers.constraints import JsonSchema, as_constraint
+from structgen.compilers.quotes.places import Places
+from structgen.compilers.quotes.source_text import SourceText, checked_locale
 from structgen.compilers.reasoning import Reasoning, answer_of
 from structgen.decoding.findings import confidences, forced_pointers
 from structgen.decoding.output import Output
@@ -20,6 +23,7 @@ from structgen.generation.response import Response
 from structgen.guides import interface as guides
 from structgen.guides.check import check
 from structgen.guides.guide import Guide
+from structgen.prompts.messages import users_text
 from structgen.prompts.writer import Prompt, PromptWriter
 
 # This many of a prompt's last tokens are searched for a marker that opens a thought, such as "<think>".
@@ -31,9 +35,16 @@ def constraint_for(request: Request) -> Constraint | None:
 
 
 class Call:
-    """A compiled output type with its options, which any number of prompts can share."""
+    """A compiled output type with its options, which any number of prompts can share.
 
-    def __init__(self, core: ModelCore, output: Any, options: Options) -> None:
+    An output with quotes has another guide for each source. `about` and `quoting` return the call for one
+    source, and only that call can turn its outputs into values.
+    """
+
+    def __init__(
+        self, core: ModelCore, output: Any, options: Options, examples: Sequence[tuple[str, str]] = ()
+    ) -> None:
+        """`examples` are prompts with their answers, which the model reads before each prompt."""
         check_names(options)
         self._core, self._prompter, self._options = core, core.prompter, options
         self._guide: Guide | None = None
@@ -45,7 +56,10 @@ class Call:
             self._constraint = constraints.for_chat_template(
                 as_constraint(output), core.prompter.chat_template
             )
-            self._guide = core.guide_for(self._constraint)
+        self._locale = checked_locale(options.get("locale"))
+        self._has_quotes = self._awaits_source = False
+        if self._constraint:
+            self._take_source(self._constraint, options.get("source"))
         # This is the constraint on the answer alone, without any thought before it.
         self.answer = answer_of(self._constraint)
         shows = options.get("show_schema", True)
@@ -54,8 +68,48 @@ class Call:
             self.answer if shows else None,
             shows == "fields",
             options.get("chat_template_kwargs"),
+            examples,
         )
         self.retries = options.get("retries", 0)
+
+    def _take_source(self, constraint: Constraint, text: str | None) -> None:
+        """Compiles the constraint, unless its source is still to come with a prompt."""
+        self._has_quotes = constraints.has_quotes(constraint)
+        if self._has_quotes and (text is not None or self._locale):
+            text = constraints.source_of(constraint) if text is None else text
+            self._guide = None
+        self._locale = self._locale or constraints.locale_of(constraint)
+        if self._has_quotes and text is not None:
+            self._constraint = constraint = constraints.with_source(
+                constraint, SourceText(text, self._locale)
+            )
+        self._awaits_source = constraints.needs_source(constraint)
+        if not self._awaits_source:
+            self._guide = self._guide or self._core.guide_for(constraint)
+
+    def _under(self, constraint: Constraint) -> Call:
+        twin = copy.copy(self)
+        twin._constraint, twin.answer, twin._awaits_source = constraint, answer_of(constraint), False
+        twin._guide = self._core.guide_for(constraint)
+        return twin
+
+    def about(self, prompt: Prompt) -> Call:
+        """The call for one prompt. If no source was given, quotes come from the user's text."""
+        return self.quoting(SourceText(users_text(prompt), self._locale)) if self._awaits_source else self
+
+    def quoting(self, source: SourceText) -> Call:
+        """The call whose quotes come from this source."""
+        if not self._constraint or not self._has_quotes:
+            return self
+        return self._under(constraints.with_source(self._constraint, source))
+
+    def for_chunk(self, source: SourceText) -> Call:
+        """The call for one chunk of a long text, in whose answer any value may be missing."""
+        assert self._constraint
+        return self._under(constraints.for_chunk(constraints.with_source(self._constraint, source)))
+
+    def encode(self, prompt: Prompt) -> list[int]:
+        return self._writer.encode(prompt)
 
     def _guide_after(self, prompt: list[int]) -> Guide | None:
         """The guide for this prompt, which differs if the chat template has opened a thought."""
@@ -67,8 +121,8 @@ class Call:
 
     def request(self, prompt: Prompt, n: int = 1) -> Request:
         """A request for `n` outputs with their log-probs."""
-        tokens = self._writer.encode(prompt)
-        return request_from(self._core, tokens, self._guide_after(tokens), self._options, n)
+        tokens = self.encode(prompt)
+        return request_from(self._core, tokens, self.about(prompt)._guide_after(tokens), self._options, n)
 
     def value_request(self, prompt: Prompt, n: int = 1) -> Request:
         """A request without log-probs, which is quicker."""
@@ -112,12 +166,22 @@ class Call:
             return tokens
         raise UsageError(f"the model's tokens can't spell {text!r:.80}")
 
-    def _parse(self, output: Output) -> Any:
+    def _checked_answer(self, output: Output) -> str:
+        assert not self._awaits_source
         answer = _split(output)[1]
         if output.finish_reason != "stop" and self._options.get("on_budget") == "error":
             raise CutOutputError(output.request.max_tokens, forced_pointers(output), answer)
         if self._guide:
             guides.verify(self._guide, answer)
+        return answer
+
+    def grounded(self, output: Output) -> Any:
+        """A JSON answer as data that holds its quotes. No validator runs."""
+        assert isinstance(self.answer, JsonSchema)
+        return constraints.grounded(self.answer, self._checked_answer(output))
+
+    def _parse(self, output: Output) -> Any:
+        answer = self._checked_answer(output)
         if not self.answer:
             return answer
         return constraints.parse_value(self.answer, answer, self._options.get("context"))
@@ -129,12 +193,12 @@ class Call:
             warn(BudgetWarning(f"max_tokens={budget} ended an output early. {effect}"))
         return self._parse(output)
 
-    def value_and_data(self, output: Output) -> tuple[Any, Any]:
-        """The validated value, and the same as JSON data with the changes that its validators made."""
+    def value_and_data(self, output: Output) -> tuple[Any, Any, Places]:
+        """The validated value, the same as JSON data with its validators' changes, and its quotes' places."""
         value = self._parse(output)
-        return value, constraints.dumped_value(
-            self.answer, value, _split(output)[1]
-        ) if self.answer else value
+        if not self.answer:
+            return value, value, {}
+        return value, *constraints.dumped_with_places(self.answer, value, _split(output)[1])
 
     def plain_value(self, output: Output) -> Any:
         """The value as JSON data, just as the model wrote it."""
@@ -156,6 +220,7 @@ class Call:
             _plain_value=self.plain_value(output),
             forced=forced_pointers(output),
             confidence=confidences(output),
+            _quotes=constraints.stored_quotes(self.answer, answer),
         )
 
 

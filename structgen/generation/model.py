@@ -56,7 +56,7 @@ class Model:
         call = Call(self._core, output, options)
         attempts = Attempts(self._core, call, prompt)
         [[first]] = run_all(self._core, [attempts.request])
-        return attempts.settle(first, call.value)
+        return attempts.settle(first, attempts.call.value)
 
     @overload
     async def agenerate(self, prompt: Prompt, output: type[T], **options: Unpack[Options]) -> T: ...
@@ -76,7 +76,7 @@ class Model:
                 submission.submit([attempts.request])
                 ended = await submission.next_event_async()
                 try:
-                    return call.value(ended.job.result()[0])
+                    return attempts.call.value(ended.job.result()[0])
                 except OutputError as error:
                     await asyncio.to_thread(attempts.retry, error)
 
@@ -124,7 +124,7 @@ class Model:
         attempts = Attempts(self._core, call, prompt, wants_logprobs=True)
         [outputs] = run_all(self._core, [attempts.request_for(n)])
         # Each sample is retried on its own.
-        return [copy.copy(attempts).settle(first, call.response) for first in outputs]
+        return [copy.copy(attempts).settle(first, attempts.call.response) for first in outputs]
 
     def stream(
         self, prompt: Prompt, output: Any = None, *, as_text: bool = False, **options: Unpack[Options]

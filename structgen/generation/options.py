@@ -47,6 +47,8 @@ class Options(TypedDict, total=False):
     on_budget: Literal["warn", "error"]
     retries: int
     context: Any
+    source: str | None
+    locale: str | None
 
 
 def check_names(options: Options) -> None:

@@ -11,6 +11,8 @@ from typing import Any
 import pydantic
 import pydantic_core
 
+from structgen.compilers.quotes.values import Quote, Quoted
+
 Model = type[pydantic.BaseModel]
 
 
@@ -93,7 +95,10 @@ class Target:
         """The value for a string, number, boolean or null. Half a date, say, is None."""
         if self.type in (str, Any):
             return self._wrapped(data)
-        if not is_whole:
+        if self.type is Quote and isinstance(data, str):
+            return self._wrapped(Quote(data))
+        # What a `Quoted` reads as depends on its source, which only the last item of the stream has.
+        if not is_whole or typing.get_origin(self.type) is Quoted:
             return self._wrapped(None)
         try:
             return self._wrapped(_adapter(self.type).validate_json(pydantic_core.to_json(data)))

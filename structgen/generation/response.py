@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
-from structgen.compilers.constraints import as_constraint
-from structgen.compilers.interface import parse_value
+from structgen.compilers.constraints import JsonSchema, as_constraint
+from structgen.compilers.interface import parse_value, restored_value
 from structgen.compilers.reasoning import answer_of
 from structgen.decoding.output import FinishReason
 from structgen.errors import UsageError
@@ -48,6 +48,8 @@ class Response(Generic[T]):
     _plain_value: Any = field(default=None, repr=False, compare=False)
     forced: list[str] = field(default_factory=list)
     confidence: dict[str, float] = field(default_factory=dict)
+    # The source is not stored, so the offsets and the converted values of the answer's quotes are.
+    _quotes: dict[str, Any] | None = field(default=None, repr=False, compare=False)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(_in_version_2(state))
@@ -63,6 +65,7 @@ class Response(Generic[T]):
             "version": FORMAT_VERSION,
             "value": self._plain_value,
             **stored,
+            **({"quotes": self._quotes} if self._quotes else {}),
         }
 
     @staticmethod
@@ -75,9 +78,12 @@ class Response(Generic[T]):
                 f"this response was stored in format {data['version']}. Upgrade structgen to read it."
             )
         answer = None if output is None else answer_of(as_constraint(output))
-        value = parse_value(answer, data["text"], context) if answer else data["value"]
+        if isinstance(answer, JsonSchema) and data.get("quotes"):
+            value = restored_value(answer, data["text"], data["quotes"], context)
+        else:
+            value = parse_value(answer, data["text"], context) if answer else data["value"]
         stored = {name: _in_version_2(data)[name] for name in (*_STORED, *_ADDED_IN_VERSION_2)}
-        return Response(value, **stored, _plain_value=data["value"])
+        return Response(value, **stored, _plain_value=data["value"], _quotes=data.get("quotes"))
 
 
 def _in_version_2(stored: dict[str, Any]) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from structgen.compilers.constraints import JsonSchema
@@ -33,7 +34,9 @@ class Stream:
     """The request of one streamed output, and the reader of its text. No piece is ever read twice."""
 
     def __init__(self, call: Call, prompt: Prompt, as_text: bool) -> None:
-        self._call, self.request = call, call.value_request(prompt)
+        prompt = list(prompt) if isinstance(prompt, Iterator) else prompt
+        self._call = call = call.about(prompt)
+        self.request = call.value_request(prompt)
         if self.request.beams:
             raise UsageError("beam search can't stream, since its best sequence changes. Use generate.")
         if call.retries:

@@ -10,6 +10,7 @@ from structgen import _kernel
 from structgen.compilers import charsets, interface
 from structgen.compilers.base import Constraint, as_written
 from structgen.compilers.constraints import JsonSchema, as_constraint
+from structgen.compilers.quotes.source_text import ANY_SOURCE
 from structgen.compilers.regex.parser import excerpt
 from structgen.compilers.schema.context import Keyword
 from structgen.compilers.schema.diagnosis import diagnose
@@ -63,6 +64,8 @@ def check(output: Any, text: str | None = None) -> Verdict | Report:
             f"check takes the text as a str, not a {type(text).__name__}. For a value, use json.dumps."
         )
     constraint = as_constraint(output)
+    if text is None and interface.needs_source(constraint):
+        constraint = interface.with_source(constraint, ANY_SOURCE)
     program, relaxed = interface.compile_program(constraint, as_written)
     recognizer = _kernel.Recognizer(program)
     if recognizer.is_empty():

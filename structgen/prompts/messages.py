@@ -40,6 +40,20 @@ def with_readable_content(message: Any, number: int, prompter: Prompter) -> Any:
     return message
 
 
+def users_text(prompt: Any) -> str:
+    """The text that quotes come from by default: the prompt, or the last message of the user's."""
+    if isinstance(prompt, str):
+        return prompt
+    messages = prompt if isinstance(prompt, list | tuple) else ()
+    own = [message for message in messages if isinstance(message, Mapping) and message.get("role") == "user"]
+    content = own[-1].get("content") if own else None
+    if isinstance(content, list | tuple) and all(map(_is_part, content)):
+        return "\n".join(str(part.get("text", "")) for part in content)
+    if not isinstance(content, str):
+        raise UsageError("the output has quotes, but the prompt has no text of the user's. Give source=text.")
+    return content
+
+
 def _is_part(item: Any) -> bool:
     return isinstance(item, Mapping) and "type" in item
 

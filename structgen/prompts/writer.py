@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from structgen.compilers import interface
@@ -37,8 +37,12 @@ class PromptWriter:
         shown: Constraint | str | None = None,
         only_fields: bool = False,
         template_variables: Mapping[str, Any] | None = None,
+        examples: Sequence[tuple[str, str]] = (),
     ) -> None:
-        """`shown` is a constraint to describe, or a ready note."""
+        """`shown` is a constraint to describe, or a ready note. `examples` are prompts with their answers."""
+        if any(prompter.names_a_special_token(answer) for _, answer in examples):
+            raise UsageError("an example's value holds the name of a special token. Choose another example.")
+        self._examples = examples
         self._prompter, self._note = prompter, shown if isinstance(shown, str) else ""
         self._knows_tools = "tools" in prompter.chat_template
         self._variables = _checked_variables(template_variables or {}, prompter)
@@ -54,7 +58,9 @@ class PromptWriter:
         """The tokens of a text or of messages, with the note. Token ids are taken as they are."""
         if isinstance(prompt, str):
             if not self._prompter.chat_template:
-                return self._prompter.encode_plain(f"{self._note}\n\n{prompt}" if self._note else prompt)
+                shown = [f"{asked}\n{answer}" for asked, answer in self._examples]
+                parts = [*filter(None, [self._note]), *shown, f"{prompt}\n" if shown else prompt]
+                return self._prompter.encode_plain("\n\n".join(parts))
             return self._encode_chat([{"role": "user", "content": prompt}])
         is_list = isinstance(prompt, Iterable) and not isinstance(prompt, Mapping | bytes)
         items: list[Any] = list(prompt) if is_list else []
@@ -69,6 +75,8 @@ class PromptWriter:
     def _encode_chat(self, given: list[Any]) -> list[int]:
         prompter = self._prompter
         messages = [with_readable_content(message, at, prompter) for at, message in enumerate(given, 1)]
+        shown = [turn for pair in self._examples for turn in zip(("user", "assistant"), pair, strict=True)]
+        messages = [*({"role": role, "content": text} for role, text in shown), *messages]
         if not self._knows_tools:
             messages = [without_tool_roles(message, self._format) for message in messages]
         encode = functools.partial(prompter.encode_chat, variables=self._variables)

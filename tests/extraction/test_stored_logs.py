@@ -16,7 +16,8 @@ from pydantic import Field
 
 import structgen
 from structgen.compilers.python_types.generator import Generator
-from structgen.extraction import pipeline, to_file
+from structgen.extraction import to_file
+from structgen.extraction.plan import Plan, for_extraction
 from structgen.extraction.rows import Template
 
 
@@ -45,13 +46,13 @@ def extract(output, out, count, answer=ORDER):
 
     def work(tasks):
         for task in tasks:
-            constraint = pipeline.for_extraction(output)
+            constraint = for_extraction(output)
             value = None if task.id == 2 else constraint._dumped(constraint._parse(answer), answer)
             error, reason = ("too long", None) if task.id == 2 else (None, "stop")
             yield structgen.Record(task.id, value, error, reason, value).to_dict()
 
     rows = [f"row {number}" for number in range(count)]
-    options = to_file.options_to_store({}, confidence=False)
+    options = Plan(output, Template(None, "text"), {}).stored_options()
     return to_file.run(work, "a model", rows, output, out, Template(None, "text"), options)
 
 
@@ -64,7 +65,7 @@ def test_a_released_log_resumes_although_the_mask_of_its_type_has_changed(folder
     out = folder / "orders.jsonl"
     before = out.read_text()
     stored = json.loads((folder / "orders.jsonl.structgen").read_text().splitlines()[0])
-    _, format_1 = to_file._schema_digests(pipeline.for_extraction(Order))
+    _, format_1 = to_file._schema_digests(for_extraction(Order))
     assert stored["version"] == 1 and stored["settings"]["schema"] != format_1.digest
     assert [extract(Order, out, count).rows for count in (3, 4)] == [3, 4]
     assert out.read_text().startswith(before) and len(out.read_text().splitlines()) == 4
@@ -116,9 +117,9 @@ def visit(page: pydantic.HttpUrl):
     "make", [lambda: Order, lambda: structgen.Reasoning(Order), lambda: structgen.Tools([visit])]
 )
 def test_a_new_log_s_digest_does_not_follow_the_mask(make, monkeypatch):
-    current, format_1 = to_file._schema_digests(pipeline.for_extraction(make()))
+    current, format_1 = to_file._schema_digests(for_extraction(make()))
     monkeypatch.setattr(Generator, "url_schema", lambda self, schema: {"type": "string"})
-    later, later_format_1 = to_file._schema_digests(pipeline.for_extraction(make()))
+    later, later_format_1 = to_file._schema_digests(for_extraction(make()))
     assert later == current and later_format_1.digest != format_1.digest
 
 

@@ -8,6 +8,7 @@ Here, a parameter named `schema` is a core schema unless it has the type `Schema
 - `generator` builds the schema that the mask enforces, with help from a module for each family of types.
 - `described` builds the shorter schema that a model is shown.
 - `digits` prepares an output for validation, and `overwrites` checks the output afterwards.
+- `quotes` hands an answer's quotes to Pydantic.
 - `stored` recognizes a type in the files of an earlier extraction.
 """
 
@@ -18,6 +19,7 @@ from typing import Any
 
 import pydantic
 
+from structgen.compilers.python_types import quotes
 from structgen.compilers.python_types.described import Describer, as_json_data
 from structgen.compilers.python_types.digits import DigitKeeper
 from structgen.compilers.python_types.generator import Generator
@@ -46,9 +48,10 @@ def describe(adapter: pydantic.TypeAdapter[Any]) -> dict[str, Any]:
 def parser(adapter: pydantic.TypeAdapter[Any]) -> Callable[[str, Any], Any]:
     """Returns a function that turns an output's text, and the validators' context, into its value."""
     digits, overwrites = DigitKeeper(adapter.core_schema), OverwriteCheck(adapter.core_schema)
+    validator = quotes.validator_for(adapter)
 
     def parse(text: str, context: Any) -> Any:
-        value = adapter.validate_json(digits.quoted(text), context=context)
+        value = validator.validate_json(digits.quoted(text), context=context)
         overwrites.check(text)
         return value
 

@@ -29,6 +29,7 @@ from structgen.compilers.python_types import (
 )
 from structgen.compilers.python_types.described import Describer
 from structgen.compilers.python_types.keywords import Schema, all_of, any_of, text, unenforceable
+from structgen.compilers.quotes import core_schemas
 from structgen.compilers.schema.drafts import DISTINCT_KEYS
 
 # Pydantic validates these types in Python, and its own schema lets them be any string.
@@ -180,6 +181,8 @@ class Generator(Describer):
         if kind in ("enum", "literal"):
             values = schema["members" if kind == "enum" else "expected"]
             return {"enum": [getattr(one, "value", one) for one in values if _meets(one, check)]}
+        if (quoted := core_schemas.kind_of(schema)) and constraint.keys() <= set(numbers.BOUNDS):
+            return core_schemas.keywords_for(quoted, constraint)
         if any(kind not in _STATED_BY[name] for name in constraint):
             return unenforceable(", ".join(constraint))
         if kind in ("datetime", "time"):

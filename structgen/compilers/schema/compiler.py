@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from structgen import _kernel
-from structgen.compilers.schema import drafts
+from structgen.compilers.schema import drafts, partial
 from structgen.compilers.schema.context import Context, Keyword
 from structgen.compilers.schema.documents import Documents, Node
 from structgen.compilers.schema.emitter import Emitter
@@ -22,18 +22,21 @@ _SEARCHED_PARTS = 100
 class SchemaCompiler:
     """Joins the stages of one compile of one schema."""
 
-    def __init__(self, documents: Documents, whitespace: str, any_order: bool, relax: bool) -> None:
-        self._root = documents.root
-        self._context = Context(relax)
-        self._form = NormalForm(documents, self._context)
+    def __init__(self, documents: Documents, whitespace: str, any_order: bool, context: Context) -> None:
+        self._root, self._context = documents.root, context
+        self._form = NormalForm(documents, context)
         schema = self._root.schema
         distinct_keys = isinstance(schema, dict) and schema.get(drafts.DISTINCT_KEYS) is True
         self._emitter = Emitter(self._form, Style(whitespace, any_order, distinct_keys))
 
-    def program(self) -> tuple[_kernel.Program, tuple[Keyword, ...]]:
-        """The schema's program, and the keywords that were relaxed to make it."""
+    def program(self, is_partial: bool = False) -> tuple[_kernel.Program, tuple[Keyword, ...]]:
+        """The schema's program, and the keywords that were relaxed to make it.
+
+        With `is_partial`, the program is for one chunk of a long text.
+        """
+        term: Term = (self._root,)
         try:
-            expression = self._emitter.emit((self._root,))
+            expression = self._emitter.emit(partial.relaxed(self._form, term) if is_partial else term)
         except RecursionError:
             raise LimitError(
                 "the schema's combinators nest deeper than Python's recursion limit.\nFlatten the schema."

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from structgen.compilers.quotes.source_text import SourceText
 from structgen.compilers.schema.documents import Node
 from structgen.errors import LimitError, UnsupportedError
 
@@ -25,8 +26,8 @@ class Keyword(NamedTuple):
 class Context:
     """Counts one compile's work, and decides what happens to a keyword that can't be enforced."""
 
-    def __init__(self, relax: bool) -> None:
-        self.relax = relax
+    def __init__(self, relax: bool, source: SourceText | None = None) -> None:
+        self.relax, self.source = relax, source
         self.relaxed: dict[Keyword, None] = {}
         # This is the subschema that is being combined, which the error names if the work limit is exceeded.
         self.place: Node | None = None

@@ -6,7 +6,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 NUMBER_KEYWORDS = frozenset({"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"})
-STRING_KEYWORDS = frozenset({"minLength", "maxLength", "pattern", "format"})
+# This keyword is structgen's own. It says that a string is a quote of the source.
+QUOTE = "x-quote"
+# This stands beside it for a `Quoted` whose type has bounds, and holds them under Pydantic's names.
+QUOTE_BOUNDS = "x-structgen-quote-bounds"
+STRING_KEYWORDS = frozenset({"minLength", "maxLength", "pattern", "format", QUOTE})
 ARRAY_KEYWORDS = frozenset(
     {"items", "prefixItems", "additionalItems", "minItems", "maxItems", "uniqueItems"}
     | {"contains", "minContains", "maxContains"}

@@ -97,7 +97,7 @@ class Emitter:
 
     def unique_item(self, term: Term) -> Expr:
         """Like `value`, for an item that is compared with the others in its array."""
-        if self.style.distinct_keys:
+        if self.style.is_compared:
             return self.value(term)
         if self._item_emitter is None:
             self._item_emitter = self._with_distinct_keys(self._queue)
@@ -113,7 +113,7 @@ class Emitter:
 
     def _with_distinct_keys(self, queue: RuleQueue) -> Emitter:
         """An emitter for items that are compared, in which a repeated key could disguise an equal object."""
-        style = self.style._replace(distinct_keys=True)
+        style = self.style._replace(distinct_keys=True, is_compared=True)
         return Emitter(self.form, style, queue=queue, item_programs=self._item_programs)
 
     def expression_for(self, shape: Shape) -> Expr:
@@ -123,8 +123,9 @@ class Emitter:
         if isinstance(shape, String):
             if shape.patterns or shape.off_patterns:
                 strings.check_cost(shape)
-            content = strings.closed(shape)
-            return expr.concat(strings.QUOTE, expr.lexeme(content) if shape.values is None else content)
+            content = strings.closed(shape, is_compared=self.style.is_compared)
+            has_many_tokens = shape.values is None and not shape.quote
+            return expr.concat(strings.QUOTE, expr.lexeme(content) if has_many_tokens else content)
         if isinstance(shape, Array):
             return arrays.emit(self, shape)
         if isinstance(shape, Number):

@@ -156,7 +156,7 @@ class _ExtraKeys:
         allowed = [shape for shape in shared if isinstance(shape, String)]
         for shape in allowed:
             strings.check_cost(shape)
-        return expr.union(*[strings.closed(shape, self._spell) for shape in allowed])
+        return expr.union(*[strings.closed(shape, self._spell, is_compared=True) for shape in allowed])
 
 
 def _covers(rule: KeyRule, keys: String) -> bool:

@@ -89,12 +89,14 @@ def _numbers(left: Number, right: Number) -> Shape | None:
 
 
 def _strings(left: String, right: String) -> Shape | None:
+    # A quote with a type has listed values, and says more than a plain one.
+    quote = right.quote if right.quote and right.values is not None else left.quote or right.quote
     if left.values is not None or right.values is not None:
         listed, other = (left, right) if left.values is not None else (right, left)
         if other.values is not None and len(other.values) < len(listed.values or ()):
             listed, other = other, listed
         values = dict.fromkeys(filter(other.admits, listed.values or ()))
-        return String(values=values) if values else None
+        return String(values=values, quote=quote) if values else None
     low, high = _counts(left, right)
     patterns = _joined(left.patterns, right.patterns)
     off_patterns = _joined(left.off_patterns, right.off_patterns)
@@ -104,7 +106,7 @@ def _strings(left: String, right: String) -> Shape | None:
     # pattern that was relaxed.
     if (set(patterns) & set(off_patterns)) - {UNKNOWN}:
         return None
-    return String(low, high, patterns, off_patterns, banned=left.banned | right.banned)
+    return String(low, high, patterns, off_patterns, banned=left.banned | right.banned, quote=quote)
 
 
 def _arrays(left: Array, right: Array) -> Shape | None:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import Any
 
-from structgen.compilers.schema import drafts, formats, patterns
+from structgen.compilers.schema import drafts, formats, patterns, quoting
 from structgen.compilers.schema.context import Context
 from structgen.compilers.schema.documents import Documents, Node
 from structgen.compilers.schema.patterns import Pattern
@@ -218,7 +218,7 @@ class KeywordReader:
             shape.patterns = (self._pattern(node, "pattern", node.schema["pattern"]) or patterns.UNKNOWN,)
         if isinstance(name := node.schema.get("format"), str) and name in formats.NAMES:
             shape.patterns += (formats.format_pattern(name),)
-        return shape
+        return quoting.with_quote(shape, node, self.context.source) if drafts.QUOTE in keywords else shape
 
     def array_shape(self, node: Node, keywords: frozenset[str]) -> Shape:
         schema = node.schema

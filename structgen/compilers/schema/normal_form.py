@@ -13,14 +13,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 from operator import attrgetter
 
-from structgen.compilers.schema import strings
+from structgen.compilers.schema import drafts, strings
 from structgen.compilers.schema.combinators import Combiner, Union
 from structgen.compilers.schema.context import Context
-from structgen.compilers.schema.documents import Documents
+from structgen.compilers.schema.documents import Documents, Node
 from structgen.compilers.schema.negation import member, violations
 from structgen.compilers.schema.shapes import (
     ANYTHING,
     FALSE,
+    NOWHERE,
     Array,
     Not,
     Object,
@@ -63,6 +64,12 @@ class NormalForm:
                 shapes = [done for shape in shapes for done in self._resolve(shape)]
             self._shapes[term] = shapes
         return shapes
+
+    def define(self, shapes: Union) -> Term:
+        """A new term with this normal form. It must not be joined with another term."""
+        term = (Node({}, NOWHERE),)
+        self._shapes[term] = shapes
+        return term
 
     def admits_string(self, term: Term, text: str) -> bool:
         return any(isinstance(shape, String) and shape.admits(text) for shape in self.shapes(term))
@@ -158,6 +165,10 @@ class NormalForm:
         if id(shape) not in self._outsides:
             product, body = self._combiner.product, replace(shape, excluded=())
             ways = list(violations(body))
+            if isinstance(body, String) and body.quote and body.values is None:
+                reason = 'it is negated, by "not", "if" or "oneOf"'
+                self.context.unsupported(body.quote.place, drafts.QUOTE, reason, 'Use "anyOf"')
+                ways = [String()]
             if isinstance(body, Object) and (tag := _tag_of(body)):
                 # An object either fails by its tag, or has the tag and fails in another way. Saying that it
                 # has the tag keeps it plainly apart from the next alternative to be subtracted.

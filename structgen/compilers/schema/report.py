@@ -11,7 +11,7 @@ from structgen.errors import ConstraintError
 
 # These keywords only organize a schema or set an option, so the report leaves them out.
 _STRUCTURE = drafts.DEFINITIONS | {"$schema", "$id", "$anchor", "$dynamicAnchor", "$recursiveAnchor"}
-_STRUCTURE |= {drafts.DISTINCT_KEYS}
+_STRUCTURE |= {drafts.DISTINCT_KEYS, drafts.QUOTE_BOUNDS}
 # These keywords are meant as annotations, so the report gives no reason for them.
 _DESCRIPTIVE = frozenset(
     {"title", "description", "default", "examples", "$comment", "deprecated", "readOnly", "writeOnly"}

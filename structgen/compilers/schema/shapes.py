@@ -15,6 +15,7 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any, ClassVar, NamedTuple, TypeAlias
 
+from structgen.compilers.quotes.source_text import SourceText
 from structgen.compilers.schema import drafts
 from structgen.compilers.schema.documents import Node, Resource
 from structgen.compilers.schema.patterns import Pattern
@@ -129,6 +130,14 @@ class Number(Shape):
         )
 
 
+class Quoting(NamedTuple):
+    """The condition that a string is a quote of some kind (see `quotes.values`), as `place` states."""
+
+    source: SourceText
+    kind: str
+    place: Node
+
+
 @dataclass(slots=True)
 class String(Shape):
     """The strings of `low` to `high` characters that match all `patterns`, or those listed in `values`."""
@@ -143,12 +152,15 @@ class String(Shape):
     values: dict[str, None] | None = None
     # The string equals none of these, which come from a negated "enum" or "const".
     banned: frozenset[str] = frozenset()
+    # Where `values` are listed, they are all quotes already, and this only tells how to read them.
+    quote: Quoting | None = None
 
     def admits(self, text: str) -> bool:
         return (
             (self.values is None or text in self.values)
             and self.low <= len(text) <= (math.inf if self.high is None else self.high)
             and text not in self.banned
+            and (not self.quote or self.values is not None or self.quote.source.has_exactly(text))
             and all(pattern.matches(text) for pattern in self.patterns)
             and not any(pattern.matches(text, wide=True) for pattern in self.off_patterns)
         )

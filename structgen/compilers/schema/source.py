@@ -15,7 +15,7 @@ from structgen.errors import ConstraintError, LimitError
 
 MAX_SCHEMA_CHARACTERS = 16_000_000
 
-_WATCHED_KEYS = drafts.UNEVALUATED | drafts.REFERENCES | {"nullable"}
+_WATCHED_KEYS = drafts.UNEVALUATED | drafts.REFERENCES | {"nullable", drafts.QUOTE}
 _encode = json.JSONEncoder(check_circular=False).encode
 
 
@@ -25,22 +25,24 @@ class Source:
     It holds the data until the text is first asked for, and only the text from then on. Data can take twenty
     times the memory of its text, and every cache of constraints asks for the text, in order to hash it.
 
-    Three rare features cost work in every subschema, so a flag tells whether each is mentioned anywhere.
+    Four rare features cost work, so a flag tells whether each is mentioned anywhere.
     """
 
-    __slots__ = ("_held", "has_dynamic_reference", "has_nullable", "has_unevaluated")
+    __slots__ = ("_held", "has_dynamic_reference", "has_nullable", "has_quotes", "has_unevaluated")
 
     def __init__(self, schema: Any) -> None:
         copy = _kernel.copy_plain(schema, MAX_SCHEMA_CHARACTERS)
         # A schema is never a string, so a string here is the text.
         self._held: Any = _dump(schema) if copy is None else copy
-        self.has_dynamic_reference = self.has_nullable = self.has_unevaluated = False
+        self.has_dynamic_reference = self.has_nullable = self.has_quotes = self.has_unevaluated = False
         for key, value in _kernel.find_members(self.data, _WATCHED_KEYS):
             if key == "$ref":
                 # The newer drafts' own schemas use dynamic references.
                 self.has_dynamic_reference |= isinstance(value, str) and "json-schema.org/draft/" in value
             elif key == "nullable":
                 self.has_nullable |= value is True
+            elif key == drafts.QUOTE:
+                self.has_quotes |= value is True or isinstance(value, str)
             elif key in drafts.UNEVALUATED:
                 self.has_unevaluated = True
             else:

@@ -17,7 +17,7 @@ from json.encoder import encode_basestring, encode_basestring_ascii
 from structgen import _kernel
 from structgen.compilers import charsets, expr
 from structgen.compilers.charsets import CharSet, Spelling
-from structgen.compilers.expr import Expr
+from structgen.compilers.expr import Blanks, Expr
 from structgen.compilers.regex import lowering, rehearsal
 from structgen.compilers.schema.patterns import Pattern
 from structgen.compilers.schema.shapes import ANY_STRING, String
@@ -136,13 +136,16 @@ def any_string(spell: Spelling | None) -> Expr:
 
 def is_empty(shape: String) -> bool:
     """Whether no string has the shape. The kernel decides that exactly."""
-    return _kernel.Recognizer(_kernel.Program(closed(shape, charsets.utf8))).is_empty()
+    # A quote is always spelled as JSON, so its patterns must be too.
+    spell = usual if shape.quote else charsets.utf8
+    return _kernel.Recognizer(_kernel.Program(closed(shape, spell))).is_empty()
 
 
-def closed(shape: String, spell: Spelling | None = None) -> Expr:
+def closed(shape: String, spell: Spelling | None = None, is_compared: bool = False) -> Expr:
     """The content and the closing quote of the strings that have a shape.
 
     `spell` writes each character. By default, a string has as many spellings as are safe for its shape.
+    `is_compared` says that the string must differ from others, as a key or a unique item must.
     """
     if shape.values is not None:
         texts = closed_spellings(shape.values)[0]
@@ -150,12 +153,31 @@ def closed(shape: String, spell: Spelling | None = None) -> Expr:
         return texts[0] if len(texts) == 1 else expr.words(texts)
     if shape is ANY_STRING:
         return any_string(spell)
+    if shape.quote:
+        return _closed_quote(shape, spell, is_compared)
     if spell is None and (shape.patterns or shape.off_patterns or shape.banned):
         spell = usual
     if spell is None:
         return expr.concat(expr.repeat(ANY_CHARACTER, shape.low, shape.high), QUOTE)
 
     content = expr.concat(_matching(shape, spell), QUOTE)
+    return without(content, shape.banned) if shape.banned else content
+
+
+def _closed_quote(shape: String, spell: Spelling | None, is_compared: bool) -> Expr:
+    """A quote's value has the source's blanks, so it must meet its conditions however those are written."""
+    assert shape.quote
+    has_patterns = bool(shape.patterns or shape.off_patterns)
+    # Two ways to write one value would get past a check for repeats.
+    blanks = Blanks.ONE_SPACE if is_compared else Blanks.EITHER
+    if has_patterns or shape.banned:
+        blanks = Blanks.AS_IN_SOURCE
+    content = shape.quote.source.expression(shape.low, shape.high, blanks)
+    for pattern in shape.patterns:
+        content = expr.both(content, pattern.expression(spell or usual))
+    for pattern in shape.off_patterns:
+        content = expr.minus(content, pattern.expression(spell or usual, wide=True))
+    content = expr.concat(content, QUOTE)
     return without(content, shape.banned) if shape.banned else content
 
 

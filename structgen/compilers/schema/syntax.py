@@ -32,6 +32,8 @@ class Style(NamedTuple):
     # Whether every object is kept from repeating an unnamed key. If not, that holds only for maps and for
     # objects whose keywords need it.
     distinct_keys: bool
+    # Whether the value is an item of an array without repeats, or lies inside one.
+    is_compared: bool = False
 
 
 class Syntax(NamedTuple):

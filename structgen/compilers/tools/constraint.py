@@ -5,8 +5,8 @@ from __future__ import annotations
 import collections
 import json
 import re
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from structgen import _kernel
@@ -15,6 +15,7 @@ from structgen.compilers.base import Compiled, Constraint, TokenBytes, one_of
 from structgen.compilers.composition import keywords_of, marker_bytes, through, through_marker, without
 from structgen.compilers.constraints import DIALECTS, Dialect
 from structgen.compilers.expr import Expr
+from structgen.compilers.quotes.source_text import SourceText, checked_locale
 from structgen.compilers.schema.context import Keyword
 from structgen.compilers.schema.syntax import STYLES
 from structgen.compilers.tools.definitions import read_tool
@@ -89,9 +90,24 @@ class Tools(Constraint):
         return FORMATS[self._format_name or "json"]
 
     def _with_default_format(self, name: str) -> Tools:
-        twin = object.__new__(Tools)
-        vars(twin).update(vars(self), _format_name=self._format_name or name)
-        return twin
+        return self._changed(_format_name=self._format_name or name)
+
+    def _with_schemas(self, change: Callable[[Any], Any]) -> Constraint:
+        tools = {name: replace(tool, arguments=change(tool.arguments)) for name, tool in self._tools.items()}
+        return self._changed(_tools=tools)
+
+    @property
+    def _quoted(self) -> SourceText | None:
+        """The source of the quotes in the arguments. A model's call gives all tools the same one."""
+        return next((tool.arguments._quoted for tool in self._tools.values() if tool.arguments._quoted), None)
+
+    @classmethod
+    def _from_fields(cls, first: Any, /, source: Any = None, locale: Any = None, **others: Any) -> Constraint:
+        tools = cls(first, **others)
+        if source is None:
+            return tools
+        quoted = SourceText(source, checked_locale(locale))
+        return tools._with_schemas(lambda schema: schema._with_source(quoted))
 
     def _fields(self, typed: bool) -> dict[str, Any]:
         definitions = (tool.definition(json.loads(tool.arguments._text)) for tool in self._tools.values())
@@ -102,10 +118,11 @@ class Tools(Constraint):
             "parallel": self._parallel,
             "format": self._format_name,
             **({"dialect": self._dialect} if self._dialect else {}),
+            **({"source": self._quoted.text, "locale": self._quoted.locale} if self._quoted else {}),
         }
 
     def _identity(self) -> object:
-        tools = tuple((name, tool.arguments._text) for name, tool in self._tools.items())
+        tools = tuple((name, tool.arguments._identity()) for name, tool in self._tools.items())
         return tools, self._choice, self._parallel, self._format_name, self._dialect
 
     def _described(self) -> list[dict[str, Any]]:

@@ -17,6 +17,7 @@ from structgen.errors import UsageError
 from structgen.extraction import log_format
 from structgen.extraction.rows import BadRow
 from structgen.extraction.tables import read_table
+from structgen.extraction.writers import FORMULA_STARTS, SIDE_COLUMNS
 from structgen.extras import require
 from structgen.files import lines_of
 
@@ -24,8 +25,6 @@ from structgen.files import lines_of
 Columns: TypeAlias = dict[str, list[Any]]
 
 _OWN_PREFIX = "structgen."
-_SIDE_COLUMNS = ("text", "start", "end", "page", "ambiguous")
-_FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 _NOT_JSON = object()
 
 
@@ -39,7 +38,7 @@ def not_an_output(path: Path, reason: str) -> UsageError:
 def without_guard(cell: str) -> str:
     """A cell without the apostrophe that kept a spreadsheet from running it as a formula."""
     rest = cell.removeprefix("'")
-    return rest if rest.startswith(("\t", "\r", "\n")) or rest.lstrip().startswith(_FORMULA_STARTS) else cell
+    return rest if rest.startswith(("\t", "\r", "\n")) or rest.lstrip().startswith(FORMULA_STARTS) else cell
 
 
 def read_csv(file: IO[bytes], path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -158,7 +157,7 @@ def _paths_of_columns(
     side_columns = set()
     for name, key in keys.items():
         is_quote = pointer_of([key]) in quoted or (name == "value" and "" in quoted)
-        for side in _SIDE_COLUMNS:
+        for side in SIDE_COLUMNS:
             column = f"{name}.{side}"
             while _OWN_PREFIX + column in columns:
                 column = _OWN_PREFIX + column

@@ -40,6 +40,8 @@ def _source(constraint: Constraint, engine: str) -> Source:
         case JsonSchema():
             if fields["documents"]:
                 raise refusal(engine, "documents=")
+            if interface.has_quotes(constraint):
+                raise refusal(engine, "quotes")
             if "dialect" in fields:
                 raise refusal(engine, "dialect=")
             if fields["unsupported"] == "relax":

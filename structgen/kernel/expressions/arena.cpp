@@ -35,6 +35,7 @@ Id Arena::intern(Kind kind, uint32_t a, uint32_t b, uint32_t c) {
       case Kind::Union:
       case Kind::Members:
       case Kind::Numeral:
+      case Kind::Spans:
         return {kOfOperands, a >> 11};
       case Kind::Literal:
       case Kind::StringRest:

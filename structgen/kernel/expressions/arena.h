@@ -22,6 +22,7 @@
 #include "expressions/list_spec.h"
 #include "expressions/node.h"
 #include "expressions/numeral.h"
+#include "expressions/span_source.h"
 #include "expressions/tables.h"
 
 namespace structgen {
@@ -110,6 +111,9 @@ class Arena {
   }
   Id words_node(const Node& range);
   uint32_t shortest_word(const Node& range) const;
+
+  // spans.cpp has the quotes of a source. This matches each of them as the content of a JSON string.
+  Id spans(std::string_view source, const SpanRules& rules);
 
   // derive.cpp has derivatives. A derivative may match no text without being kNothing, so ask `live`.
   Id step(Id id, uint8_t byte) {
@@ -221,7 +225,7 @@ class Arena {
   // list specs, or numbers of which there are few.
   enum Family { kOfNodes, kOfOperands, kOfText, kOfWords, kOfSpecs, kOfNumbers, kFamilies };
   // Each use of the operand pool has an index of its own.
-  enum Operands { kAlternatives, kProgress, kCapturedText, kNumerals, kOperandUses };
+  enum Operands { kAlternatives, kProgress, kCapturedText, kNumerals, kCursors, kOperandUses };
 
   // arena.cpp
   Id intern(Kind kind, uint32_t a, uint32_t b = 0, uint32_t c = 0);
@@ -256,6 +260,13 @@ class Arena {
 
   // words.cpp
   void summarize_words(Node& words);
+
+  // spans.cpp
+  Id spans_at(uint32_t source, std::vector<Cursor> cursors);
+  Cursor cursor(const Node& spans, uint32_t i) const;
+  uint32_t cursors_from(const Node& spans, int byte) const;
+  void summarize_spans(Node& spans);
+  Id derive_spans(const Node& spans, uint8_t byte);
 
   // shortest.cpp
   uint32_t measure(Id id);
@@ -333,6 +344,7 @@ class Arena {
   Index set_index_, literal_index_;
   ShardedIndex node_indexes_[kFamilies], operand_indexes_[kOperandUses];
   std::deque<ListSpec> specs_;
+  std::deque<SpanSource> span_sources_;
   Map<Id> merged_tails_, pushed_;
   StableMap<Enumeration> enumerations_;
   Map<uint32_t> longest_fillers_;  // This holds EntryCosts::displaced for each List node.

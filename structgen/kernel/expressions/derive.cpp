@@ -43,6 +43,9 @@ Id Arena::derive_anew(Id id, uint8_t byte, ByteSet& same) {
     case Kind::Words:
       same = ByteSet::of(byte);
       return words_node(words_after(node, byte));
+    case Kind::Spans:
+      same = ByteSet::of(byte);
+      return derive_spans(node, byte);
     case Kind::Concat: {
       if (!nullable(node.a)) return push(of(node.a), node.b);
       std::vector<Id> options;

@@ -55,6 +55,10 @@ enum class Kind : uint8_t {
   // It matches the rest of a JSON object: the `b` members at offset `a` of the operand pool, in any order,
   // except for the one with index `c`.
   Members,
+  // It matches the rest of a quote of the SpanSource with number `c`, from any of the `b` cursors at offset
+  // `a`
+  // of the operand pool.
+  Spans,
 };
 
 // One expression. Its kind and the fields `a`, `b` and `c` identify it, and the other fields are facts that

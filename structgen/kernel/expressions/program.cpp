@@ -96,11 +96,14 @@ uint32_t Program::add(Op op, std::span<const uint32_t> operands, std::span<const
   return uint32_t(instructions_.size() - 1);
 }
 
-// The texts are appended to `text_`, and the instruction's numbers are their boundaries there.
-uint32_t Program::add_texts(Op op, std::span<const std::string_view> texts) {
-  instructions_.push_back({op, uint32_t(arguments_.size()), 0, uint32_t(texts.size() + 1)});
+// The texts are appended to `text_`. The instruction's numbers are their boundaries there, and then
+// `numbers`.
+uint32_t Program::add_texts(Op op, std::span<const std::string_view> texts,
+                            std::span<const uint32_t> numbers) {
+  instructions_.push_back({op, uint32_t(arguments_.size()), 0, uint32_t(texts.size() + 1 + numbers.size())});
   arguments_.push_back(uint32_t(text_.size()));
   for (const std::string_view text : texts) arguments_.push_back(uint32_t(text_.append(text).size()));
+  arguments_.insert(arguments_.end(), numbers.begin(), numbers.end());
   return uint32_t(instructions_.size() - 1);
 }
 
@@ -165,6 +168,9 @@ Id Program::run(const Instruction& instruction, std::span<const Id> operands, Ar
       return arena.numeral(numeral_from(numbers));
     case Op::List:
       return arena.list(list_spec(operands, numbers));
+    case Op::Spans:
+      takes(0, 6);
+      return arena.spans(text(0), {text(1), numbers[3], numbers[4], Blanks(numbers[5])});
     case Op::Part:
       return parts_[numbers[0]]->load(arena);
     case Op::Rule:

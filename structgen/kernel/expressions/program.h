@@ -26,6 +26,7 @@ enum class Op : uint8_t {
   Numeral,
   Spellings,
   List,
+  Spans,
   Rule,
   Define,
   Part
@@ -38,7 +39,7 @@ class Program {
 
   // Appends an instruction and returns its number. The operands are the numbers of earlier instructions.
   uint32_t add(Op op, std::span<const uint32_t> operands, std::span<const uint32_t> numbers);
-  uint32_t add_texts(Op op, std::span<const std::string_view> texts);
+  uint32_t add_texts(Op op, std::span<const std::string_view> texts, std::span<const uint32_t> numbers = {});
   // Appends another program as an instruction. An arena loads such a part once, for all programs that share
   // it.
   uint32_t add_part(std::shared_ptr<const Program> part);

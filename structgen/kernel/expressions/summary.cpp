@@ -57,6 +57,9 @@ void Arena::summarize(Node& node) {
     case Kind::Words:
       summarize_words(node);
       break;
+    case Kind::Spans:
+      summarize_spans(node);
+      break;
     case Kind::Concat: {
       const Node &left = nodes_[node.a], &right = nodes_[node.b];
       node.nullable = left.nullable && right.nullable;

@@ -97,7 +97,8 @@ void Walk::below_head(Id head, Stack tail, uint32_t at) {
       return below_many_keys(node.a, node.b, tail, at);
     return below_keys(node.a, node.b, tail, at);
   }
-  if (!has_many_tokens) return below_whole(head, tail, at);
+  // The quotes of a long source follow much of the trie, which would use up the visits.
+  if (!has_many_tokens || node.kind == Kind::Spans) return below_whole(head, tail, at);
   if (node.kind == Kind::Lexeme) return below_lexeme(node.a, tail, at);
   if (node.kind == Kind::Words && may_use_paths && node.b - node.a >= kManyWords)
     return below_many_words(head, tail, at);

@@ -64,12 +64,16 @@ class Flattener {
     if (!PyTuple_Check(object))
       return emit(object, program_.add_part(nb::cast<const ProgramHandle&>(nb::handle(object)).program));
     const Op op = op_of(object);
-    if (op != Op::Words && op != Op::Spellings)
+    if (op != Op::Words && op != Op::Spellings && op != Op::Spans)
       return open_.push_back({object, 1, operands_.size(), numbers_.size()});
     std::vector<std::string_view> texts;
-    for (Py_ssize_t i = 1; i < PyTuple_Size(object); ++i)
-      texts.push_back(view_of(PyTuple_GetItem(object, i)));
-    emit(object, program_.add_texts(op, texts));
+    std::vector<uint32_t> numbers;
+    for (Py_ssize_t i = 1; i < PyTuple_Size(object); ++i) {
+      PyObject* item = PyTuple_GetItem(object, i);
+      if (op == Op::Spans && PyLong_Check(item)) numbers.push_back(uint32_t(PyLong_AsUnsignedLongMask(item)));
+      else texts.push_back(view_of(item));
+    }
+    emit(object, program_.add_texts(op, texts, numbers));
   }
 
   // Closes the innermost frame, and emits its instruction.
@@ -100,7 +104,7 @@ class Flattener {
     PyObject* first = PyTuple_GetItem(tuple, 0);
     if (!first) throw nb::python_error();
     const long op = PyLong_AsLong(first);
-    if (op <= long(Op::Literal) || op > long(Op::List)) throw nb::type_error("malformed expression");
+    if (op <= long(Op::Literal) || op > long(Op::Spans)) throw nb::type_error("malformed expression");
     return Op(op);
   }
 
