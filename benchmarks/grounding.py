@@ -95,12 +95,14 @@ def compare_joined(model, rows, log, sizes):
         print(f"joined, chunk_tokens={size or None}: F1 {f1(records):.1f}", flush=True)
 
 
-def compare_invoices(model, rows, log, sides):
+def compare_invoices(model, rows, examples, log, sides):
     for side in sides:
         fields = {"invoice_date": date, "total": Decimal}
         fields = fields if side == "plain" else {name: Quoted[own] for name, own in fields.items()}
         counts = collections.Counter()
-        for row, record in zip(rows, run(model, rows, fields, log, max_tokens=64), strict=True):
+        pairs = [(row, row["expected"]) for row in examples] if side == "examples" else None
+        records = run(model, rows, fields, log, max_tokens=64, examples=pairs)
+        for row, record in zip(rows, records, strict=True):
             for name, wanted in row["expected"].items():
                 found = getattr(record.value, name, None)
                 is_right = getattr(found, "value", found) == wanted
@@ -126,8 +128,8 @@ def main():
 
     for part in arguments.parts:
         if part == "invoices":
-            sides = [side for side in arguments.sides if side != "examples"]
-            compare_invoices(model, invoices.rows(arguments.limit or 100, arguments.seed), log, sides)
+            rows = invoices.rows((arguments.limit or 100) + EXAMPLES, arguments.seed)
+            compare_invoices(model, rows[:-EXAMPLES], rows[-EXAMPLES:], log, arguments.sides)
         elif part == "joined":
             rows = read_rows(arguments.data / "diseases.jsonl")[:JOINED_ABSTRACTS]
             compare_joined(model, rows, log, arguments.chunk_tokens)

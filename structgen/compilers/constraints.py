@@ -130,8 +130,8 @@ class JsonSchema(Constraint):
     """JSON that satisfies a schema (a dict, a bool or JSON text) or a Python type.
 
     `documents` maps URIs to the other schemas that "$ref" may name. With `dialect="openapi-3.0"`,
-    `"nullable": true` allows null. `source` is the text that quotes come from, and `locale` says how it writes
-    numbers and dates.
+    `"nullable": true` allows null. `source` is the text that quotes come from, and `locale` says how it
+    writes numbers and dates.
     """
 
     _kind = "json_schema"

@@ -91,7 +91,7 @@ def _value_columns(name: str, key: str | None, sides: dict[str, set[str]]) -> di
 
 def _sides(records: Records) -> dict[str, set[str]]:
     """What the places of the quotes at each pointer have to say, beyond their value."""
-    sides = collections.defaultdict(set)
+    sides: dict[str, set[str]] = collections.defaultdict(set)
     for record in records():
         for pointer, place in record["quotes"].items():
             if pointer.count("/") <= 1:

@@ -18,6 +18,7 @@ from structgen.generation.loading import BACKEND_NAMES, DEFAULT_MODEL, load
 from structgen.generation.model import Model, core_of
 from structgen.generation.options import Options, ShowSchema, check_names, request_from
 from structgen.generation.submission import Submission, run_all
+from structgen.prompts.messages import users_text
 from structgen.prompts.prompter import Prompter
 from structgen.prompts.writer import PromptWriter
 
@@ -48,4 +49,5 @@ __all__ = [
     "model_name",
     "request_from",
     "run_all",
+    "users_text",
 ]

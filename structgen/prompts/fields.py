@@ -6,14 +6,12 @@ A small model does better with this than with the whole schema. `docs/accuracy.m
 from __future__ import annotations
 
 import collections
-import os
 from collections.abc import Iterator
 from typing import Any
 
 from structgen.compilers.constraints import JsonSchema
 from structgen.compilers.interface import described, outline_of
 from structgen.compilers.schema.documents import subschemas
-from structgen.compilers.schema.drafts import QUOTE
 from structgen.compilers.schema.outline import Outline, Path
 from structgen.prompts.notes import schema_note
 
@@ -61,8 +59,6 @@ def _hint(outline: Outline, path: Path) -> str:
         may_be_null = None in values or "null" in types or any(part.get("nullable") for part in parts)
         text = " or ".join(dict.fromkeys(map(str, values)))
         return "" if may_be_null or len(text) > _LONGEST_VALUES else text
-    if any(part.get(QUOTE) for part in parts):
-        return os.environ.get("QHINT", "")
     types.discard("null")
     if len(types) == 1 and (hint := _TYPE_HINTS.get(min(types))):
         return hint

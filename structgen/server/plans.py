@@ -10,6 +10,8 @@ from typing import Any
 from structgen.compilers.base import Constraint
 from structgen.compilers.composition import AnyOf
 from structgen.compilers.constraints import Dialect
+from structgen.compilers.interface import needs_source, with_source
+from structgen.compilers.quotes.source_text import SourceText
 from structgen.compilers.tools.constraint import Tools
 from structgen.compilers.tools.formats import format_for
 from structgen.errors import ContextLengthExceededError, StructgenError
@@ -21,6 +23,7 @@ from structgen.generation.interface import (
     Request,
     ShowSchema,
     request_from,
+    users_text,
 )
 from structgen.guides.guide import Guide
 from structgen.server.bodies import Body, ChatBody
@@ -70,6 +73,19 @@ def _seeded(request: Request, seed: int | None, choice: int) -> Request:
     return replace(request, sampler=replace(request.sampler, seed=seed % 2**64 << 8 | choice))
 
 
+def _quoting_the_user(outputs: Outputs, body: Body) -> Outputs:
+    """The constraints, with the prompt or the user's last message as the source of any quotes."""
+    answer, param, tools = outputs
+    if not any(map(needs_source, filter(None, (answer, tools)))):
+        return outputs
+    try:
+        [prompt] = body.prompts()
+        source = SourceText(users_text(prompt))
+    except ValueError:
+        raise RefusalError('"x-quote" needs one prompt as text, or a message of the user\'s', param) from None
+    return Outputs(answer and with_source(answer, source), param, tools and with_source(tools, source))
+
+
 class Planner:
     """Makes plans. Slow work runs on other threads or processes, so that the event loop stays free."""
 
@@ -88,7 +104,7 @@ class Planner:
         outputs = await asyncio.to_thread(
             outputs_of, body, format_for(self._prompter.chat_template), self._dialect
         )
-        answer, param, tools = outputs
+        answer, param, tools = outputs = _quoting_the_user(outputs, body)
         if body.stop and (answer or tools):
             raise RefusalError("stop could cut a constrained reply short. Leave it out.", "stop")
         guide = calls_guide = await self._guide(tools, "tools")

@@ -92,7 +92,7 @@ def _numerals(text: str, locale: str | None) -> Iterator[_Numeral]:
 @lru_cache(maxsize=16)
 def _affixes(locale: str | None) -> tuple[regex.Pattern[str], regex.Pattern[str]]:
     """What may stand before the digits, which is matched backwards, and what may stand after them."""
-    currency = r"(?P<currency>(?:\b[A-Z]{1,3})?\p{Sc}|(?<![\p{Lu}\p{Ll}])\L<signs>(?![\p{Lu}\p{Ll}]))"
+    currency = r"(?P<currency>(?<![\p{Lu}\p{Ll}])\L<signs>(?![\p{Lu}\p{Ll}])|(?:\b[A-Z]{1,3})?\p{Sc})"
     # A hyphen after a word or a number joins or makes a range. A loose dash is a sign only after a label.
     sign = rf"(?:(?P<minus>(?<![\w%)]|{_MINUS}){_MINUS})|(?P<dash>(?<=:\s*|\t|  ){_MINUS}{_GAP})|\+)"
     opening = r"(?P<bracket>\()"

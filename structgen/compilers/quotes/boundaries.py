@@ -49,7 +49,7 @@ def _class_of(character: str) -> int:
 
 def _classes_in(text: str) -> np.ndarray:
     codes = np.frombuffer(text.encode("utf-32-le"), "<u4")
-    classes = _classes.take(codes)
+    classes = _classes.take(codes, mode="clip")
     if not classes.all():
         for code in np.unique(codes[classes == 0]):
             _classes[code] = _class_of(chr(code))

@@ -21,7 +21,7 @@ _MONTH = r"(?P<name>\p{L}[\p{L}\p{M}]++)\.?"
 _YEAR = r"(?P<year>\d{4})"
 _SHORT_YEAR = r"(?:(?P<loose>\s)|[-/]|\s?['\u2019])?(?P<year>\d\d)"
 _UNORDERED = regex.compile(
-    rf"{_START}(?P<first>\d\d?)(?P<mark>[-/]|\.[ ]?)(?P<second>\d\d?)(?P=mark)(?P<year>\d{{4}}|\d\d){_END}"
+    rf"{_START}(?P<first>\d\d?)(?P<mark>[-/]|\.[ ]?)(?P<second>\d\d?)(?P=mark)(?P<year>\d{{4}}|\d\d?){_END}"
 )
 _ORDERED = [
     regex.compile(f"{_START}{pattern}{_END}")
@@ -63,7 +63,7 @@ def _by_order(found: regex.Match[str]) -> dict[str, date]:
     """The date under each order of its parts in which it exists."""
     first, second, last = found["first"], found["second"], found["year"]
     dates = {"dMy": _date(last, second, first), "Mdy": _date(last, first, second)}
-    return {order: value for order, value in dates.items() if value}
+    return {order: value for order, value in dates.items() if value and len(last) > 1}
 
 
 def habitual_order(text: str) -> str | None:
@@ -77,7 +77,7 @@ def _unordered(text: str, order: str | None) -> Iterator[Reading]:
     looks_european = regex.search(r"[€£]|\b(?:EUR|GBP|CHF|VAT)\b", text)
     for found in _UNORDERED.finditer(text):
         dates = _by_order(found)
-        if order == "yMd" and len(found["first"]) == len(found["year"]):
+        if order == "yMd" and len(found["first"]) == 2 >= len(found["year"]):
             own = _date(found["first"], found["second"], found["year"])
             dates = {order: own} if own else dates
         if order in dates or len(set(dates.values())) == 1:

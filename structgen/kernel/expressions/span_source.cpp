@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <memory>
+#include <span>
 
 namespace structgen {
 
@@ -50,8 +52,25 @@ void append_spelled(std::string& out, std::string_view text, bool only_ascii) {
   }
 }
 
+// A list of places. Whether a place belongs in it changes every few characters, so a branch would often be
+// mispredicted. Each place is therefore written, and is kept only if it belongs.
+class Places {
+ public:
+  explicit Places(size_t most) : items_(std::make_unique_for_overwrite<Place[]>(most + 1)) {}
+
+  void add_if(bool belongs, Place place) {
+    items_[size_] = place;
+    size_ += belongs;
+  }
+  std::span<const Place> all() const { return {items_.get(), size_}; }
+
+ private:
+  std::unique_ptr<Place[]> items_;
+  size_t size_ = 0;
+};
+
 // Appends a cursor for each start that has an end within the bounds on length.
-void pair_up(const std::vector<Place>& starts, const std::vector<Place>& ends, const SpanRules& rules,
+void pair_up(std::span<const Place> starts, std::span<const Place> ends, const SpanRules& rules,
              std::vector<Cursor>& cursors) {
   cursors.reserve(starts.size());
   uint32_t first = 0, beyond = 0;
@@ -68,12 +87,26 @@ void pair_up(const std::vector<Place>& starts, const std::vector<Place>& ends, c
 SpanSource::SpanSource(std::string_view source, const SpanRules& rules, const ByteSet& alphabet,
                        std::vector<Cursor>& cursors) {
   const std::string_view marks = rules.marks;
-  std::vector<Place> starts, ends;
+  bool is_plain[256];
+  for (unsigned byte = 0; byte < 256; ++byte)
+    is_plain[byte] = byte < 0x80 && !must_escape(byte) && alphabet.has(byte);
+  Places starts(marks.size()), ends(marks.size());
   Place place{};
   text_.reserve(source.size() + source.size() / 16);
   for (size_t character = 0, from = 0; character < marks.size();) {
-    if (marks[character] & SpanRules::kMayStart) starts.push_back(place);
-    // One character is spelled at a time, or one whole run of blanks.
+    // Most characters are one byte that spells itself, and those are copied together.
+    const size_t copied = from;
+    for (; character + 1 < marks.size() && is_plain[uint8_t(source[from])] &&
+           !(marks[character] & marks[character + 1] & SpanRules::kBlank);
+         ++character, ++from) {
+      starts.add_if(marks[character] & SpanRules::kMayStart, place);
+      place = {place.at + 1, place.written + 1, place.characters + 1};
+      ends.add_if(marks[character] & SpanRules::kMayEnd, place);
+    }
+    text_ += source.substr(copied, from - copied);
+
+    // Then comes one character of any kind, or one whole run of blanks.
+    starts.add_if(marks[character] & SpanRules::kMayStart, place);
     const bool is_run = marks[character] & SpanRules::kBlank && rules.blanks != Blanks::AsInSource;
     const size_t begin = from;
     do {
@@ -81,26 +114,19 @@ SpanSource::SpanSource(std::string_view source, const SpanRules& rules, const By
       ++place.characters;
     } while (++character < marks.size() && is_run && marks[character] & SpanRules::kBlank);
     const std::string_view piece = source.substr(begin, from - begin);
-
-    if (piece.size() == 1 && !must_escape(piece[0])) {
-      text_ += piece[0];
-    } else if (is_run) {
-      text_ += ' ';
-      if (rules.blanks == Blanks::Either) {
-        runs_.push_back({place.at, uint32_t(run_texts_.size()), uint32_t(piece.size())});
-        run_texts_ += piece;
-      }
-    } else {
-      append_spelled(text_, piece, false);
+    if (is_run && rules.blanks == Blanks::Either && piece != " ") {
+      runs_.push_back({place.at, uint32_t(run_texts_.size()), uint32_t(piece.size())});
+      run_texts_ += piece;
     }
+    append_spelled(text_, is_run ? " " : piece, false);
     for (; place.at < text_.size(); ++place.at)
       if (!alphabet.has(text_[place.at])) place.characters += kUnspellable;
     ++place.written;
-    if (marks[character - 1] & SpanRules::kMayEnd) ends.push_back(place);
+    ends.add_if(marks[character - 1] & SpanRules::kMayEnd, place);
   }
-  pair_up(starts, ends, rules, cursors);
-  ends_.reserve(ends.size());
-  for (const Place& end : ends) ends_.push_back(end.at);
+  pair_up(starts.all(), ends.all(), rules, cursors);
+  ends_.reserve(ends.all().size());
+  for (const Place& end : ends.all()) ends_.push_back(end.at);
 }
 
 std::vector<SpanSource::Detour> SpanSource::detours(uint32_t at) const {

@@ -68,17 +68,21 @@ uint32_t Arena::cursors_from(const Node& spans, int byte) const {
 
 void Arena::summarize_spans(Node& spans) {
   const SpanSource& source = span_sources_[spans.c];
+  // No detour is shorter than the text that it replaces, so this length is exact.
+  uint32_t distance = kNever;
+  for (uint32_t i = 0; i < spans.b; ++i)
+    distance = std::min(distance, source.bytes_to_an_end(cursor(spans, i)));
+  spans.distance = distance;
   ByteSet starts;
-  for (uint32_t i = 0; i < spans.b; ++i) {
-    const Cursor place = cursor(spans, i);
-    // No detour is shorter than the text that it replaces, so this length is exact.
-    spans.distance = std::min(spans.distance, source.bytes_to_an_end(place));
-    const int byte = source.next_byte(place);
-    if (byte >= 0) starts.add(byte);
+  for (uint32_t begin = cursors_from(spans, 0), end; begin < spans.b; begin = end) {
+    const int byte = source.next_byte(cursor(spans, begin));
+    end = cursors_from(spans, byte + 1);
+    starts.add(byte);
     if (!source.may_have_detours(byte)) continue;
+    // Every escape starts with a backslash, but each run of blanks starts in its own way.
     if (byte != ' ') starts.add('\\');
-    else
-      for (const auto& detour : source.detours(place.at)) starts.add(detour.spelling[0]);
+    for (uint32_t i = begin; byte == ' ' && i < end; ++i)
+      for (const auto& detour : source.detours(cursor(spans, i).at)) starts.add(detour.spelling[0]);
   }
   spans.first = intern_set(starts & alphabet_);
   spans.nullable = spans.distance == 0;
