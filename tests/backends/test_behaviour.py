@@ -34,6 +34,26 @@ def test_a_typed_call_gives_what_it_gives_on_transformers(any_model, model):
     assert person.year == 1815
 
 
+def test_quotes_come_from_the_source_within_the_budget(any_model):
+    class Birth(pydantic.BaseModel):
+        name: structgen.Quote
+        year: structgen.Quoted[int]
+
+    text = "Ada\n  Lovelace was born in 1815."
+    for max_tokens in (14, 40):
+        [response] = any_model.respond(f"{text} Who is described?", Birth, source=text, max_tokens=max_tokens)
+        name, year = response.value.name, response.value.year
+        assert (text[name.start : name.end], year.value, year.start) == (name, 1815, 27)
+    assert name == "Ada\n  Lovelace"
+
+
+def test_a_long_text_is_extracted_in_chunks(any_model):
+    text = " ".join(f"Parcel {number} went to {city}." for number, city in enumerate(["Oslo", "Lima"] * 4))
+    [record] = structgen.extract(any_model, [text], list[structgen.Quote], chunk_tokens=24, max_tokens=16)
+    assert [text[quote.start : quote.end] for quote in record.value] == record.value
+    assert max(quote.start for quote in record.value) > len(text) / 2
+
+
 def test_a_batch_keeps_its_order_and_a_bad_prompt_fails_alone(any_model):
     prompts = ["What is the capital of France?", "word " * 9000, "What is the capital of Norway?"]
     first, error, last = any_model.batch(prompts, Choice(["Oslo", "Paris"]), return_errors=True)

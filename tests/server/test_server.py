@@ -346,3 +346,16 @@ def test_a_client_may_set_the_template_s_variables_but_not_the_template(client):
     assert chat(client, max_tokens=2, extra_body={"chat_template_kwargs": {"enable_thinking": False}}).choices
     with pytest.raises(openai.BadRequestError, match="can't set chat_template"):
         chat(client, extra_body={"chat_template_kwargs": {"chat_template": "{{ 1 }}"}})
+
+
+def test_quotes_come_from_the_user_s_message(client, url):
+    schema = {
+        "type": "object",
+        "properties": {"name": {"type": "string", "x-quote": True}},
+        "required": ["name"],
+    }
+    wanted = {"type": "json_schema", "json_schema": {"name": "person", "schema": schema}}
+    reply = chat(client, response_format=wanted, max_tokens=20)
+    assert json.loads(reply.choices[0].message.content)["name"] in ADA[0]["content"]
+    status, error = post(url, {"prompt": ["a", "b"], "response_format": wanted}, "/v1/completions")
+    assert (status, error["message"][:26]) == (400, '"x-quote" needs one prompt')
