@@ -271,7 +271,9 @@ class JsonSchema(Constraint):
     def _violations(self, value: Any) -> list[Any] | None:
         """The errors that the `jsonschema` package finds in a value, or None if it can't tell."""
         schema, documents = json.loads(self._text), json.loads(self._documents.text)
-        return diagnosis.violations(schema, documents, value, is_openapi=bool(self._dialect))
+        return diagnosis.violations(
+            schema, documents, value, is_openapi=bool(self._dialect), source=self._quoted
+        )
 
     def _why_empty(self) -> str:
         place = self._compiler().contradiction()

@@ -47,16 +47,18 @@ def table_rows(path):
 def a_later_release():
     """Stands in for a release whose format adds the column "quote"."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(log_format.KEYS_ADDED, 4, {"quote": "unknown"})
+        patch.setitem(log_format.KEYS_ADDED, 5, {"quote": "unknown"})
         yield
 
 
 @contextlib.contextmanager
-def the_release_of_format_2():
+def the_release_of_format(last):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(log_format, "with_defaults", dict)
         patch.setattr(
-            log_format, "KEYS_ADDED", {version: log_format.KEYS_ADDED[version] for version in (1, 2)}
+            log_format,
+            "KEYS_ADDED",
+            {version: log_format.KEYS_ADDED[version] for version in range(1, last + 1)},
         )
         yield
 
@@ -66,24 +68,28 @@ def test_the_table_has_the_keys_of_a_record():
     assert list(structgen.Record(1).to_dict()) == log_format.record_keys(log_format.current_version())
 
 
-def test_the_bytes_of_format_3(tmp_path):
-    extract(tmp_path / "a.jsonl", 1)
+def test_the_bytes_of_format_4_which_also_resumes_format_3(tmp_path):
+    with the_release_of_format(3):
+        extract(tmp_path / "a.jsonl", 1)
     assert (tmp_path / "a.jsonl").read_text() == (
         '{"id": 1, "value": {"n": 7}, "error": null, "finish_reason": "stop", '
         '"forced": [], "rejected": null, "confidence": null}\n'
     )
-    assert '"version": 3' in (tmp_path / "a.jsonl.structgen").read_text()
+    assert extract(tmp_path / "a.jsonl", 2).rows == 2
+    assert (tmp_path / "a.jsonl").read_text().endswith('"confidence": null, "quotes": {}, "conflicts": {}}\n')
+    extract(tmp_path / "b.jsonl", 1)
+    assert '"version": 4' in (tmp_path / "b.jsonl.structgen").read_text()
 
 
 def test_an_older_record_that_the_budget_ended_is_named_as_a_whole(tmp_path):
-    with the_release_of_format_2():
+    with the_release_of_format(2):
         extract(tmp_path / "a.parquet", 1, finish=False, finish_reason="budget")
     assert extract(tmp_path / "a.parquet", 2).forced == 1
     assert [row["forced"] for row in table_rows(tmp_path / "a.parquet")] == [[""], []]
 
 
 def test_the_bytes_of_format_2(tmp_path):
-    with the_release_of_format_2():
+    with the_release_of_format(2):
         extract(tmp_path / "a.jsonl", 1)
     assert (tmp_path / "a.jsonl").read_text() == (
         '{"id": 1, "value": {"n": 7}, "error": null, "finish_reason": "stop"}\n'
@@ -97,7 +103,7 @@ def test_the_bytes_of_format_2(tmp_path):
 @pytest.mark.parametrize("version", [1, 2])
 def test_an_older_log_keeps_its_records_and_gets_added_ones_with_the_column(tmp_path, version):
     out, log = tmp_path / "a.jsonl", tmp_path / "a.jsonl.structgen"
-    with the_release_of_format_2():
+    with the_release_of_format(2):
         extract(out, 1)
     log.write_text(log.read_text().replace('"version": 2', f'"version": {version}'))
     records_before, log_before = out.read_text(), log.read_text()
@@ -126,7 +132,7 @@ def test_a_value_s_key_does_not_overwrite_an_added_column(tmp_path):
 
 @pytest.mark.parametrize(
     ("rows_before", "message"),
-    [(0, "is in format 4, and this release reads formats up to 3"), (1, "a later format, from line 2")],
+    [(0, "is in format 5, and this release reads formats up to 4"), (1, "a later format, from line 2")],
     ids=["begun", "continued"],
 )
 @pytest.mark.parametrize("name", ["a.jsonl", "a.csv"])

@@ -13,7 +13,9 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from structgen.compilers.json_cursor import JsonCursor, Path
-from structgen.compilers.schema import formats, openapi, patterns
+from structgen.compilers.quotes.kinds import TEXT
+from structgen.compilers.quotes.source_text import SourceText
+from structgen.compilers.schema import drafts, formats, openapi, patterns
 from structgen.errors import StructgenError
 
 _NARROWED = (
@@ -144,7 +146,22 @@ def _pattern_checks() -> dict[str, Any]:
     }
 
 
-def violations(schema: Any, documents: dict[str, Any], value: Any, is_openapi: bool) -> list[Any] | None:
+def _quote_check(source: SourceText | None) -> dict[str, Any]:
+    """A check for `jsonschema` that searches the source, if there is one."""
+    import jsonschema
+
+    def quote(validator: Any, rule: Any, text: Any, schema: Any) -> Iterator[Any]:
+        kind = TEXT if rule is True else rule
+        if source and kind and isinstance(text, str) and not source.occurrences(kind, text):
+            wanted = "whole words" if kind == TEXT else f"one {kind}"
+            yield jsonschema.ValidationError(f"{text!r} does not stand in the source as {wanted}")
+
+    return {drafts.QUOTE: quote}
+
+
+def violations(
+    schema: Any, documents: dict[str, Any], value: Any, is_openapi: bool, source: SourceText | None
+) -> list[Any] | None:
     """The errors that the `jsonschema` package finds in a value, or None if it can't judge the schema."""
     import jsonschema
     import referencing
@@ -160,7 +177,7 @@ def violations(schema: Any, documents: dict[str, Any], value: Any, is_openapi: b
                 (uri, referencing.Resource.from_contents(d, specification)) for uri, d in documents.items()
             ]
             stock = default if is_openapi else jsonschema.validators.validator_for(schema, default)
-            checks = {**stock.VALIDATORS, **_pattern_checks()}
+            checks = {**stock.VALIDATORS, **_pattern_checks(), **_quote_check(source)}
             for exclusive, inclusive in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
                 if exclusive in checks:
                     checks[exclusive] = _also_as_a_flag(checks[exclusive], inclusive)

@@ -217,5 +217,11 @@ def test_a_mistake_gets_a_message_that_names_it(schema, options, error, message)
         structgen.compile(JsonSchema(schema, **options), wordy_vocabulary())
 
 
+def test_a_verdict_says_that_the_source_lacks_the_text():
+    verdict = structgen.check(JsonSchema({"items": QUOTE}, source="Anna"), '["Ann"]')
+    assert (verdict.keyword, verdict.path) == ("x-quote", "$[0]")
+    assert "'Ann' does not stand in the source as whole words" in verdict.message
+
+
 def test_a_report_needs_no_source():
     assert "x-quote" in [keyword.name for keyword in structgen.check(QUOTE).enforced]
