@@ -23,11 +23,9 @@ from structgen.extraction.examples import EXPECTED_FIELD, expected_of
 from structgen.extraction.overlap_scores import Span
 from structgen.extraction.plan import Plan
 from structgen.extraction.readers import open_rows
-from structgen.extraction.rows import Task, Template, field_of
+from structgen.extraction.rows import SPANS_FIELD, Task, Template, field_of
 from structgen.generation.interface import Model, Output, Request, confidences, core_of
 from structgen.progress import with_progress
-
-SPANS_FIELD = "spans"
 
 
 class Case(NamedTuple):

@@ -55,8 +55,8 @@ class _RowWorker(_Worker):
             batch = batch.drop_columns([name] if name in batch.column_names else []).append_column(
                 name, column
             )
-        asked_for = {"confidence": self._plan.confidence, "quotes": self._plan.has_quotes}
-        for name in ("forced", "rejected", *filter(asked_for.get, asked_for), "conflicts"):
+        asked_for = ["confidence"] if self._plan.confidence else []
+        for name in ("forced", "rejected", *asked_for, "quotes", "conflicts"):
             cells = [None if record[name] is None else json.dumps(record[name]) for record in records]
             # A column of the user's own keeps its name.
             while name in batch.column_names:

@@ -20,7 +20,7 @@ from structgen.errors import UsageError, warn
 from structgen.extraction import json_rows
 from structgen.extraction.documents.formats import format_of, read_document
 from structgen.extraction.documents.reading import DocumentError, Reading
-from structgen.extraction.rows import ID_FIELD, BadRow, plain_name
+from structgen.extraction.rows import ID_FIELD, SPANS_FIELD, BadRow, plain_name
 from structgen.extraction.tables import read_table
 from structgen.extras import require
 from structgen.files import NOT_TEXT, lines_of
@@ -188,7 +188,11 @@ def _read_parquet(file: IO[bytes], wanted: Sequence[str], name: str) -> Iterator
         names = table.schema_arrow.names
         if missing := [field for field in wanted if plain_name(field) not in map(plain_name, names)]:
             raise UsageError(f"{name} has no column {missing[0]!r}, only {names!r:.300}.\nSee --text-field.")
-        columns = [column for column in names if plain_name(column) in map(plain_name, [ID_FIELD, *wanted])]
+        columns = [
+            column
+            for column in names
+            if plain_name(column) in map(plain_name, [ID_FIELD, SPANS_FIELD, *wanted])
+        ]
         for batch in table.iter_batches(256, columns=columns):
             yield from batch.to_pylist()
     except (arrow.ArrowException, OSError) as error:

@@ -14,6 +14,8 @@ from structgen.files import NOT_TEXT, is_readable
 
 DEFAULT_INSTRUCTION = "Extract the facts from this text as JSON:"
 ID_FIELD = "id"
+# A row for `evaluate` may list the offsets of its expected quotes here.
+SPANS_FIELD = "spans"
 
 # A placeholder is `{field}`. As in a format string, a doubled brace stands for a single one.
 _PLACEHOLDER = re.compile(r"\{\{|\}\}|\{(\w[\w .-]*)\}")

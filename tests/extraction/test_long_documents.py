@@ -101,6 +101,11 @@ def test_a_text_past_the_window_is_split_without_being_asked():
     assert record.value.seller.start == text.index("Norvik")
 
 
+def test_a_long_text_is_an_error_if_the_answers_cannot_be_merged():
+    record = record_for(scripted_model("a"), FILLER * 200, structgen.Regex("a"), chunk_tokens=None)
+    assert "context window" in record.error
+
+
 def test_a_text_that_fits_is_not_split():
     model = reading_model(contract_in)
     assert record_for(model, "Sold by Norvik.", Contract).value.seller == "Norvik"

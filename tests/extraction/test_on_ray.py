@@ -44,7 +44,7 @@ def test_a_dataset_gains_the_records_of_one_machine(ray, quick_folder, expected)
     for row, given, record in zip(sorted(found, key=lambda row: row["id"]), ROWS, expected, strict=True):
         decoded = {
             name: json.loads(row.get(name) or "null")
-            for name in ("value", "forced", "rejected", "confidence")
+            for name in ("value", "forced", "rejected", "confidence", "quotes", "conflicts")
         }
         assert row | decoded == given | record
 

@@ -48,12 +48,12 @@ _VALIDATED = itertools.count()
 
 
 def test_a_bad_row_gets_its_error_and_the_run_goes_on(quick_model):
-    rows = ["a", "", {"id": "x", "text": "b"}, "word " * 600, 7, {"text": "c", "id": 2.0}]
+    rows = ["a", "", {"id": "x", "text": "b"}, {"body": "d"}, 7, {"text": "c", "id": 2.0}]
     with pytest.warns(UserWarning, match="serializer"):
         records = list(structgen.extract(quick_model, iter(rows), Picky))
     assert [record.id for record in records] == [1, 2, "x", 4, 5, 2]
     for record, words in zip(
-        records, [None, "empty", "not today", "context window", "a row is", None], strict=True
+        records, [None, "empty", "not today", "no field", "a row is", None], strict=True
     ):
         assert (
             (record.error is None and isinstance(record.value, Picky))
@@ -68,6 +68,8 @@ def test_a_bad_row_gets_its_error_and_the_run_goes_on(quick_model):
         "forced": records[0].forced,
         "rejected": None,
         "confidence": None,
+        "quotes": {},
+        "conflicts": {},
     }
 
 
@@ -105,7 +107,17 @@ def command(tmp_path, monkeypatch, quick_folder, quick_model, capsys):
 def test_the_command_writes_a_line_for_each_row_and_a_summary(command):
     status, said = command("out.jsonl", "--max-tokens", "13")
     records = [json.loads(line) for line in Path("out.jsonl").read_bytes().splitlines()]
-    keys = ["id", "value", "error", "finish_reason", "forced", "rejected", "confidence"]
+    keys = [
+        "id",
+        "value",
+        "error",
+        "finish_reason",
+        "forced",
+        "rejected",
+        "confidence",
+        "quotes",
+        "conflicts",
+    ]
     assert [list(record) for record in records] == [keys] * 12
     assert [record["id"] for record in records] == [row["id"] for row in ROWS]
     closed = sum(record["finish_reason"] == "budget" for record in records)
@@ -277,8 +289,8 @@ def test_a_log_of_format_1_resumes_and_a_later_one_is_refused(tmp_path):
         return stored.summary
 
     assert resume(log) == structgen.Summary(rows=1, errors=0, closed_by_budget=1, forced=1)
-    with pytest.raises(structgen.UsageError, match="format 4"):
-        resume(log.replace('"version": 1', '"version": 4'))
+    with pytest.raises(structgen.UsageError, match="format 5"):
+        resume(log.replace('"version": 1', '"version": 5'))
 
 
 def test_a_file_with_no_usable_row_is_refused_before_anything_is_written(command):

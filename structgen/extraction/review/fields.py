@@ -126,7 +126,9 @@ def _as_text(value: Any, indent: int | None = None) -> str:
     if isinstance(value, datetime.date):
         return value.isoformat()
     if isinstance(value, decimal.Decimal):
-        return f"{value:f}"
+        # The column pads every value with zeros, of which an amount of money shows two places.
+        whole, _, places = f"{value:f}".partition(".")
+        return f"{whole}.{places.rstrip('0'):0<2}"
     return json.dumps(value, ensure_ascii=False, indent=indent, default=str)
 
 
