@@ -32,7 +32,7 @@ def times(vocabulary, string, source, is_field):
     matcher = structgen.compile(structgen.JsonSchema(schema, source=source), vocabulary).matcher()
     matcher.fill_mask(mask)
     first = time.perf_counter() - began
-    for token in tokens_of(f'{{"a": "{quote}"}}' if is_field else f'"{quote}"'):
+    for token in tokens_of({"a": quote} if is_field else quote)[:-1]:
         began = time.perf_counter()
         assert matcher.advance(token)
         matcher.fill_mask(mask)

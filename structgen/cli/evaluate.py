@@ -48,7 +48,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> tuple[int, str]:
     schema = outputs.checked(outputs.constraint_from(arguments))
     plan = models.plan_from(arguments, schema, models.call_options(arguments) | {"beams": arguments.beams})
-    cases = evaluation.read_cases(arguments.data, plan.template, arguments.limit)
+    cases = evaluation.read_cases(arguments.data, plan, arguments.limit)
     free_text = _free_text(arguments, [case.expected for case in cases])
     sides = _evaluate_sides(arguments, plan, cases, free_text)
     failures = []

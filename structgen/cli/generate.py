@@ -7,7 +7,8 @@ import json
 
 import structgen
 from structgen.cli import models, outputs
-from structgen.compilers.interface import dumped_value
+from structgen.compilers.sourcing import dumped_with_places
+from structgen.errors import warn
 from structgen.files import read_text
 
 
@@ -25,4 +26,12 @@ def run(arguments: argparse.Namespace) -> tuple[int, str]:
     value = model.generate(prompt, constraint, **models.call_options(arguments))
     if not isinstance(constraint, structgen.JsonSchema):
         return 0, str(value)
-    return 0, json.dumps(dumped_value(constraint, value, ""), ensure_ascii=False)
+    data, quotes = dumped_with_places(constraint, value, "")
+    for pointer, place in quotes.items():
+        if place.get("ambiguous"):
+            warn(
+                UserWarning(
+                    f"{place['text']!r} is ambiguous, at {pointer or 'the value'}. --locale may settle it."
+                )
+            )
+    return 0, json.dumps(data, ensure_ascii=False)

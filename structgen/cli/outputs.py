@@ -14,7 +14,7 @@ from structgen.compilers.base import Constraint
 from structgen.compilers.constraints import DIALECTS, Choice, JsonSchema, Regex
 from structgen.compilers.grammar.constraint import BUILTIN, Grammar
 from structgen.errors import UsageError
-from structgen.files import read_text
+from structgen.extraction.readers import read_one_text
 from structgen.guides.check import check
 
 DIALECT_HELP = 'read schemas as OpenAPI does, where "nullable": true allows null'
@@ -49,7 +49,7 @@ def constraint_from(arguments: argparse.Namespace) -> Constraint:
     if arguments.schema is not None or arguments.type is not None:
         schema = _import_type(arguments.type) if arguments.schema is None else read_schema(arguments.schema)
         if getattr(arguments, "source", None) is not None:
-            options["source"] = read_text(arguments.source)
+            options["source"] = read_one_text(arguments.source)
         options.setdefault("whitespace", arguments.default_whitespace)
         return JsonSchema(schema, **options)
     if options:

@@ -136,7 +136,7 @@ def from_data(data: Any) -> Constraint:
         )
     try:
         return Constraint._kinds[kinds[0]]._from_fields(fields.pop(kinds[0]), **fields)
-    except (TypeError, AttributeError) as error:
+    except (TypeError, AttributeError, KeyError, ArithmeticError) as error:
         raise UsageError(f'this is not a "{kinds[0]}" constraint: {error}') from None
 
 

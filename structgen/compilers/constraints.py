@@ -13,7 +13,8 @@ from structgen import _kernel
 from structgen.compilers import charsets, expr
 from structgen.compilers.base import Compiled, Constraint, TokenBytes, one_of
 from structgen.compilers.fsm import Fsm, is_interegular
-from structgen.compilers.quotes import places
+from structgen.compilers.quotes import listed_source, places
+from structgen.compilers.quotes.kinds import TEXT
 from structgen.compilers.quotes.source_text import ANY_SOURCE, SourceText, checked_locale
 from structgen.compilers.regex import lowering, parser, rehearsal, stock
 from structgen.compilers.schema import diagnosis, drafts, report
@@ -172,9 +173,11 @@ class JsonSchema(Constraint):
             raise UsageError("documents maps URIs to schemas")
         self._source = Source(schema)
         self._documents = Source(dict(documents)) if documents else EMPTY
-        self._has_quotes = self._source.has_quotes or self._documents.has_quotes
+        self._quote_kinds = self._source.quote_kinds | self._documents.quote_kinds
         self._locale = checked_locale(locale)
-        self._quoted = SourceText(source, self._locale) if self._has_quotes and source is not None else None
+        self._source_text = (
+            SourceText(source, self._locale) if self._quote_kinds and source is not None else None
+        )
         if self._adapter is None and (self._source.has_nullable or self._documents.has_nullable):
             self._warn_of_ignored_nullable()
 
@@ -196,23 +199,32 @@ class JsonSchema(Constraint):
             "documents": json.loads(self._documents.text),
             # The defaults are left out, so that the digests in stored extraction logs still match.
             **({"dialect": self._dialect} if self._dialect else {}),
-            **({"source": self._quoted.text} if self._quoted else {}),
+            **({"source": self._source_text.text} if self._source_text else {}),
             **({"locale": self._locale} if self._locale else {}),
-            **({"partial": True} if self._is_partial else {}),
+            **({"chunk": self._chunk_readings()} if self._is_partial else {}),
         }
 
     @classmethod
-    def _from_fields(cls, first: Any, /, partial: Any = False, **others: Any) -> Constraint:
+    def _from_fields(cls, first: Any, /, chunk: Any = None, **others: Any) -> Constraint:
         # Pydantic would take None for a type.
         if first is None:
             raise ConstraintError("a schema is an object or a boolean, not null")
-        return cls(first, **others)._changed(_is_partial=bool(partial))
+        schema = cls(first, **others)
+        if chunk is None:
+            return schema
+        source = listed_source.ListedSource(chunk, others.get("source"), schema._locale)
+        return schema._with_source(source)._changed(_is_partial=True)
+
+    def _chunk_readings(self) -> listed_source.Table:
+        """A chunk's own text does not say what its numbers and dates read as, so those travel with it."""
+        typed_kinds = sorted(self._quote_kinds - {TEXT})
+        return listed_source.table_of(self._source_text, typed_kinds) if self._source_text else {}
 
     def _with_schemas(self, change: Callable[[Any], Constraint]) -> Constraint:
         return change(self)
 
-    def _with_source(self, quoted: SourceText) -> JsonSchema:
-        return self._changed(_quoted=quoted, _locale=quoted.locale) if self._has_quotes else self
+    def _with_source(self, source: SourceText) -> JsonSchema:
+        return self._changed(_source_text=source, _locale=source.locale) if self._quote_kinds else self
 
     def _identity(self) -> object:
         return (
@@ -222,9 +234,9 @@ class JsonSchema(Constraint):
             self._unsupported,
             self._documents.text,
             self._dialect,
-            self._quoted and self._quoted.text,
+            self._source_text and self._source_text.text,
             self._locale,
-            self._is_partial,
+            self._is_partial and json.dumps(self._chunk_readings()),
         )
 
     def _described(self) -> Any:
@@ -255,7 +267,7 @@ class JsonSchema(Constraint):
         return SchemaCompiler(self._open(), self._whitespace, self._key_order == "any", self._context())
 
     def _context(self) -> Context:
-        return Context(self._unsupported == "relax", self._quoted)
+        return Context(self._unsupported == "relax", self._source_text)
 
     def _normal_form(self) -> tuple[NormalForm, Term]:
         """The normal form of the schema's terms, and the term of its root."""
@@ -272,13 +284,13 @@ class JsonSchema(Constraint):
         """The errors that the `jsonschema` package finds in a value, or None if it can't tell."""
         schema, documents = json.loads(self._text), json.loads(self._documents.text)
         return diagnosis.violations(
-            schema, documents, value, is_openapi=bool(self._dialect), source=self._quoted
+            schema, documents, value, is_openapi=bool(self._dialect), source=self._source_text
         )
 
     def _why_empty(self) -> str:
         place = self._compiler().contradiction()
         if (
-            self._quoted
+            self._source_text
             and not _kernel.Recognizer(self._with_source(ANY_SOURCE)._compiler().program()[0]).is_empty()
         ):
             return f"the source has nothing to quote for {place}.\nIf a text may lack it, allow null there."
@@ -292,7 +304,7 @@ class JsonSchema(Constraint):
 
     def _dumped_with_places(self, value: Any) -> tuple[Any, places.Places]:
         dump = self._adapter.dump_python(value, mode="json", by_alias=True) if self._adapter else value
-        return places.flattened(value, dump) if self._has_quotes else (dump, {})
+        return places.flattened(value, dump) if self._quote_kinds else (dump, {})
 
     def _typed_parts(self) -> list[Any]:
         return [self] if self._adapter else []
@@ -307,22 +319,22 @@ class JsonSchema(Constraint):
     def _grounded(self, text: str) -> Any:
         """An answer as JSON data that holds its quotes. For a Python type, numbers keep all their digits."""
         data = json.loads(text, parse_float=Decimal if self._adapter else float)
-        if not self._quoted:
+        if not self._source_text:
             return data
         form, root = self._normal_form()
-        return Grounder(form, self._quoted).ground(root, data)
+        return Grounder(form, self._source_text).ground(root, data)
 
     def _value_of(self, grounded: Any, context: Any) -> Any:
         if not self._adapter:
             return grounded
         from structgen.compilers.python_types import quotes
 
-        with quotes.handing_over(grounded, self._quoted) as text:
+        with quotes.handing_over(grounded, self._source_text) as text:
             return self._parse_as_type(text, context)
 
     def _parse(self, text: str, context: Any = None) -> Any:
         with rejecting(text):
-            if self._quoted:
+            if self._source_text:
                 return self._value_of(self._grounded(text), context)
             return self._parse_as_type(text, context) if self._adapter else json.loads(text)
 

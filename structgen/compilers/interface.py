@@ -6,23 +6,16 @@ private, and other packages call these functions instead.
 
 from __future__ import annotations
 
-import json
-from typing import Any, TypeVar
+from typing import Any
 
 from structgen.compilers.base import Compiled, Constraint, TokenBytes
-from structgen.compilers.constraints import Choice, JsonSchema, rejecting
+from structgen.compilers.constraints import Choice, JsonSchema
 from structgen.compilers.expr import Expr
-from structgen.compilers.quotes import places, values
-from structgen.compilers.quotes.source_text import ANY_SOURCE, SourceText
 from structgen.compilers.reasoning import AnswerReader, Reasoning
 from structgen.compilers.schema.context import Keyword
-from structgen.compilers.schema.normal_form import NormalForm
 from structgen.compilers.schema.outline import Outline
-from structgen.compilers.schema.shapes import Term
 from structgen.compilers.tools.constraint import Tools
 from structgen.compilers.tools.formats import Format, format_for
-
-ConstraintT = TypeVar("ConstraintT", bound=Constraint)
 
 # Compiling.
 
@@ -49,11 +42,6 @@ def choices_of(choice: Choice) -> tuple[str, ...]:
 def outline_of(schema: JsonSchema) -> Outline:
     """What the schema says about the value at each path."""
     return Outline(schema._open())
-
-
-def normal_form_of(schema: JsonSchema) -> tuple[NormalForm, Term]:
-    """The normal form of a schema whose quotes may be any string, and the term of its root."""
-    return schema._with_source(ANY_SOURCE)._normal_form()
 
 
 def whitespace_of(schema: JsonSchema) -> str:
@@ -91,90 +79,6 @@ def has_python_types(constraint: Constraint) -> bool:
 def python_type(schema: JsonSchema) -> Any:
     """The Python type that a schema was made from. It is `Any` for a schema that was given as JSON."""
     return schema._type if schema._adapter else Any
-
-
-# Quotes, and the chunks of a long text.
-
-
-def _schemas_with_quotes(constraint: Constraint) -> list[JsonSchema]:
-    found: list[JsonSchema] = []
-
-    def note(schema: JsonSchema) -> JsonSchema:
-        found.append(schema)
-        return schema
-
-    constraint._with_schemas(note)
-    return [schema for schema in found if schema._has_quotes]
-
-
-def has_quotes(constraint: Constraint) -> bool:
-    return bool(_schemas_with_quotes(constraint))
-
-
-def needs_source(constraint: Constraint) -> bool:
-    """Whether the constraint has quotes with no text to take them from."""
-    return any(not schema._quoted for schema in _schemas_with_quotes(constraint))
-
-
-def source_of(constraint: Constraint) -> str | None:
-    return next((schema._quoted.text for schema in _schemas_with_quotes(constraint) if schema._quoted), None)
-
-
-def locale_of(constraint: Constraint) -> str | None:
-    return next((schema._locale for schema in _schemas_with_quotes(constraint) if schema._locale), None)
-
-
-def with_source(constraint: ConstraintT, source: SourceText) -> ConstraintT:
-    """A copy whose quotes all come from this source."""
-    copy: Any = constraint._with_schemas(lambda schema: schema._with_source(source))
-    return copy  # type: ignore[no-any-return]
-
-
-def for_chunk(constraint: Constraint) -> Constraint:
-    """A copy for one chunk of a long text, in which each value may be missing."""
-    return constraint._with_schemas(lambda schema: schema._changed(_is_partial=True))
-
-
-def grounded(schema: JsonSchema, text: str) -> Any:
-    """An answer as JSON data that holds a `Quote` or a `Quoted` for each quote. No validator runs."""
-    with rejecting(text):
-        return schema._grounded(text)
-
-
-def merged_value(schema: JsonSchema, data: Any, context: Any) -> Any:
-    """The validated value of grounded data that no mask has checked as a whole."""
-    text = json.dumps(
-        data,
-        ensure_ascii=False,
-        default=lambda part: values.text_of(part) if isinstance(part, values.Quoted) else float(part),
-    )
-    with rejecting(text):
-        if not schema._adapter and (errors := schema._violations(json.loads(text))) != []:
-            raise ValueError(
-                f"{errors[0].json_path}: {errors[0].message}" if errors else "it can't be validated"
-            )
-        return schema._value_of(data, context)
-
-
-def dumped_with_places(constraint: Constraint, value: Any, text: str) -> tuple[Any, places.Places]:
-    """What `dumped_value` gives, and the places of the value's quotes."""
-    if isinstance(constraint, JsonSchema):
-        return constraint._dumped_with_places(value)
-    return constraint._dumped(value, text), {}
-
-
-def stored_quotes(constraint: Constraint | None, text: str) -> places.Places:
-    """An answer's quotes as JSON data, with which `restored_value` needs no source."""
-    if not isinstance(constraint, JsonSchema) or not constraint._quoted:
-        return {}
-    return places.with_values(constraint._grounded(text))
-
-
-def restored_value(schema: JsonSchema, text: str, stored: places.Places, context: Any) -> Any:
-    with rejecting(text):
-        return schema._value_of(
-            places.restored(schema._changed(_quoted=None)._grounded(text), stored), context
-        )
 
 
 # Showing a constraint to a model.

@@ -43,6 +43,11 @@ def pointer_of(path: Path) -> str:
     return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in path)
 
 
+def lies_within(pointer: str, outer: str) -> bool:
+    """Whether a JSON Pointer names the same value as `outer`, or a part of it."""
+    return f"{pointer}/".startswith(f"{outer}/")
+
+
 class JsonCursor:
     """Reads the start of a JSON text, in pieces of any size. It does not check that the text is valid."""
 

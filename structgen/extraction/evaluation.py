@@ -12,18 +12,18 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from structgen.compilers import interface
+from structgen.compilers import interface, sourcing
 from structgen.compilers.constraints import JsonSchema
 from structgen.compilers.quotes import places
 from structgen.compilers.quotes.source_text import ANY_SOURCE, SourceText
 from structgen.errors import ContextLengthExceededError, OutputError, UnsatisfiableError, UsageError
 from structgen.extraction import overlap_scores, pipeline, scores
 from structgen.extraction.chunks import Splitter
-from structgen.extraction.examples import EXPECTED_FIELD, expected_of
+from structgen.extraction.examples import EXPECTED_FIELD, converted, expected_of
 from structgen.extraction.overlap_scores import Span
 from structgen.extraction.plan import Plan
 from structgen.extraction.readers import open_rows
-from structgen.extraction.rows import SPANS_FIELD, Task, Template, field_of
+from structgen.extraction.rows import SPANS_FIELD, Task, field_of
 from structgen.generation.interface import Model, Output, Request, confidences, core_of
 from structgen.progress import with_progress
 
@@ -54,18 +54,22 @@ def _spans_of(row: Any) -> list[Span] | None:
     return None
 
 
-def read_cases(source: str | os.PathLike[str], template: Template, limit: int | None) -> list[Case]:
+def read_cases(source: str | os.PathLike[str], plan: Plan, limit: int | None) -> list[Case]:
     """A row that can't be used is an error here, since leaving it out would change the scores."""
-    cases = []
+    assert isinstance(plan.constraint, JsonSchema)
+    cases, template = [], plan.template
     with open_rows(source, [*template.fields, EXPECTED_FIELD]) as read:
         for number, row in enumerate(itertools.islice(read(), limit), 1):
             task = template.task(row, number)
             try:
                 if task.error:
                     raise KeyError(task.error)
-                cases.append(Case(task, scores.fields_of(expected_of(row)), _spans_of(row)))
+                expected = expected_of(row)
             except (KeyError, ValueError) as error:
                 raise UsageError(f"can't use row {number} of {source}: {error.args[0]}") from None
+            if plan.has_quotes:
+                expected = converted(expected, plan.constraint, SourceText(task.source, plan.locale))
+            cases.append(Case(task, scores.fields_of(expected), _spans_of(row)))
     if not cases:
         raise UsageError(f"{source} has no rows")
     return cases
@@ -74,7 +78,7 @@ def read_cases(source: str | os.PathLike[str], template: Template, limit: int | 
 def _judged(plan: Plan, task: Task, text: str) -> _Judged:
     """The judge is `jsonschema` or the type, with a search of the source for quotes, and never the mask."""
     assert isinstance(plan.constraint, JsonSchema)
-    schema = interface.with_source(plan.constraint, SourceText(task.source, plan.locale))
+    schema = sourcing.with_source(plan.constraint, SourceText(task.source, plan.locale))
 
     def is_valid(value: Any) -> bool:
         with contextlib.suppress(OutputError):
@@ -85,7 +89,7 @@ def _judged(plan: Plan, task: Task, text: str) -> _Judged:
     value, valid = scores.fair_parse(text, is_valid)
     if not valid or not plan.has_quotes:
         return _Judged(value, valid, {})
-    grounded = interface.grounded(schema, json.dumps(value))
+    grounded = sourcing.grounded(schema, json.dumps(value))
     return _Judged(places.as_plain_data(grounded), True, places.flattened(grounded, grounded)[1])
 
 

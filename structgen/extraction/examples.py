@@ -7,11 +7,12 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from structgen.compilers import interface
+from structgen.compilers import interface, sourcing
 from structgen.compilers.base import Constraint
 from structgen.compilers.constraints import JsonSchema
 from structgen.compilers.json_cursor import Path
 from structgen.compilers.quotes import kinds, values
+from structgen.compilers.quotes.places import as_plain_data
 from structgen.compilers.quotes.source_text import SourceText
 from structgen.compilers.schema.drafts import QUOTE
 from structgen.compilers.schema.outline import Outline
@@ -64,7 +65,7 @@ def written_examples(
 
 
 def _answer_text(answer: Constraint | None, value: Any, source: SourceText) -> str:
-    constraint = answer and interface.with_source(answer, source)
+    constraint = answer and sourcing.with_source(answer, source)
     if isinstance(constraint, JsonSchema):
         data = _arranged(_as_data(value), interface.outline_of(constraint), [], source)
         separators = (",", ":") if interface.whitespace_of(constraint) == "compact" else None
@@ -74,6 +75,16 @@ def _answer_text(answer: Constraint | None, value: Any, source: SourceText) -> s
     if constraint and not (verdict := check(constraint, value)):
         raise UsageError(f"its value is {verdict}")
     return str(value)
+
+
+def converted(expected: Any, schema: JsonSchema, source: SourceText) -> Any:
+    """Expected JSON data as a record would have it, however it spells the value of a `Quoted`."""
+    schema = sourcing.with_source(schema, source)
+    try:
+        written = json.dumps(_arranged(_as_data(expected), interface.outline_of(schema), [], source))
+        return as_plain_data(sourcing.grounded(schema, written))
+    except StructgenError:  # The text lacks what is expected, so no answer can match that part.
+        return expected
 
 
 def _as_data(value: Any) -> Any:
@@ -88,7 +99,7 @@ def _as_data(value: Any) -> Any:
 def _fields_of_quoted(value: Any) -> Any:
     if not isinstance(value, values.Quoted):
         raise TypeError(f"it holds a {type(value).__name__}")
-    return vars(value)
+    return kinds.fields_of(value)
 
 
 def _arranged(data: Any, outline: Outline, path: Path, source: SourceText) -> Any:
@@ -98,12 +109,20 @@ def _arranged(data: Any, outline: Outline, path: Path, source: SourceText) -> An
             data = data["text"]
         if isinstance(data, str | int | float):
             return next(filter(None, (_spelling(kind, data, source) for kind in own_kinds)), data)
+    if isinstance(data, str) and _may_lose_its_blanks(outline.at(path)):
+        return " ".join(data.split())
     if isinstance(data, dict):
         keys = dict.fromkeys([*(key for key in outline.keys(path) if key in data), *data])
         return {key: _arranged(data[key], outline, [*path, key], source) for key in keys}
     if isinstance(data, list):
         return [_arranged(item, outline, [*path, index], source) for index, item in enumerate(data)]
     return data
+
+
+def _may_lose_its_blanks(parts: list[dict[str, Any]]) -> bool:
+    """A quote may be written with one space for each run of blanks, and in a set it must be."""
+    is_quote = any(part.get(QUOTE) is True for part in parts)
+    return is_quote and not any(part.keys() & {"pattern", "format", "not", "enum", "const"} for part in parts)
 
 
 def _spelling(kind: str, given: Any, source: SourceText) -> str | None:

@@ -6,7 +6,7 @@ import hashlib
 import json
 from typing import Any
 
-from structgen.compilers import interface
+from structgen.compilers import sourcing
 from structgen.compilers.base import Constraint, check_count
 from structgen.compilers.constraints import JsonSchema, as_constraint
 from structgen.compilers.quotes.source_text import ANY_SOURCE, checked_locale
@@ -46,8 +46,8 @@ class Plan:
         self.output, self.template, self.confidence = for_extraction(output), template, confidence
         self.options: Options = {"show_schema": "fields", **options}
         self.constraint = constraint_of(self.output) if isinstance(self.output, Guide) else self.output
-        self.has_quotes = interface.has_quotes(self.constraint)
-        self.locale = checked_locale(options.get("locale")) or interface.locale_of(self.constraint)
+        self.has_quotes = sourcing.has_quotes(self.constraint)
+        self.locale = checked_locale(options.get("locale")) or sourcing.locale_of(self.constraint)
         if options.get("source") is not None:
             raise UsageError("each row's text is its own source. Leave source out.")
         if (self.has_quotes or chunk_tokens) and not template.document_field:

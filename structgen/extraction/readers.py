@@ -23,7 +23,7 @@ from structgen.extraction.documents.reading import DocumentError, Reading
 from structgen.extraction.rows import ID_FIELD, SPANS_FIELD, BadRow, plain_name
 from structgen.extraction.tables import read_table
 from structgen.extras import require
-from structgen.files import NOT_TEXT, lines_of
+from structgen.files import NOT_TEXT, lines_of, read_text
 
 # These are the first bytes of binary formats that are mistaken for input, each with what to tell the user.
 _BINARY_FORMATS = {
@@ -73,6 +73,17 @@ def open_rows(
             return _read_file(file, path.suffix.lower(), wanted, name)
 
         yield read
+
+
+def read_one_text(name: str) -> str:
+    """The text of one file, which may be a document, or of standard input."""
+    row = None
+    if name != "-" and Path(name).is_file():
+        with contextlib.suppress(OSError), Path(name).open("rb") as file:
+            row = _Documents("text", are_read=True).row(file, name, None)
+    if isinstance(row, BadRow):
+        raise UsageError(f"can't read {name}: {row.error}")
+    return row["text"] if row else read_text(name)
 
 
 class _Documents:

@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from structgen.compilers import interface
+from structgen.compilers import sourcing
 from structgen.compilers.constraints import JsonSchema
 from structgen.compilers.quotes.places import as_plain_data
 from structgen.compilers.quotes.source_text import SourceText
@@ -62,27 +62,24 @@ class SplitRow:
     def __init__(self, plan: Plan, call: Call, task: Task, chunks: list[Chunk]) -> None:
         self._plan, self._call, self._task, self._chunks = plan, call, task, chunks
         self._source = SourceText(task.source, plan.locale)
+        self._chunk_calls: list[Call] = []
         self.fields: dict[str, Any] = {}
-
-    def _call_for(self, chunk: Chunk) -> Call:
-        return self._call.for_chunk(self._source.part(chunk.start, chunk.end))
 
     def requests(self) -> Iterator[Request]:
         for chunk in self._chunks:
             prompt = self._plan.template.prompt_for_part(
                 self._task, self._task.source[chunk.start : chunk.end]
             )
-            call = self._call_for(chunk)
+            call = self._call.for_chunk(self._source.part(chunk.start, chunk.end))
+            self._chunk_calls.append(call)
             yield call.request(prompt) if self._plan.confidence else call.value_request(prompt)
 
     def finish(self, outputs: list[Output]) -> None:
         assert isinstance(self._call.answer, JsonSchema)
-        schema = interface.with_source(self._call.answer, self._source)
+        schema = sourcing.with_source(self._call.answer, self._source)
         answers = [
-            Answer(
-                chunk, self._call_for(chunk).grounded(output), forced_pointers(output), confidences(output)
-            )
-            for chunk, output in zip(self._chunks, outputs, strict=True)
+            Answer(chunk, call.grounded(output), forced_pointers(output), confidences(output))
+            for chunk, call, output in zip(self._chunks, self._chunk_calls, outputs, strict=True)
         ]
         merged = Merger(schema, self._task.source, answers)
         plain = as_plain_data(merged.data)
@@ -94,8 +91,8 @@ class SplitRow:
                 "If a text may lack it, allow null there.",
                 json.dumps(plain, ensure_ascii=False),
             )
-        value = interface.merged_value(schema, merged.data, self._plan.options.get("context"))
-        data, quotes = interface.dumped_with_places(schema, value, "")
+        value = sourcing.merged_value(schema, merged.data, self._plan.options.get("context"))
+        data, quotes = sourcing.dumped_with_places(schema, value, "")
         reasons = [output.finish_reason for output in outputs if output.finish_reason != "stop"]
         self.fields |= {
             "value": value,

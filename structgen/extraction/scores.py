@@ -13,7 +13,7 @@ import statistics
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
 
-from structgen.compilers.json_cursor import pointer_of
+from structgen.compilers.json_cursor import lies_within, pointer_of
 from structgen.extras import require
 
 ROUGES = ("rouge1", "rouge2", "rougeL")
@@ -136,7 +136,7 @@ def confidence_auc(
     wrong: list[float] = []
     for (value, leaves), expected_fields in zip(outputs, expected, strict=True):
         for name, pointer, found in _fields_with_pointers(value):
-            shares = [share for leaf, share in leaves.items() if f"{leaf}/".startswith(f"{pointer}/")]
+            shares = [share for leaf, share in leaves.items() if lies_within(leaf, pointer)]
             if shares and name in expected_fields and name not in free_text:
                 (right if _same(found, expected_fields[name]) else wrong).append(min(shares))
     if not right or not wrong:

@@ -18,7 +18,7 @@ from datetime import date, datetime
 from decimal import Decimal
 from typing import IO, Any, TypeAlias
 
-from structgen.compilers.json_cursor import pointer_of
+from structgen.compilers.json_cursor import lies_within, pointer_of
 from structgen.compilers.quotes import kinds as quote_kinds
 from structgen.extraction import log_format
 from structgen.extras import require
@@ -105,7 +105,7 @@ def _confidence_getter(pointer: str) -> Getter:
 
     def least(record: dict[str, Any]) -> float | None:
         leaves = (record["confidence"] or {}).items()
-        return min((share for leaf, share in leaves if f"{leaf}/".startswith(f"{pointer}/")), default=None)
+        return min((share for leaf, share in leaves if lies_within(leaf, pointer)), default=None)
 
     return least
 

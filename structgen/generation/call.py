@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from structgen.compilers import interface as constraints
+from structgen.compilers import sourcing
 from structgen.compilers.base import Constraint
 from structgen.compilers.constraints import JsonSchema, as_constraint
 from structgen.compilers.quotes.places import Places
@@ -57,9 +58,13 @@ class Call:
                 as_constraint(output), core.prompter.chat_template
             )
         self._locale = checked_locale(options.get("locale"))
-        self._has_quotes = self._awaits_source = False
-        if self._constraint:
-            self._take_source(self._constraint, options.get("source"))
+        self._has_quotes = bool(self._constraint and sourcing.has_quotes(self._constraint))
+        if self._constraint and self._has_quotes:
+            self._locale = self._locale or sourcing.locale_of(self._constraint)
+            self._constraint, self._guide = self._with_given_source(self._constraint), None
+        self._awaits_source = bool(self._constraint and sourcing.needs_source(self._constraint))
+        if self._constraint and not self._awaits_source:
+            self._guide = self._guide or core.guide_for(self._constraint)
         # This is the constraint on the answer alone, without any thought before it.
         self.answer = answer_of(self._constraint)
         shows = options.get("show_schema", True)
@@ -72,20 +77,14 @@ class Call:
         )
         self.retries = options.get("retries", 0)
 
-    def _take_source(self, constraint: Constraint, text: str | None) -> None:
-        """Compiles the constraint, unless its source is still to come with a prompt."""
-        self._has_quotes = constraints.has_quotes(constraint)
-        if self._has_quotes and (text is not None or self._locale):
-            text = constraints.source_of(constraint) if text is None else text
-            self._guide = None
-        self._locale = self._locale or constraints.locale_of(constraint)
-        if self._has_quotes and text is not None:
-            self._constraint = constraint = constraints.with_source(
-                constraint, SourceText(text, self._locale)
-            )
-        self._awaits_source = constraints.needs_source(constraint)
-        if not self._awaits_source:
-            self._guide = self._guide or self._core.guide_for(constraint)
+    def _with_given_source(self, constraint: Constraint) -> Constraint:
+        """The call's own `source` and `locale` win over the constraint's."""
+        text, own = self._options.get("source"), sourcing.source_of(constraint)
+        if text is None and own and self._options.get("locale"):
+            text = own.text
+        return (
+            constraint if text is None else sourcing.with_source(constraint, SourceText(text, self._locale))
+        )
 
     def _under(self, constraint: Constraint) -> Call:
         twin = copy.copy(self)
@@ -101,12 +100,12 @@ class Call:
         """The call whose quotes come from this source."""
         if not self._constraint or not self._has_quotes:
             return self
-        return self._under(constraints.with_source(self._constraint, source))
+        return self._under(sourcing.with_source(self._constraint, source))
 
     def for_chunk(self, source: SourceText) -> Call:
         """The call for one chunk of a long text, in whose answer any value may be missing."""
         assert self._constraint
-        return self._under(constraints.for_chunk(constraints.with_source(self._constraint, source)))
+        return self._under(sourcing.for_chunk(sourcing.with_source(self._constraint, source)))
 
     def encode(self, prompt: Prompt) -> list[int]:
         return self._writer.encode(prompt)
@@ -178,7 +177,7 @@ class Call:
     def grounded(self, output: Output) -> Any:
         """A JSON answer as data that holds its quotes. No validator runs."""
         assert isinstance(self.answer, JsonSchema)
-        return constraints.grounded(self.answer, self._checked_answer(output))
+        return sourcing.grounded(self.answer, self._checked_answer(output))
 
     def _parse(self, output: Output) -> Any:
         answer = self._checked_answer(output)
@@ -198,7 +197,7 @@ class Call:
         value = self._parse(output)
         if not self.answer:
             return value, value, {}
-        return value, *constraints.dumped_with_places(self.answer, value, _split(output)[1])
+        return value, *sourcing.dumped_with_places(self.answer, value, _split(output)[1])
 
     def plain_value(self, output: Output) -> Any:
         """The value as JSON data, just as the model wrote it."""
@@ -208,8 +207,9 @@ class Call:
     def response(self, output: Output) -> Response[Any]:
         thought, answer = _split(output)
         assert output.finish_reason
+        value, plain_value = self._parse(output), self.plain_value(output)
         return Response(
-            self._parse(output),
+            value,
             answer,
             output.token_ids,
             output.logprobs,
@@ -217,10 +217,12 @@ class Call:
             len(output.request.prompt),
             output.finish_reason,
             thought,
-            _plain_value=self.plain_value(output),
+            _plain_value=plain_value,
             forced=forced_pointers(output),
             confidence=confidences(output),
-            _quotes=constraints.stored_quotes(self.answer, answer),
+            _quotes=sourcing.stored_quotes(self.answer, plain_value)
+            if self.answer and self._has_quotes
+            else None,
         )
 
 

@@ -5,9 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
-from structgen.compilers.constraints import JsonSchema, as_constraint
-from structgen.compilers.interface import parse_value, restored_value
+from structgen.compilers.constraints import as_constraint
+from structgen.compilers.interface import parse_value
+from structgen.compilers.quotes.listed_source import ListedSource
 from structgen.compilers.reasoning import answer_of
+from structgen.compilers.sourcing import with_source
 from structgen.decoding.output import FinishReason
 from structgen.errors import UsageError
 
@@ -78,10 +80,9 @@ class Response(Generic[T]):
                 f"this response was stored in format {data['version']}. Upgrade structgen to read it."
             )
         answer = None if output is None else answer_of(as_constraint(output))
-        if isinstance(answer, JsonSchema) and data.get("quotes"):
-            value = restored_value(answer, data["text"], data["quotes"], context)
-        else:
-            value = parse_value(answer, data["text"], context) if answer else data["value"]
+        if answer and data.get("quotes"):
+            answer = with_source(answer, ListedSource(data["quotes"]))
+        value = parse_value(answer, data["text"], context) if answer else data["value"]
         stored = {name: _in_version_2(data)[name] for name in (*_STORED, *_ADDED_IN_VERSION_2)}
         return Response(value, **stored, _plain_value=data["value"], _quotes=data.get("quotes"))
 

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, overload
 
 from structgen import _kernel
-from structgen.compilers import charsets, interface
+from structgen.compilers import charsets, interface, sourcing
 from structgen.compilers.base import Constraint, as_written
 from structgen.compilers.constraints import JsonSchema, as_constraint
 from structgen.compilers.quotes.source_text import ANY_SOURCE
@@ -64,8 +64,8 @@ def check(output: Any, text: str | None = None) -> Verdict | Report:
             f"check takes the text as a str, not a {type(text).__name__}. For a value, use json.dumps."
         )
     constraint = as_constraint(output)
-    if text is None and interface.needs_source(constraint):
-        constraint = interface.with_source(constraint, ANY_SOURCE)
+    if text is None and sourcing.needs_source(constraint):
+        constraint = sourcing.with_source(constraint, ANY_SOURCE)
     program, relaxed = interface.compile_program(constraint, as_written)
     recognizer = _kernel.Recognizer(program)
     if recognizer.is_empty():

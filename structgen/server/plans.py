@@ -10,8 +10,8 @@ from typing import Any
 from structgen.compilers.base import Constraint
 from structgen.compilers.composition import AnyOf
 from structgen.compilers.constraints import Dialect
-from structgen.compilers.interface import needs_source, with_source
 from structgen.compilers.quotes.source_text import SourceText
+from structgen.compilers.sourcing import needs_source, with_source
 from structgen.compilers.tools.constraint import Tools
 from structgen.compilers.tools.formats import format_for
 from structgen.errors import ContextLengthExceededError, StructgenError

@@ -70,6 +70,12 @@ def test_a_bad_example_is_refused_before_the_run(examples, message):
         structgen.extract(scripted_model("null"), [], Payment, examples=examples)
 
 
+def test_a_record_s_own_value_can_be_an_example():
+    model = scripted_model("[]")
+    list(structgen.extract(model, ["c"], set[Quote], examples=[("a\nb", {"a\nb"})]))
+    assert '["a b"]' in model.script.prompts[0]
+
+
 def test_the_command_checks_examples_before_it_loads_a_model(tmp_path, capsys):
     for name, text in {
         "schema.json": '{"type": "integer"}',

@@ -3,6 +3,7 @@
 import json
 import random
 import re
+from datetime import date
 from decimal import Decimal
 from typing import Annotated, Literal
 
@@ -91,7 +92,7 @@ def test_chunks_end_at_sentences_and_cover_the_text():
     model = reading_model(lambda chunk: [])
     record_for(model, " ".join(sentences), list[str])
     chunks = [prompt.rpartition("as JSON:\n")[2] for prompt in model.script.prompts]
-    assert all(len(chunk) <= 100 and chunk.startswith("Sentence") and chunk.endswith(".") for chunk in chunks)
+    assert all(len(chunk) <= 100 and chunk.endswith(".") for chunk in chunks)
     assert all(any(sentence in chunk for chunk in chunks) for sentence in sentences)
 
 
@@ -110,6 +111,58 @@ def test_a_text_that_fits_is_not_split():
     model = reading_model(contract_in)
     assert record_for(model, "Sold by Norvik.", Contract).value.seller == "Norvik"
     assert len(model.script.prompts) == 1
+
+
+def test_a_text_that_leaves_just_enough_room_is_not_split():
+    model = reading_model(lambda chunk: 7)
+    assert record_for(model, FILLER * 148, int, chunk_tokens=None).value == 7
+    assert [3850 < len(prompt) < 4000 for prompt in model.script.prompts] == [True]
+
+
+@pytest.mark.parametrize("padding", range(120, 180, 4))
+def test_an_amount_or_a_date_is_whole_in_some_chunk_wherever_the_cut_falls(padding):
+    text = ("ab " * 60)[:padding] + " $1.2 million am 4. März 2024 " + "cd " * 60
+    output = pydantic.create_model("Deal", a=(Quoted[Decimal] | None, ...), b=(Quoted[date] | None, ...))
+    model = reading_model(
+        lambda chunk: {"a": first(r"\$1.2(?: million)?", chunk), "b": first(r"4\. März 2024", chunk)}
+    )
+    record = record_for(model, text, output, chunk_tokens=180)
+    assert (record.to_dict()["value"], record.conflicts) == ({"a": "1200000", "b": "2024-03-04"}, {})
+
+
+def test_a_number_that_the_model_respells_is_not_taken_for_a_repeat():
+    model = reading_model(lambda chunk: [1200.0] * chunk.count("1,200"))
+    assert record_for(model, f"Paid 1,200 in May. {FILLER * 3} Paid 1,200 in June.", list[float]).value == [
+        1200,
+        1200,
+    ]
+
+
+def test_an_item_that_may_be_a_repeat_or_not_is_dropped_and_reported():
+    model = reading_model(lambda chunk: ["yes"] * chunk.count("agreed"))
+    record = record_for(
+        model, f"Ann agreed. {FILLER} {FILLER} {FILLER} Bob agreed.", list[Literal["yes", "no"]]
+    )
+    assert (record.value, record.conflicts) == (["yes"], {"": [["yes"], ["yes", "yes"]]})
+
+
+def test_an_optional_object_is_merged_key_by_key_and_is_null_if_it_is_not_whole():
+    class Address(pydantic.BaseModel):
+        city: str
+        street: str
+
+    model = reading_model(lambda text: {"city": first(r"in (\w+)", text), "street": first(r"at (\w+)", text)})
+    assert record_for(model, document("Born in Leeds.", "Died at Elm."), Address | None).value == Address(
+        city="Leeds", street="Elm"
+    )
+    empty = record_for(model, document("Born.", "Died."), Address | None)
+    assert (empty.value, empty.error, empty.conflicts) == (None, None, {})
+    half = record_for(model, document("Born in Leeds.", "Died."), Address | None)
+    assert (half.value, half.forced, half.conflicts) == (
+        None,
+        [""],
+        {"": [None, {"city": "Leeds", "street": None}]},
+    )
 
 
 def test_where_chunks_disagree_the_record_says_so():
@@ -179,7 +232,7 @@ def test_a_list_that_outgrows_its_bound_is_cut_and_reported():
 
 def test_a_forced_item_is_reported_at_its_place_in_the_joined_list():
     model = reading_model(lambda chunk: [code.replace("K2", "Z") for code in re.findall(r"K\d", chunk)])
-    record = record_for(model, document("K1.", "K2."), list[Literal["K1", "K2"]])
+    record = record_for(model, f"K1. {FILLER * 2}\n\nK2. {FILLER * 2}", list[Literal["K1", "K2"]])
     assert (len(record.value), record.forced) == (2, ["/1"])
 
 

@@ -8,6 +8,7 @@ from decimal import Decimal
 import pyarrow.parquet
 import pydantic
 import pytest
+from pages import ROOT
 from scripted import scripted_model
 
 import structgen
@@ -117,6 +118,32 @@ def test_f1_counts_words_for_a_text_and_names_for_a_list():
     assert overlap_scores.f1_by_field(found, expected) == pytest.approx(wanted)
 
 
+@pytest.mark.parametrize("total", [-180, "-180.0", "(180.00)"])
+def test_evaluate_compares_a_quoted_by_its_value(tmp_path, total):
+    (tmp_path / "data.json").write_text(
+        json.dumps([ROWS[0] | {"expected": {"total": total, "day": "03/02/2024"}}])
+    )
+    plan = Plan(Payment, Template(None, "text"), {})
+    cases = evaluation.read_cases(tmp_path / "data.json", plan, None)
+    assert evaluation.evaluate(scripted_model(ANSWER), plan, cases, [], True)["accuracy"] == 1
+
+
+def test_the_commands_take_a_document_as_source_and_warn_of_an_ambiguous_value(tmp_path, capsys, monkeypatch):
+    (tmp_path / "day.json").write_text('{"type": "string", "x-quote": "date"}')
+    flags = [
+        "--schema",
+        str(tmp_path / "day.json"),
+        "--source",
+        str(ROOT / "examples/data/invoices/alder-print.pdf"),
+    ]
+    assert [main(["check", text, *flags]) for text in ('"03/02/2024"', '"2024-02-03"')] == [0, 1]
+    monkeypatch.setattr(structgen, "load", lambda *_, **__: scripted_model('"03/02/2024"'))
+    capsys.readouterr()
+    assert main(["generate", "When?", *flags]) == 0
+    printed = capsys.readouterr()
+    assert (printed.out, "'03/02/2024' is ambiguous" in printed.err) == ('"2024-02-03"\n', True)
+
+
 def test_evaluate_scores_spans_and_splits_long_texts(tmp_path):
     rows = [
         {"text": "Ann met Bob.", "expected": {"names": ["Ann", "Bob"]}, "spans": [[0, 3], [8, 11]]},
@@ -131,7 +158,7 @@ def test_evaluate_scores_spans_and_splits_long_texts(tmp_path):
     plan = Plan(
         pydantic.create_model("Names", names=(list[Quote], ...)), Template(None, "text"), {}, chunk_tokens=60
     )
-    cases = evaluation.read_cases(tmp_path / "data.json", plan.template, None)
+    cases = evaluation.read_cases(tmp_path / "data.json", plan, None)
     for is_constrained in (True, False):
         scores = evaluation.evaluate(model, plan, cases, [], is_constrained)
         assert (scores["valid"], scores["f1"]) == (1, {"names": 0.8})

@@ -78,8 +78,10 @@ def test_quotes_work_after_a_thought_and_in_a_tool_s_arguments():
     thinking = scripted_model(f"<think>hm</think>{ANSWER}")
     assert thinking.generate(TEXT, Reasoning(Payment)).who.start == 8
     calling = scripted_model(f'{{"name": "Payment", "arguments": {ANSWER}}}')
-    [call] = calling.generate(TEXT, Tools([Payment], "required")).calls
-    assert facts(call.arguments) == ("Ann\nLee", 8, 1234, True)
+    tools = Tools([Payment], "required")
+    [response] = calling.respond(TEXT, tools, locale="de_DE")
+    for reply in (response.value, structgen.Response.from_dict(response.to_dict(), tools).value):
+        assert facts(reply.calls[0].arguments) == ("Ann\nLee", 8, 1234, False)
 
 
 def test_a_required_value_that_the_source_lacks_is_refused_before_the_model_runs():

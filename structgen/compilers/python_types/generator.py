@@ -181,8 +181,10 @@ class Generator(Describer):
         if kind in ("enum", "literal"):
             values = schema["members" if kind == "enum" else "expected"]
             return {"enum": [getattr(one, "value", one) for one in values if _meets(one, check)]}
-        if (quoted := core_schemas.kind_of(schema)) and constraint.keys() <= set(numbers.BOUNDS):
-            return core_schemas.keywords_for(quoted, constraint)
+        if quoted := core_schemas.kind_of(schema):
+            if constraint.keys() <= set(numbers.BOUNDS):
+                return core_schemas.keywords_for(quoted, constraint)
+            return unenforceable(f"{', '.join(constraint)} outside of Quoted[Annotated[T, Field(...)]]")
         if any(kind not in _STATED_BY[name] for name in constraint):
             return unenforceable(", ".join(constraint))
         if kind in ("datetime", "time"):

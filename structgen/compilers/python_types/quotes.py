@@ -8,7 +8,9 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import copy
 import json
+import weakref
 from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
@@ -29,9 +31,9 @@ class _Answer:
 
     def __init__(self, source: SourceText | None) -> None:
         self._source = source
-        self._quotes: dict[tuple[str, str], collections.deque[Found]] = collections.defaultdict(
-            collections.deque
-        )
+        # Both are listed by the quotes' kind and text.
+        self._quotes: dict[tuple[str, str], list[Found]] = collections.defaultdict(list)
+        self._taken: dict[tuple[str, str], list[weakref.ref[Found]]] = collections.defaultdict(list)
 
     def as_json(self, data: Any) -> str:
         """Writes data that holds quotes as JSON, and remembers them in order."""
@@ -49,16 +51,27 @@ class _Answer:
         return str(data) if isinstance(data, Decimal) else json.dumps(data)
 
     def take(self, kind: str, text: str) -> Found:
-        """The next quote with this text. They go round, because a union may validate a value twice."""
-        if waiting := self._quotes.get((kind, text)):
-            waiting.rotate(-1)
-            return waiting[-1]
+        """A copy of the next quote with this text. They go round, since a union may ask for one twice."""
+        if placed := self._quotes.get((kind, text)):
+            taken = self._taken[kind, text]
+            quote = copy.copy(placed[len(taken) % len(placed)])
+            taken.append(weakref.ref(quote))
+            return quote
         # A validator of the user's has changed the string, or a union is trying another of its types.
         if self._source and (found := self._source.occurrences(kind, text)):
-            return found[0]
-        if self._source is None and kind == TEXT:  # A stored answer has no places for the quotes in its keys.
-            return Quote(text)
+            return copy.copy(found[0])
         raise ValueError(f"the source has no {'such text' if kind == TEXT else kind} {text!r:.80}")
+
+    def settle(self) -> None:
+        """Gives the quotes that validation has kept their places in order.
+
+        The copies that went to a union's losing alternatives have used up turns, but are gone by now.
+        """
+        for key, taken in self._taken.items():
+            kept = [quote for reference in taken if (quote := reference()) is not None]
+            if len(taken) > len(kept) == len(self._quotes[key]):
+                for quote, placed in zip(kept, self._quotes[key], strict=True):
+                    quote.start, quote.end, quote.page = placed.start, placed.end, placed.page
 
 
 @contextlib.contextmanager
@@ -68,6 +81,7 @@ def handing_over(data: Any, source: SourceText | None) -> Iterator[str]:
     token = core_schemas.quote_finder.set(answer.take)
     try:
         yield answer.as_json(data)
+        answer.settle()
     finally:
         core_schemas.quote_finder.reset(token)
 
@@ -89,14 +103,14 @@ def _mended(part: Any) -> Any:
     if type(part) is not dict:
         return part
     is_schema = isinstance(part.get("type"), str)
-    copy = {key: value if is_schema and key == "default" else _mended(value) for key, value in part.items()}
+    mended = {key: value if is_schema and key == "default" else _mended(value) for key, value in part.items()}
     if is_schema and _is_a_checked_quote(part):
-        first, *later = copy["steps"]
+        first, *later = mended["steps"]
         checks = core_schema.no_info_wrap_validator_function(
             _keeping_the_quote, core_schema.chain_schema(later)
         )
-        copy["steps"] = [first, checks]
-    return copy
+        mended["steps"] = [first, checks]
+    return mended
 
 
 def validator_for(adapter: pydantic.TypeAdapter[Any]) -> Any:

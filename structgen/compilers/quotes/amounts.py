@@ -1,7 +1,7 @@
-"""Finds the numbers in a text, with their signs, currencies and scales, and reads each as a `Decimal`.
+"""Reads the numbers in a text as `Decimal`s, with their signs and scales.
 
 One amount has several spans, such as "$1,200" and "1,200", because a model may copy either. All of them read
-as the same value, and no span is a part of its digits.
+as the same value.
 """
 
 from __future__ import annotations
@@ -9,198 +9,139 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator
 from decimal import Decimal
-from functools import lru_cache
 from typing import NamedTuple
 
 import regex
 
-from structgen.compilers.quotes import locales
+from structgen.compilers.quotes import affixes, locales, numerals
+from structgen.compilers.quotes.numerals import Numeral
 from structgen.compilers.quotes.reading import Reading, agreed
 
-# The lookbehind keeps "No.5" and "wait...5" from reading as a half.
-_DIGITS = regex.compile(r"(?:(?<![\w.])\.)?\d+(?:[.,'\u2019\u00a0\u202f\u2009]\d+)*")
-_SPACED_DIGITS = regex.compile(r"(?<!\d[.,/:-]?)\d{1,3}(?: \d{3})+(?:[.,]\d+)?(?![.,]?\d)")
-_LISTED_DIGITS = regex.compile(r"\d+(?:\.\d+)*")
-_DATE_OF_DIGITS = regex.compile(r"(?<!\d)(?:\d{4}([-/])\d\d?\1\d\d?|\d\d?([-/])\d\d?\2(?:\d\d){1,2})(?!\d)")
-_LETTER_BEFORE = regex.compile(r"(?<=[\p{Lu}\p{Ll}_]|\d[eE][-+]?)")
-# Longer runs of digits are codes, and not amounts.
-_LONGEST = 60
 # A sign or a currency stands at most this far before the digits.
 _REACH = 16
-_MINUS = r"[-\u2212\u2013]"
-_GAP = r"[^\S\n\r\f\t]"
+_LETTER_SCALES = {"k": 3, "m": 6, "mm": 6, "b": 9}
+# Such digits end a name, as in "A4", or are an exponent.
+_AFTER_A_LETTER = regex.compile(r"(?<=[\p{Lu}\p{Ll}_]|\d[eE][-+]?)")
 # A contract restates an amount in brackets, as in "five dollars ($5)", and does not mean to negate it.
 _RESTATED = regex.compile(r"(?i)(?<=\b(?:dollars?|euros?|pounds?|sterling|cents?|francs?|percent)\s*)")
-_IN_PROSE = regex.compile(r"\s\p{Ll}")
+# Brackets may hold an aside if they follow a number, as in "54.2 (10.3)", or if the sentence goes on.
+_AFTER_A_NUMBER, _IN_PROSE = regex.compile(r"(?<=\d(?:\s?\p{Sc})? ?)"), regex.compile(r"\s\p{Ll}")
+_CITED = regex.compile(r"(?<=\[[\d,\s-]{0,40})")
 
 
-def _grammar(point: str, separator: str) -> regex.Pattern[str]:
-    """Digits in groups of three, or of two as in India, with an optional fraction."""
-    group = rf"[{separator}'\u2019\s]"
-    whole = rf"\d*|(?!0)\d{{1,3}}(?:{group}\d{{3}})+|(?!0)\d\d?(?:{group}\d\d)+{group}\d{{3}}"
-    return regex.compile(rf"({whole})(?:[{point}](\d+))?")
+class _Habit(NamedTuple):
+    """A text's decimal mark. It is unsure if only numbers that might be clauses or times show it."""
 
-
-_GRAMMARS = {".": _grammar(".", ","), ",": _grammar(",", ".")}
-
-
-class _Numeral(NamedTuple):
-    """A run of digits, with its value under each decimal mark that it can have."""
-
-    start: int
-    end: int
-    values: dict[str, Decimal]
-    # The digits may instead be several numbers, or a part of a larger one.
-    is_doubtful: bool = False
-
-
-def _numeral(found: regex.Match[str]) -> _Numeral:
-    values = {}
-    for point, grammar in _GRAMMARS.items():
-        if len(found[0]) <= _LONGEST and (parts := grammar.fullmatch(found[0])):
-            values[point] = Decimal(f"0{''.join(filter(str.isdecimal, parts[1]))}.{parts[2] or ''}")
-    return _Numeral(*found.span(), values)
-
-
-def _unspaced_numerals(text: str) -> Iterator[_Numeral]:
-    in_dates = {at for found in _DATE_OF_DIGITS.finditer(text) for at in range(*found.span())}
-    for found in _DIGITS.finditer(text):
-        if found.start() in in_dates:
-            continue
-        if (whole := _numeral(found)).values:
-            yield whole
-        else:
-            # It may be a list, such as "1,2,3". A version or a date such as "3.2.2024" gives nothing.
-            pieces = map(_numeral, _LISTED_DIGITS.finditer(text, *found.span()))
-            yield from (piece._replace(is_doubtful=True) for piece in pieces if piece.values)
-
-
-def _numerals(text: str, locale: str | None) -> Iterator[_Numeral]:
-    """In "2 100,00", the space may part thousands, or two columns of a table. Both readings are offered."""
-    part_is_doubtful: dict[int, bool] = {}
-    for found in _SPACED_DIGITS.finditer(text):
-        # Those who write a decimal point seldom part their thousands with a space.
-        is_one = "." not in found[0] and (not locale or locales.decimal_mark(locale) == ",")
-        is_one = is_one or bool(locale and locales.groups_with_blanks(locale))
-        if (whole := _numeral(found)).values:
-            yield whole._replace(is_doubtful=not is_one)
-            part_is_doubtful |= dict.fromkeys(range(*found.span()), is_one)
-    for numeral in _unspaced_numerals(text):
-        yield numeral._replace(is_doubtful=True) if part_is_doubtful.get(numeral.start) else numeral
-
-
-@lru_cache(maxsize=16)
-def _affixes(locale: str | None) -> tuple[regex.Pattern[str], regex.Pattern[str]]:
-    """What may stand before the digits, which is matched backwards, and what may stand after them."""
-    currency = r"(?P<currency>(?<![\p{Lu}\p{Ll}])\L<signs>(?![\p{Lu}\p{Ll}])|(?:\b[A-Z]{1,3})?\p{Sc})"
-    # A hyphen after a word or a number joins or makes a range. A loose dash is a sign only after a label.
-    sign = rf"(?:(?P<minus>(?<![\w%)]|{_MINUS}){_MINUS})|(?P<dash>(?<=:\s*|\t|  ){_MINUS}{_GAP})|\+)"
-    opening = r"(?P<bracket>\()"
-    before = (
-        rf"(?r)(?:{currency}{_GAP}*{opening}{_GAP}?|(?:{opening}{_GAP}?)?"
-        rf"(?:{currency}{_GAP}*(?P<minus>{_MINUS})|{sign}?(?:{currency}{_GAP}*)?))"
-    )
-    scale = rf"(?:{_GAP}?(?i:(?P<long>\L<long>)|(?P<short>\L<short>))(?![\p{{Lu}}\p{{Ll}}])\.??)"
-    after = (
-        rf"(?:[eE](?P<exponent>[-+]?\d{{1,2}})\b|{scale}|[.,]{_MINUS}{{1,2}}|(?P<minus>{_MINUS})(?!\S))?"
-        rf"(?P<scaled>)(?:\.?{_GAP}?{currency}(?!\d)|{_GAP}?%)?(?:{_GAP}?(?P<bracket>\)))?(?P<credit>{_GAP}CR\b)?"
-    )
-    signs, long, short = (
-        locales.currency_signs(locale),
-        *(locales.scales(locale, n) for n in ("long", "short")),
-    )
-    return regex.compile(before, signs=signs), regex.compile(after, signs=signs, long=long, short=short)
+    point: str | None
+    is_sure: bool
 
 
 class _Amount:
     """A numeral with what stands around it."""
 
-    def __init__(self, text: str, numeral: _Numeral, locale: str | None) -> None:
-        patterns = _affixes(locale)
-        before = patterns[0].match(text, max(numeral.start - _REACH, 0), numeral.start)
-        after = patterns[1].match(text, numeral.end)
-        assert before and after  # Both patterns match the empty text.
+    def __init__(self, text: str, numeral: Numeral, locale: str | None) -> None:
+        self._patterns = affixes.patterns_for(locale)
+        before = self._patterns.before.match(text, max(numeral.start - _REACH, 0), numeral.start)
+        after = self._patterns.after.match(text, numeral.end)
+        assert before and after
         self._text, self._numeral, self._before, self._after = text, numeral, before, after
-        self._locale = locale
         self._is_money = bool(before["currency"] or after["currency"])
-        # Without a currency, "5 m" is more likely a length than five million.
-        short = after["short"] or ""
-        self._is_scaled = bool(after["long"] or len(short) > 1 or (short and self._is_money))
-        self._may_be_scaled = short in ("k", "K", "M", "B") and not self._is_scaled
+        self._power = int(after["exponent"] or 0)
+        if after["word"]:
+            self._power = locales.scales(locale).get(after["word"].casefold(), 0)
+        elif after["letter"] and self._is_money:  # Otherwise, "5m" is more likely a length.
+            self._power = _LETTER_SCALES[after["letter"].strip().lower()]
 
-    def _magnitude(self, point: str | None, only_whole: bool) -> tuple[Decimal | None, bool]:
+    def evidence(self) -> _Habit | None:
+        """The decimal mark that this number shows, if it can have only one."""
+        start, end, values, is_doubtful = self._numeral
+        if len(values) != 1 or is_doubtful or _CITED.match(self._text, start):
+            return None
+        marks = sum(map(self._text[start:end].count, ".,"))
+        return _Habit(next(iter(values)), is_sure=self._is_money or marks > 1)
+
+    def _magnitude(self, habit: _Habit, only_whole: bool) -> tuple[Decimal, bool]:
         """The value without its sign, and whether the decimal mark is in doubt."""
-        values = {mark: self._scaled(value) for mark, value in self._numeral.values.items()}
+        values = self._numeral.values
+        if self._power:
+            values = {mark: Decimal(format(value.scaleb(self._power), "f")) for mark, value in values.items()}
         if len(set(values.values())) == 1:
             return next(iter(values.values())), False
-        if point in values:
-            return values[point], False
         # Three places are rare in money, and a whole number can't have them.
-        is_grouped = (only_whole or self._is_money) and not self._is_scaled
-        return max(values.values()) if is_grouped else values["."], True
+        grouped = max(values.values())
+        likelier = grouped if (only_whole or self._is_money) and not self._power else values["."]
+        if habit.point in values and (habit.is_sure or values[habit.point] in (grouped, likelier)):
+            return values[habit.point], False
+        return likelier, True
 
-    def _scaled(self, value: Decimal) -> Decimal:
-        power = int(self._after["exponent"] or 0)
-        if self._is_scaled:
-            length = "long" if self._after["long"] else "short"
-            power = locales.scales(self._locale, length)[self._after[length].casefold()]
-        return Decimal(format(value.scaleb(power), "f")) if power else value
+    def _is_doubtful(self) -> bool:
+        text, (start, end, _, is_doubtful) = self._text, self._numeral
+        may_be_scaled = self._after["letter"] not in (None, "m") and not self._power
+        has_doubt_around = self._patterns.doubt_before.match(text, start) or self._patterns.doubt_after.match(
+            text, end
+        )
+        return bool(is_doubtful or may_be_scaled or has_doubt_around or self._before["dash"])
 
-    def _spans(self) -> Iterator[tuple[int, int]]:
-        """The digits with or without each affix. A scale is never left out."""
+    def _spans(self) -> list[tuple[int, int]]:
+        """The digits with or without each affix but brackets, the widest first. A scale is never left out."""
         before, after, numeral = self._before, self._after, self._numeral
         starts = {numeral.start, *before.starts("currency"), *before.starts("minus"), *before.starts("dash")}
-        ends = {after.end("scaled") if self._is_scaled or after["exponent"] else numeral.end}
-        if self._is_scaled or not after["short"]:
-            closing = min([*after.starts("bracket"), *after.starts("credit"), after.end()])
-            ends |= {after.end("scaled"), len(self._text[numeral.end : closing].rstrip()) + numeral.end}
         if not before["bracket"]:
             starts.add(before.start())
-        for start, end in itertools.product(sorted(starts), sorted(ends)):
-            if "(" not in self._text[start:end]:
-                yield start, end
+        ends = {after.end("scaled") if self._power else numeral.end}
+        if self._power or not after["letter"]:
+            ends |= {after.end("scaled"), after.end("unbracketed")}
+        spans = itertools.product(sorted(starts), sorted(ends, reverse=True))
+        return [(start, end) for start, end in spans if "(" not in self._text[start:end]]
 
-    def readings(self, point: str | None, only_whole: bool) -> Iterator[Reading]:
-        before, after, numeral, text = self._before, self._after, self._numeral, self._text
-        if not before["currency"] and _LETTER_BEFORE.match(text, numeral.start):
-            return  # The digits end a name, such as "A4", or are an exponent.
-        value, is_unsure = self._magnitude(point, only_whole)
-        if value is None or (only_whole and value != value.to_integral_value()):
+    def _bracketed(self) -> tuple[int, int] | None:
+        """The span with its brackets, if they may be an accountant's way to write a negative amount."""
+        before, after = self._before, self._after
+        if not before["bracket"] or not after["bracket"] or after["percent"]:
+            return None
+        return None if _RESTATED.match(self._text, before.start("bracket")) else (before.start(), after.end())
+
+    def readings(self, habit: _Habit, only_whole: bool) -> Iterator[Reading]:
+        before, numeral, text = self._before, self._numeral, self._text
+        if not before["currency"] and _AFTER_A_LETTER.match(text, numeral.start):
             return
-        # A credit is negative in some books, and positive in others.
-        is_unsure = (
-            is_unsure or numeral.is_doubtful or self._may_be_scaled or bool(before["dash"] or after["credit"])
-        )
-        spans = list(self._spans())
-        signed = None
-        if before["bracket"] and after["bracket"] and not _RESTATED.match(text, before.start()):
-            signed = before.start(), after.end("bracket")
-            if not self._is_money and text[numeral.start : numeral.end].isdecimal():
-                # "(30)" is a loss in a table, and thirty in a sentence. The span says which is meant.
-                yield Reading(*signed, value.copy_negate(), True)
-                signed, is_unsure = None, True
-            else:
-                is_unsure = is_unsure or bool(_IN_PROSE.match(text, signed[1]))
-        elif before["minus"] or before["dash"] or after["minus"]:
-            signed = spans[0][0], max(end for _, end in spans)
+        value, is_unsure = self._magnitude(habit, only_whole)
+        if only_whole and value != value.to_integral_value():
+            return
+        is_unsure, spans, signed = is_unsure or self._is_doubtful(), self._spans(), self._bracketed()
+        if (
+            signed
+            and not self._is_money
+            and text[numeral.start : numeral.end].isdecimal()
+            and not before["minus"]
+        ):
+            # "(30)" is a loss in a table, and thirty in a sentence. The span says which is meant.
+            yield Reading(*signed, value.copy_negate(), ambiguous=True)
+            signed, is_unsure = None, True
+        elif signed:
+            is_unsure = is_unsure or bool(
+                _AFTER_A_NUMBER.match(text, signed[0]) or _IN_PROSE.match(text, signed[1])
+            )
+        elif before["minus"] or before["dash"] or self._after["minus"]:
+            signed = spans[0]
         if signed is None:
             yield from (Reading(*span, value, is_unsure) for span in spans)
             return
         for span in dict.fromkeys([signed, *spans]):
-            has_sign = span == signed or regex.search(_MINUS, text[span[0] : span[1]].rstrip(",.-"))
-            if has_sign:
+            if span == signed or regex.search(affixes.MINUS, text[span[0] : numeral.start]):
                 yield Reading(*span, value.copy_negate(), is_unsure)
             else:
                 yield Reading(*signed, value.copy_negate(), is_unsure, written=span)
 
 
-def habitual_point(text: str) -> str | None:
-    """The decimal mark that the text's own numbers show, if they all show the same one."""
-    numerals = (numeral for numeral in _unspaced_numerals(text) if not numeral.is_doubtful)
-    return agreed(next(iter(numeral.values)) for numeral in numerals if len(numeral.values) == 1)
+def _habit_of(amounts: list[_Amount]) -> _Habit:
+    evidence = [shown for amount in amounts if (shown := amount.evidence())]
+    sure = [shown for shown in evidence if shown.is_sure]
+    return agreed(sure or evidence) or _Habit(None, is_sure=False)
 
 
-def find(text: str, locale: str | None, point: str | None, only_whole: bool) -> Iterator[Reading]:
-    """`point` is the decimal mark that settles a numeral such as "1.234", if one is known."""
-    for numeral in _numerals(text, locale):
-        yield from _Amount(text, numeral, locale).readings(point, only_whole)
+def find(text: str, locale: str | None, only_whole: bool) -> Iterator[Reading]:
+    amounts = [_Amount(text, numeral, locale) for numeral in numerals.find(text, locale)]
+    habit = _Habit(locales.decimal_mark(locale), is_sure=True) if locale else _habit_of(amounts)
+    for amount in amounts:
+        yield from amount.readings(habit, only_whole)

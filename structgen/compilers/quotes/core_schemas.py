@@ -16,7 +16,7 @@ from structgen.compilers.quotes import kinds, typed_spans
 from structgen.compilers.schema.drafts import QUOTE, QUOTE_BOUNDS
 
 _KINDS = {"int": "integer", "float": "number", "decimal": "decimal", "date": "date", "datetime": "date-time"}
-_BOUNDS = ("gt", "ge", "lt", "le", "multiple_of", "max_digits", "decimal_places")
+_BOUNDS = ("gt", "ge", "lt", "le", "multiple_of", "max_digits", "decimal_places", "tz_constraint")
 
 # While an answer is validated, this holds the function that finds its quote of some kind with some text.
 quote_finder: contextvars.ContextVar[Callable[[str, str], Any] | None] = contextvars.ContextVar(
@@ -33,15 +33,16 @@ def _validate_quote(kind: str, cls: type, value: Any, as_string: Any) -> Any:
 
 
 def for_quote(cls: type) -> Any:
+    # A model's settings for its strings must not change a quote's letters.
     return core_schema.no_info_wrap_validator_function(
         functools.partial(_validate_quote, kinds.TEXT, cls),
-        core_schema.str_schema(),
-        metadata={"pydantic_js_functions": [lambda *_: {"type": "string", QUOTE: True}]},
+        core_schema.str_schema(to_lower=False, to_upper=False),
+        metadata={"pydantic_js_functions": [lambda schema, handler: {**handler(schema), QUOTE: True}]},
     )
 
 
 def _read_alone(kind: str, text: str) -> dict[str, Any]:
-    found = typed_spans.index(text, kind, None, None).get(text)
+    found = typed_spans.index(text, typed_spans.find(text, kind, None)).get(text)
     if not found:
         raise ValueError(f"{text!r:.80} does not read as one {kind}")
     return {"value": found[0].value, "text": text, "ambiguous": found[0].ambiguous}
@@ -51,14 +52,17 @@ def _validate_quoted(kind: str, cls: type, inner: pydantic.TypeAdapter[Any], val
     """Takes an answer's string. Otherwise, a `Quoted`, its dump, its value, or a text such as "$5"."""
     if isinstance(value, str):
         find = quote_finder.get()
-        value = vars(find(kind, value)) if find else _read_alone(kind, value)
+        quoted = find(kind, value) if find else cls(**_read_alone(kind, value))
     elif isinstance(value, cls):
-        value = vars(value)
+        quoted = cls(**kinds.fields_of(value))
     elif not isinstance(value, dict):
-        value = {"value": value, "text": str(kinds.to_json(value))}
-    if not {"value", "text"} <= value.keys() <= vars(cls(None, "")).keys():
+        quoted = cls(value, str(kinds.to_json(value)))
+    elif {"value", "text"} <= value.keys() <= set(kinds.QUOTED_FIELDS):
+        quoted = cls(**value)
+    else:
         raise ValueError('a Quoted is a text, or an object with "value" and "text"')
-    return cls(**value | {"value": inner.validate_python(value["value"])})
+    quoted.value = inner.validate_python(quoted.value)
+    return quoted
 
 
 def keywords_for(kind: str, settings: Any) -> dict[str, Any]:
@@ -68,17 +72,20 @@ def keywords_for(kind: str, settings: Any) -> dict[str, Any]:
 
 
 def for_quoted(cls: type, annotation: Any) -> Any:
-    inner = pydantic.TypeAdapter(next(iter(typing.get_args(annotation)), Any))
+    own_type = next(iter(typing.get_args(annotation)), Any)
+    if isinstance(own_type, typing.TypeVar):  # A generic model is built again once it has its type.
+        return core_schema.is_instance_schema(cls)
+    inner = pydantic.TypeAdapter(own_type)
     settings = core.innermost(inner.core_schema)
     if (kind := _KINDS.get(settings["type"])) is None:
         raise TypeError("Quoted takes int, float, Decimal, date or datetime. For a string, use Quote.")
 
     def dump(quoted: Any) -> Any:
-        return dict(vars(quoted)) if isinstance(quoted, cls) else quoted
+        return kinds.fields_of(quoted) if isinstance(quoted, cls) else quoted
 
     def json_schema(_: Any, handler: Any) -> dict[str, Any]:
         if handler.mode == "serialization":
-            return {"type": "object", "required": list(vars(cls(None, "")))}
+            return {"type": "object", "required": list(kinds.QUOTED_FIELDS)}
         return {"type": "string", **keywords_for(kind, settings)}
 
     return core_schema.no_info_plain_validator_function(

@@ -17,10 +17,16 @@ TYPES: dict[str, type] = {
 }
 # This is the kind of a quote that is not converted. Each key of `TYPES` is another kind.
 TEXT = "text"
+# These are the attributes of a `Quoted`, and the keys of its dump.
+QUOTED_FIELDS = ("value", "text", "start", "end", "ambiguous", "page")
 _FROM_JSON: dict[str, Callable[[Any], Any]] = {
     "date-time": datetime.fromisoformat,
     "date": date.fromisoformat,
 }
+
+
+def fields_of(quoted: Any) -> dict[str, Any]:
+    return {name: getattr(quoted, name) for name in QUOTED_FIELDS}
 
 
 def to_json(value: Any) -> Any:

@@ -6,16 +6,33 @@ A `locale` here is a name such as "de_DE", or None if the user gave none.
 from __future__ import annotations
 
 import collections
+import unicodedata
 from functools import lru_cache
 
 import babel
 import babel.numbers
+import regex
 
 from structgen.errors import UsageError
 
 # The names of months, weekdays and currencies are known in these languages, and in the given locale's.
 LANGUAGES = ("en", "de", "fr", "es", "it", "pt", "nl", "pl", "cs", "sv", "da", "nb", "fi", "tr", "ru", "uk")
-# People write these beside amounts, although CLDR has them only as names of currencies.
+# Words such as "million" are known in these. Where two disagree, the later one wins.
+_SCALE_LANGUAGES = ("zh", "zh_Hant", "nl", "it", "pt", "es", "fr", "de", "en")
+# People write the rest too, although CLDR lacks them.
+_MORE_SCALES = {
+    "tsd": 3,
+    "teur": 3,
+    "lakh": 5,
+    "lakhs": 5,
+    "mn": 6,
+    "mln": 6,
+    "crore": 7,
+    "crores": 7,
+    "bn": 9,
+    "bln": 9,
+}
+_MORE_MONTHS = {"jänner": [1], "maerz": [3], "mrz": [3], "sept": [9]}
 _MORE_CURRENCY_SIGNS = ("Euro", "Rs", "Rs.", "Fr.", "円", "元", "원")
 
 
@@ -57,7 +74,11 @@ def date_order(locale: str) -> str:
 
 def _months_of(language: babel.Locale) -> dict[str, int]:
     tables = [widths[width] for widths in language.months.values() for width in ("wide", "abbreviated")]
-    return {_plain(name): number for table in tables for number, name in table.items()}
+    found = {_plain(name): number for table in tables for number, name in table.items()}
+    # People often type a name without its accents.
+    return {
+        regex.sub(r"\p{M}", "", unicodedata.normalize("NFD", name)): number for name, number in found.items()
+    } | found
 
 
 @lru_cache(maxsize=16)
@@ -69,7 +90,7 @@ def months(locale: str | None) -> dict[str, list[int]]:
             if number not in found[name]:
                 found[name].append(number)
     own = _months_of(_locale(locale)) if locale else {}
-    return found | {name: [number] for name, number in own.items()}
+    return _MORE_MONTHS | found | {name: [number] for name, number in own.items()}
 
 
 @lru_cache(maxsize=16)
@@ -85,17 +106,25 @@ def currency_signs(locale: str | None) -> list[str]:
     return sorted({*signs, *_MORE_CURRENCY_SIGNS, *_locale("en").currencies})
 
 
-@lru_cache(maxsize=16)
-def scales(locale: str | None, length: str) -> dict[str, int]:
-    """The power of ten of each word such as "million", or "M" if `length` is "short", in lower case.
-
-    English and Chinese are always known. The given locale wins, since a German "Billion" is a trillion.
-    """
-    found = {"bn": 9, "mn": 6} if length == "short" else {}
-    for name in ("zh", "de", "en", *filter(None, [locale])):
+def _scales_of(name: str) -> dict[str, int]:
+    found = {}
+    for length in ("short", "long"):
         for patterns in _locale(name).compact_decimal_formats[length].values():
             for magnitude, pattern in patterns.items():
-                if word := _plain(pattern.pattern.lstrip("0").strip().replace("'", "")):
+                word = _plain(pattern.pattern.lstrip("0").strip().replace("'", ""))
+                # One or two letters, such as "M" or "mi", are more often a unit.
+                if len(word) > 2 or regex.fullmatch(r"\p{Lo}+", word):
                     # The pattern "00 million" for 10000000 has one 0 for each digit that stays.
                     found[word] = len(magnitude) - pattern.pattern.count("0")
     return found
+
+
+@lru_cache(maxsize=16)
+def scales(locale: str | None) -> dict[str, int]:
+    """The power of ten of each word such as "million", in lower case.
+
+    The given locale wins, and then English, since a German "Billion" is a trillion.
+    """
+    found = {word: power for name in _SCALE_LANGUAGES for word, power in _scales_of(name).items()}
+    found.pop("mil")  # It is a thousand in Spanish, and a million in English.
+    return found | _MORE_SCALES | (_scales_of(locale) if locale else {})

@@ -1,4 +1,4 @@
-"""Turns the quotes in a value into plain JSON data and back. Records and stored responses have that data.
+"""Turns the quotes in a value into plain JSON data, as records have them.
 
 A quote's *place* is a dict of its text, offsets and page. That of a `Quoted` also has the kind of its value,
 under "type", and "ambiguous". Places are listed by the JSON Pointer of their value.
@@ -57,7 +57,7 @@ def flattened(value: Any, dump: Any) -> tuple[Any, Places]:
                 places[pointer_of(path)] = place_of(value)
             if isinstance(value, Quoted):
                 # A serializer of the user's may have made something else of it.
-                is_ours = dump is value or (isinstance(dump, dict) and dump.keys() == vars(value).keys())
+                is_ours = dump is value or (isinstance(dump, dict) and tuple(dump) == kinds.QUOTED_FIELDS)
                 return kinds.to_json(value.value) if is_ours else dump
         if isinstance(dump, dict):
             members = _members(value, dump)
@@ -74,28 +74,3 @@ def flattened(value: Any, dump: Any) -> tuple[Any, Places]:
 def as_plain_data(data: Any) -> Any:
     """JSON data without its quotes' places, and with a float for each number that was kept exact."""
     return json.loads(json.dumps(flattened(data, data)[0], default=float))
-
-
-def with_values(data: Any, path: tuple[str | int, ...] = ()) -> Places:
-    """The places of the quotes in JSON data. That of a `Quoted` also has its "value"."""
-    if isinstance(data, Quote | Quoted):
-        converted = {"value": kinds.to_json(data.value)} if isinstance(data, Quoted) else {}
-        return {pointer_of(list(path)): place_of(data) | converted}
-    parts = data.items() if isinstance(data, dict) else enumerate(data) if isinstance(data, list) else ()
-    return {at: place for step, part in parts for at, place in with_values(part, (*path, step)).items()}
-
-
-def restored(data: Any, places: Places, path: tuple[str | int, ...] = ()) -> Any:
-    """JSON data with the quotes that `with_values` has listed put back into it."""
-    if place := places.get(pointer_of(list(path))):
-        text, start, end, page = (place[key] for key in ("text", "start", "end", "page"))
-        if "type" not in place:
-            return values.quote_at(text, start, end, page)
-        return Quoted(
-            kinds.from_json(place["type"], place["value"]), text, start, end, place["ambiguous"], page
-        )
-    if isinstance(data, dict):
-        return {key: restored(item, places, (*path, key)) for key, item in data.items()}
-    if isinstance(data, list):
-        return [restored(item, places, (*path, index)) for index, item in enumerate(data)]
-    return data

@@ -35,7 +35,7 @@ class SourceText:
         if not isinstance(text, str):
             raise UsageError(f"source is the text to quote from, as a str, not {type(text).__name__}")
         self.text, self.locale = text, locale
-        # A chunk takes its offsets, its pages and its habits in numbers and dates from the whole document.
+        # A chunk takes its offsets, its pages, its numbers and its dates from the whole document.
         self._whole, self._offset = self, 0
         self._made: dict[Any, Any] = {}
 
@@ -102,35 +102,45 @@ class SourceText:
     def occurrences(self, kind: str, written: str) -> list[Found]:
         """What a string of an answer may stand for, in the order of the source. All have the same value."""
         if kind == TEXT:
-            return [quote_at(self.text[a:b], *self._place(a, b)) for a, b in self._spans_written_as(written)]
-        found: list[Found] = []
-        for reading in self.readings(kind).get(written, ()):
-            start, end, page = self._place(reading.start, reading.end)
-            text = self.text[reading.start : reading.end]
-            found.append(Quoted(reading.value, text, start, end, reading.ambiguous, page))
-        return found
+            return [self._quote_at(*span) for span in self._spans_written_as(written)]
+        text, found = self._whole.text, self.readings(kind).get(written, ())
+        return [
+            Quoted(
+                own.value,
+                text[own.start : own.end],
+                own.start,
+                own.end,
+                own.ambiguous,
+                self._page_at(own.start),
+            )
+            for own in found
+        ]
 
-    def _place(self, start: int, end: int) -> tuple[int, int, int | None]:
-        """The offsets in the whole document, and the page. A form feed ends each page."""
+    def _quote_at(self, start: int, end: int) -> Found:
+        at = self._offset + start
+        return quote_at(self.text[start:end], at, at + end - start, self._page_at(at))
+
+    def _page_at(self, offset: int) -> int | None:
+        """The page of an offset in the whole document. A form feed ends each page."""
         whole = self._whole
         page_ends = whole._once("pages", lambda: [found.start() for found in re.finditer("\f", whole.text)])
-        page = bisect.bisect(page_ends, self._offset + start) + 1 if page_ends else None
-        return self._offset + start, self._offset + end, page
+        return bisect.bisect(page_ends, offset) + 1 if page_ends else None
 
     def readings(self, kind: str) -> dict[str, list[Reading]]:
-        """Each text that a model may write for a value of this kind, with the spans that it stands for."""
+        """Each text that a model may write for a value of this kind, with its spans in the whole document."""
         readings: dict[str, list[Reading]] = self._once(
-            kind, lambda: typed_spans.index(self.text, kind, self._habit(kind), self.locale)
+            kind, lambda: typed_spans.index(self._whole.text, self._spans(kind))
         )
         return readings
 
-    def _habit(self, kind: str) -> str | None:
-        whole = self._whole
-        habit: str | None = whole._once(
-            ("habit", kind), lambda: typed_spans.habit(whole.text, kind, self.locale)
-        )
-        return habit
+    def _spans(self, kind: str) -> list[Reading]:
+        """A chunk has the document's own readings, so an amount that its edge cuts through is not in it."""
+        whole, end = self._whole, self._offset + len(self.text)
+        found = whole._once(("spans", kind), lambda: typed_spans.find(whole.text, kind, self.locale))
+        first, last = (bisect.bisect_left(found, at, key=lambda own: own.start) for at in (self._offset, end))
+        return [reading for reading in found[first:last] if reading.end <= end]
 
 
-# With this source, a quote may be any string. It serves to check a schema before there is a text.
+# With this very object as its source, a quote may be any string, which serves to check a schema before there
+# is a text. Its locale is no real one, so that no cache takes it for an empty text.
 ANY_SOURCE = SourceText("", "any")

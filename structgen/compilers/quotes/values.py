@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Generic, TypeVar
 
-from structgen.compilers.quotes.kinds import TEXT, TYPES
+from structgen.compilers.quotes.kinds import TEXT, TYPES, fields_of
 
 T = TypeVar("T")
 
@@ -46,10 +46,10 @@ class Quoted(Generic[T]):
         self.ambiguous, self.page = ambiguous, page
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Quoted) and vars(self) == vars(other)
+        return isinstance(other, Quoted) and fields_of(self) == fields_of(other)
 
     def __hash__(self) -> int:
-        return hash((self.text, self.start))
+        return hash(self.text)
 
     def __lt__(self, other: Any) -> bool:
         return bool(self.value < _value_of(other))
@@ -64,7 +64,7 @@ class Quoted(Generic[T]):
         return bool(self.value >= _value_of(other))
 
     def __repr__(self) -> str:
-        shown = {name: value for name, value in vars(self).items() if value is not None}
+        shown = {name: value for name, value in fields_of(self).items() if value is not None}
         return f"Quoted({', '.join(f'{name}={value!r}' for name, value in shown.items())})"
 
     @classmethod

@@ -72,6 +72,8 @@ def diagnose(text: str, position: int, errors_in: Callable[[Any], list[Any] | No
         if nearness(best) <= nearness(error):
             break
         error = best
+    # Where a quote may also be null, the quote is what was meant.
+    error = next((inner for inner in error.context if inner.validator == drafts.QUOTE), error)
     return Diagnosis(_show(list(error.absolute_path)), error.validator or "false", error.message[:300])
 
 

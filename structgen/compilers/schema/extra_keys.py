@@ -16,6 +16,7 @@ from functools import reduce
 from structgen import _kernel
 from structgen.compilers import expr
 from structgen.compilers.expr import Expr, Extra
+from structgen.compilers.quotes.kinds import TEXT
 from structgen.compilers.schema import strings
 from structgen.compilers.schema.intersection import intersect
 from structgen.compilers.schema.shapes import (
@@ -30,6 +31,7 @@ from structgen.compilers.schema.shapes import (
     conjoin,
 )
 from structgen.compilers.schema.value_emitter import ValueEmitter
+from structgen.errors import UnsupportedError
 
 # Demands are limited, because each one doubles both the kinds of member and the ways to share the demands
 # among the members.
@@ -156,6 +158,10 @@ class _ExtraKeys:
         allowed = [shape for shape in shared if isinstance(shape, String)]
         for shape in allowed:
             strings.check_cost(shape)
+            if shape.quote and shape.quote.kind != TEXT:
+                raise UnsupportedError(
+                    f"the converted quote at {shape.quote.place.path} can't be a key.\nUse a list of objects."
+                )
         return expr.union(*[strings.closed(shape, self._spell, is_compared=True) for shape in allowed])
 
 

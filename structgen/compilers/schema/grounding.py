@@ -7,6 +7,7 @@ key is a quote in only some alternatives.
 from __future__ import annotations
 
 import collections
+import functools
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
@@ -15,7 +16,17 @@ from structgen.compilers.quotes.source_text import SourceText
 from structgen.compilers.quotes.values import Found
 from structgen.compilers.schema.keywords import exact
 from structgen.compilers.schema.normal_form import NormalForm
-from structgen.compilers.schema.shapes import Array, Boolean, Null, Number, Object, Shape, String, Term
+from structgen.compilers.schema.shapes import (
+    Array,
+    Boolean,
+    Null,
+    Number,
+    Object,
+    Shape,
+    String,
+    Term,
+    conjoin,
+)
 
 _SHAPE_TYPES: dict[type, type[Shape]] = {
     dict: Object,
@@ -24,6 +35,12 @@ _SHAPE_TYPES: dict[type, type[Shape]] = {
     bool: Boolean,
     type(None): Null,
 }
+
+
+def _check_distinct(are_distinct: bool) -> None:
+    """Where only some alternatives are quotes, the mask can't keep one from equalling another's string."""
+    if not are_distinct:
+        raise ValueError("two strings that must differ are the same text of the source")
 
 
 class Grounder:
@@ -44,17 +61,27 @@ class Grounder:
             shapes = [shape for shape in shapes if self._has(shape, value)]
         match next(iter(shapes), None):
             case Object() as shape:
-                return {
+                members = {
                     self._key(shape, key): self.ground(shape.value(key), item) for key, item in value.items()
                 }
+                _check_distinct(len(members) == len(value))
+                return members
             case Array() as shape:
-                return [self.ground(shape.item(index), item) for index, item in enumerate(value)]
+                items = [self.ground(self._item_term(shape, at, item), item) for at, item in enumerate(value)]
+                texts = [item for item in items if isinstance(item, str)]
+                _check_distinct(not shape.unique or len(set(texts)) == len(texts))
+                return items
             case String(quote=quote) if quote:
                 if not (found := self._found(quote.kind, value)):
                     raise ValueError(f"the source has no quote {value!r:.80}")
                 self._uses[quote.kind, value] += 1
                 return found[(self._uses[quote.kind, value] - 1) % len(found)]
         return value
+
+    def _item_term(self, shape: Array, index: int, item: Any) -> Term:
+        """An item's own term, with that of each "contains" which it satisfies."""
+        met = [wanted.term for wanted in shape.contains if wanted.low and self._satisfies(wanted.term, item)]
+        return functools.reduce(conjoin, met, shape.item(index))
 
     def _key(self, shape: Object, key: str) -> Any:
         for term, _ in shape.names:

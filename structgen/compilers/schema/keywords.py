@@ -113,6 +113,8 @@ class KeywordReader:
                 return ANY_SHAPES
             return [self._shape(node, keywords, name) for name in ANY_OF_KIND]
         names = node.schema["type"]
+        if drafts.QUOTE in keywords:
+            quoting.check_type(node, names)
         if not isinstance(names, list):
             return [self._shape(node, keywords, names)]
         return [

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Annotated, Any
 
 from structgen.compilers.quotes import kinds
@@ -9,7 +10,16 @@ from structgen.compilers.quotes.source_text import ANY_SOURCE, SourceText
 from structgen.compilers.schema.documents import Node
 from structgen.compilers.schema.drafts import QUOTE, QUOTE_BOUNDS
 from structgen.compilers.schema.shapes import Quoting, String
-from structgen.errors import UsageError
+from structgen.errors import ConstraintError, UsageError
+
+# Beside a quote of a number, these keywords bound its value. Each has its name in Pydantic.
+_NUMBER_BOUNDS = {
+    "minimum": "ge",
+    "maximum": "le",
+    "exclusiveMinimum": "gt",
+    "exclusiveMaximum": "lt",
+    "multipleOf": "multiple_of",
+}
 
 
 def with_quote(shape: String, node: Node, source: SourceText | None) -> String:
@@ -22,7 +32,7 @@ def with_quote(shape: String, node: Node, source: SourceText | None) -> String:
     if source is None:
         raise UsageError(
             f"the quote at {node.path} needs a text to quote from.\n"
-            "Give it as JsonSchema(schema, source=text), or as source= in a model's call."
+            "Give it as JsonSchema(schema, source=text), as source= in a model's call, or as --source FILE."
         )
     if kind is True:
         shape.quote = Quoting(source, kinds.TEXT, node)
@@ -32,15 +42,29 @@ def with_quote(shape: String, node: Node, source: SourceText | None) -> String:
     return String(values=dict.fromkeys(filter(shape.admits, texts)), quote=Quoting(source, kind, node))
 
 
-def _bounds_check(kind: str, node: Node) -> Any:
-    """A function that says whether a value is within the bounds that its Python type has."""
-    if QUOTE_BOUNDS not in node.schema:
+def _bounds_check(kind: str, node: Node) -> Callable[[Any], bool]:
+    """A function that says whether a value is within the bounds of its Python type, or of its subschema."""
+    stated = {
+        name: node.schema[keyword] for keyword, name in _NUMBER_BOUNDS.items() if keyword in node.schema
+    }
+    if not stated and QUOTE_BOUNDS not in node.schema:
         return lambda value: True
     import pydantic  # This import is late because Pydantic takes long to load.
 
     try:
-        field = pydantic.Field(**node.schema[QUOTE_BOUNDS])
-        bounded: Any = Annotated[kinds.TYPES[kind], field]
+        bounds = stated | node.schema.get(QUOTE_BOUNDS, {})
+        zoned = {"aware": pydantic.AwareDatetime, "naive": pydantic.NaiveDatetime}
+        own_type = zoned.get(bounds.pop("tz_constraint", None), kinds.TYPES[kind])
+        bounded: Any = Annotated[own_type, pydantic.Field(**bounds)]
         return pydantic.TypeAdapter(bounded).validator.isinstance_python
     except Exception:  # Pydantic raises many kinds of error.
-        raise node.malformed(QUOTE_BOUNDS, "bounds for its type, as Pydantic names them") from None
+        raise ConstraintError(f"the bounds at {node.path} don't fit a quote of the kind {kind}") from None
+
+
+def check_type(node: Node, names: Any) -> None:
+    """Refuses a quote that can't be a string, since the keyword would then have no effect."""
+    if node.schema[QUOTE] is not False and "string" not in (names if isinstance(names, list) else [names]):
+        raise ConstraintError(
+            f'"{QUOTE}" at {node.path} needs "type": "string", since the model writes the source\'s text.\n'
+            'For a list of quotes, put it in "items".'
+        )

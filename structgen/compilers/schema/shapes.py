@@ -131,7 +131,7 @@ class Number(Shape):
 
 
 class Quoting(NamedTuple):
-    """The condition that a string is a quote of some kind (see `quotes.values`), as `place` states."""
+    """The condition that a string is a quote of some kind (see `quotes.kinds`), as `place` states."""
 
     source: SourceText
     kind: str

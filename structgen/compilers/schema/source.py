@@ -10,6 +10,7 @@ import json
 from typing import Any
 
 from structgen import _kernel
+from structgen.compilers.quotes.kinds import TEXT, TYPES
 from structgen.compilers.schema import drafts
 from structgen.errors import ConstraintError, LimitError
 
@@ -25,16 +26,18 @@ class Source:
     It holds the data until the text is first asked for, and only the text from then on. Data can take twenty
     times the memory of its text, and every cache of constraints asks for the text, in order to hash it.
 
-    Four rare features cost work, so a flag tells whether each is mentioned anywhere.
+    Three rare features cost work in every subschema, so a flag tells whether each is mentioned anywhere.
+    `quote_kinds` has the kinds of quote that are.
     """
 
-    __slots__ = ("_held", "has_dynamic_reference", "has_nullable", "has_quotes", "has_unevaluated")
+    __slots__ = ("_held", "has_dynamic_reference", "has_nullable", "has_unevaluated", "quote_kinds")
 
     def __init__(self, schema: Any) -> None:
         copy = _kernel.copy_plain(schema, MAX_SCHEMA_CHARACTERS)
         # A schema is never a string, so a string here is the text.
         self._held: Any = _dump(schema) if copy is None else copy
-        self.has_dynamic_reference = self.has_nullable = self.has_quotes = self.has_unevaluated = False
+        self.has_dynamic_reference = self.has_nullable = self.has_unevaluated = False
+        self.quote_kinds: frozenset[str] = frozenset()
         for key, value in _kernel.find_members(self.data, _WATCHED_KEYS):
             if key == "$ref":
                 # The newer drafts' own schemas use dynamic references.
@@ -42,7 +45,8 @@ class Source:
             elif key == "nullable":
                 self.has_nullable |= value is True
             elif key == drafts.QUOTE:
-                self.has_quotes |= value is True or isinstance(value, str)
+                if value is True or (isinstance(value, str) and value in TYPES):
+                    self.quote_kinds |= {TEXT if value is True else value}
             elif key in drafts.UNEVALUATED:
                 self.has_unevaluated = True
             else:

@@ -18,14 +18,18 @@ from structgen import _kernel
 from structgen.compilers import charsets, expr
 from structgen.compilers.charsets import CharSet, Spelling
 from structgen.compilers.expr import Blanks, Expr
+from structgen.compilers.quotes.kinds import TEXT
 from structgen.compilers.regex import lowering, rehearsal
 from structgen.compilers.schema.patterns import Pattern
 from structgen.compilers.schema.shapes import ANY_STRING, String
+from structgen.errors import LimitError
 
 QUOTE = b'"'
 # A rehearsal lowers length limits to this. Its random texts (kernel/expressions/rehearsal.cpp) are a
 # little longer, so they reach the lowered limit.
 _REHEARSED_LENGTH = 100
+# Up to this product of a source's length and a quote's, one mask stays within the kernel's work limit.
+_SAFE_QUOTE_SEARCH = 30_000_000
 _SHORT_ESCAPES = {ord(c): e for c, e in zip('"\\/\b\f\n\r\t', b'"\\/bfnrt', strict=True)}
 _CONTROLS: CharSet = ((0, 0x1F),)
 _MUST_ESCAPE = charsets.merge(_CONTROLS + charsets.of('"\\'))
@@ -148,7 +152,7 @@ def closed(shape: String, spell: Spelling | None = None, is_compared: bool = Fal
     `is_compared` says that the string must differ from others, as a key or a unique item must.
     """
     if shape.values is not None:
-        texts = closed_spellings(shape.values)[0]
+        texts = closed_spellings(distinct_values(shape) if is_compared else shape.values)[0]
         # Equal literals are one node, so the branches of a union can share a tag.
         return texts[0] if len(texts) == 1 else expr.words(texts)
     if shape is ANY_STRING:
@@ -162,6 +166,16 @@ def closed(shape: String, spell: Spelling | None = None, is_compared: bool = Fal
 
     content = expr.concat(_matching(shape, spell), QUOTE)
     return without(content, shape.banned) if shape.banned else content
+
+
+def distinct_values(shape: String) -> Collection[str]:
+    """A shape's listed strings. Of those that read as one number or date, only the longest is kept."""
+    assert shape.values is not None
+    if not shape.quote or shape.quote.kind == TEXT:
+        return shape.values
+    readings = shape.quote.source.readings(shape.quote.kind)
+    by_length = sorted(shape.values, key=lambda text: (text == " ".join(text.split()), len(text)))
+    return list({readings[text][0].value: text for text in by_length}.values())
 
 
 def _closed_quote(shape: String, spell: Spelling | None, is_compared: bool) -> Expr:
@@ -202,6 +216,8 @@ def _matching(shape: String, spell: Spelling) -> Expr:
 def check_cost(shape: String) -> None:
     """Refuses a string whose patterns and lengths could together exceed the work limit in mid-output."""
     patterns = (*shape.patterns, *shape.off_patterns)
+    if shape.quote and patterns and shape.values is None:
+        _check_cost_of_quote(shape)
     if shape.values is not None or not any(pattern.may_have_many_states for pattern in patterns):
         return
     # One pattern with no length and no lookaround is always safe, since it needs no intersection.
@@ -210,6 +226,24 @@ def check_cost(shape: String) -> None:
         # The costliest states lie just before a limit on length, so the limits are brought within reach.
         high = None if shape.high is None else min(shape.high, _REHEARSED_LENGTH)
         _rehearse(shape.patterns, shape.off_patterns, min(shape.low, _REHEARSED_LENGTH // 2), high)
+
+
+def _check_cost_of_quote(shape: String) -> None:
+    """With a greatest length, each start of a quote has states of its own, which a pattern must search."""
+    assert shape.quote
+    characters = len(shape.quote.source.text)
+    if shape.high is None or characters * min(shape.high, characters) <= _SAFE_QUOTE_SEARCH:
+        return
+    # No JSON text ends in a zero byte, so this search visits every state that an output could.
+    every_state = expr.both(_closed_quote(shape, usual, False), expr.concat(expr.ANY_BYTES, b"\0"))
+    try:
+        _kernel.Recognizer(_kernel.Program(every_state)).is_empty()
+    except LimitError:
+        raise LimitError(
+            f"the quote at {shape.quote.place.path} exceeds the work limit for a pattern with a greatest "
+            f"length, in a source of {characters:,} characters.\n"
+            "Start the pattern with ^, drop the length, or split the text."
+        ) from None
 
 
 @lru_cache(maxsize=64)

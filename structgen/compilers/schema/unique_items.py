@@ -91,7 +91,8 @@ def _spellings(shape: Shape) -> dict[bytes, bytes | None] | None:
             if any(numbers.has_many_spellings(value, shape.integer) for value in values):
                 return None
             return dict.fromkeys(map(numbers.plain_spelling, values))
-        case String(values=texts) if texts is not None:
+        case String(values=listed) if listed is not None:
+            texts = strings.distinct_values(shape)
             escaped = {index: strings.QUOTE + text for index, text in strings.ascii_spellings(texts).items()}
             return {strings.quoted(text): escaped.get(index) for index, text in enumerate(texts)}
     return None

@@ -97,9 +97,12 @@ class Tools(Constraint):
         return self._changed(_tools=tools)
 
     @property
-    def _quoted(self) -> SourceText | None:
+    def _source_text(self) -> SourceText | None:
         """The source of the quotes in the arguments. A model's call gives all tools the same one."""
-        return next((tool.arguments._quoted for tool in self._tools.values() if tool.arguments._quoted), None)
+        return next(
+            (tool.arguments._source_text for tool in self._tools.values() if tool.arguments._source_text),
+            None,
+        )
 
     @classmethod
     def _from_fields(cls, first: Any, /, source: Any = None, locale: Any = None, **others: Any) -> Constraint:
@@ -118,7 +121,11 @@ class Tools(Constraint):
             "parallel": self._parallel,
             "format": self._format_name,
             **({"dialect": self._dialect} if self._dialect else {}),
-            **({"source": self._quoted.text, "locale": self._quoted.locale} if self._quoted else {}),
+            **(
+                {"source": self._source_text.text, "locale": self._source_text.locale}
+                if self._source_text
+                else {}
+            ),
         }
 
     def _identity(self) -> object:

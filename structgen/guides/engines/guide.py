@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Callable
 
-from structgen.compilers import interface
+from structgen.compilers import interface, sourcing
 from structgen.compilers.base import Constraint, to_data
 from structgen.compilers.constraints import Choice, JsonSchema, Regex
 from structgen.errors import OutputError, StructgenError, UnsupportedError
@@ -40,7 +40,7 @@ def _source(constraint: Constraint, engine: str) -> Source:
         case JsonSchema():
             if fields["documents"]:
                 raise refusal(engine, "documents=")
-            if interface.has_quotes(constraint):
+            if sourcing.has_quotes(constraint):
                 raise refusal(engine, "quotes")
             if "dialect" in fields:
                 raise refusal(engine, "dialect=")

@@ -55,9 +55,8 @@ enum class Kind : uint8_t {
   // It matches the rest of a JSON object: the `b` members at offset `a` of the operand pool, in any order,
   // except for the one with index `c`.
   Members,
-  // It matches the rest of a quote of the SpanSource with number `c`, from any of the `b` cursors at offset
-  // `a`
-  // of the operand pool.
+  // It matches the rest of a quote of the SpanSource with number `c`, from any of the `b` cursors at
+  // offset `a` of the operand pool.
   Spans,
 };
 

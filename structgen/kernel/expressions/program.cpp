@@ -96,8 +96,7 @@ uint32_t Program::add(Op op, std::span<const uint32_t> operands, std::span<const
   return uint32_t(instructions_.size() - 1);
 }
 
-// The texts are appended to `text_`. The instruction's numbers are their boundaries there, and then
-// `numbers`.
+// The texts are appended to `text_`. The instruction has their boundaries there, and then `numbers`.
 uint32_t Program::add_texts(Op op, std::span<const std::string_view> texts,
                             std::span<const uint32_t> numbers) {
   instructions_.push_back({op, uint32_t(arguments_.size()), 0, uint32_t(texts.size() + 1 + numbers.size())});

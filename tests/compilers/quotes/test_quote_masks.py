@@ -24,7 +24,9 @@ from support import (
 
 import structgen
 from structgen import JsonSchema
+from structgen.compilers import sourcing
 from structgen.compilers.base import from_data, to_data
+from structgen.compilers.quotes.source_text import SourceText
 
 QUOTE = {"type": "string", "x-quote": True}
 PIECES = [*'ab1 .-"\\\n\t日本é\x7f\u00a0🦀', "abc", "  ", " ", " ", "e\u0301", "👨\u200d👩", "🇩🇪", "\r\n"]
@@ -172,6 +174,47 @@ def test_a_constraint_travels_with_its_source():
     assert constraint != JsonSchema({"type": "string", "x-quote": "decimal"}, source="1.234 €", locale="en")
 
 
+def test_a_chunk_travels_with_what_its_document_says_about_its_numbers():
+    def chunk_of(document):
+        whole = JsonSchema({"type": "string", "x-quote": "integer"})
+        return sourcing.for_chunk(sourcing.with_source(whole, SourceText(document).part(0, 5)))
+
+    german, english = chunk_of("1.234 at 2,50 €"), chunk_of("1.234 at $2.50")
+    assert german != english
+    assert [judge(from_data(to_data(chunk)))('"1.234"') for chunk in (german, english)] == [True, False]
+
+
+def test_a_list_without_repeats_has_each_converted_value_once():
+    schema = {"items": {"type": "string", "x-quote": "decimal"}, "uniqueItems": True}
+    is_allowed = judge(JsonSchema(schema, source="$5.00 and 6"))
+    assert [is_allowed(text) for text in ('["$5.00", "6"]', '["$5.00", "5.00"]')] == [True, False]
+
+
+def test_two_strings_that_become_one_text_of_the_source_are_an_error():
+    schema = {"items": {"anyOf": [QUOTE, {"const": "a\nb"}]}, "uniqueItems": True}
+    with pytest.raises(structgen.OutputError, match="must differ"):
+        structgen.parse(JsonSchema(schema, source="a\nb"), '["a b", "a\\nb"]')
+
+
+def test_an_item_that_contains_asks_for_is_a_quote():
+    assert structgen.parse(JsonSchema({"contains": QUOTE}, source="a\nb"), '["z", "a b"]') == ["z", "a\nb"]
+
+
+def test_bounds_on_a_number_apply_to_its_converted_value():
+    is_allowed = judge(
+        JsonSchema({"type": "string", "x-quote": "decimal", "minimum": 10}, source="4.13 or 20")
+    )
+    assert (is_allowed('"4.13"'), is_allowed('"20"')) == (False, True)
+
+
+def test_a_search_that_an_output_could_not_finish_is_refused_at_once():
+    rng = random.Random(0)
+    source = " ".join(str(rng.randrange(10**4)) for _ in range(30_000)) + " a@b"
+    assert judge(JsonSchema(QUOTE | {"pattern": "^a@", "maxLength": 1000}, source=source))('"a@b"')
+    with pytest.raises(structgen.LimitError, match="Start the pattern with"):
+        judge(JsonSchema(QUOTE | {"pattern": "@", "maxLength": 1000}, source=source))
+
+
 def test_a_schema_without_quotes_is_stored_without_the_source():
     assert to_data(JsonSchema({"type": "string"}, source="a")) == to_data(JsonSchema({"type": "string"}))
 
@@ -209,8 +252,20 @@ def test_a_key_is_a_quote_only_in_the_alternative_that_says_so():
         (QUOTE, {"source": "a " * 2_500_001}, structgen.LimitError, "Use extract"),
         (QUOTE, {"source": "a", "locale": "German"}, structgen.UsageError, 'such as "de_DE"'),
         ({"x-quote": "money"}, {"source": "a"}, structgen.ConstraintError, "true, or one of date, date-time"),
+        (
+            {"type": "number", "x-quote": "number"},
+            {"source": "1"},
+            structgen.ConstraintError,
+            'needs "type": "string"',
+        ),
+        (
+            {"propertyNames": {"x-quote": "integer"}},
+            {"source": "1"},
+            structgen.UnsupportedError,
+            "can't be a key",
+        ),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_a_mistake_gets_a_message_that_names_it(schema, options, error, message):
     with pytest.raises(error, match=message):

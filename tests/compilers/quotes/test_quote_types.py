@@ -5,7 +5,7 @@ import dataclasses
 import pickle
 from datetime import date, datetime
 from decimal import Decimal
-from typing import Annotated, NamedTuple
+from typing import Annotated, Generic, NamedTuple, TypeVar
 
 import pydantic
 import pytest
@@ -15,8 +15,9 @@ from typing_extensions import TypedDict
 
 import structgen
 from structgen import JsonSchema, Quote, Quoted
-from structgen.compilers.interface import dumped_with_places
+from structgen.compilers.sourcing import dumped_with_places
 
+T = TypeVar("T")
 SOURCE = "Ann Lee met Bob\n  Ray on March 4, 2024 at 9:30. Ann paid $1,200.50 for 3 days, less (180.00)."
 
 
@@ -95,6 +96,41 @@ def test_a_bound_holds_for_the_source_s_text_and_not_only_for_what_is_written():
 def test_repeats_name_successive_occurrences_at_word_boundaries():
     quotes = parsed(list[Quote], ["Ann"] * 3, "Anne, Ann and Ann")
     assert [quote.start for quote in quotes] == [6, 14, 6]
+
+
+def test_repeats_keep_their_order_when_a_union_tries_several_models():
+    class Aged(BaseModel):
+        name: Quote
+        age: int
+
+    people = parsed(list[Aged | Person], [{"name": "Bob"}, {"name": "Bob", "age": 3}], "Bob or Bob")
+    assert [person.name.start for person in people] == [0, 7]
+
+
+def test_a_model_s_settings_bound_a_quote_and_do_not_change_it():
+    class Short(BaseModel, str_max_length=3, str_to_lower=True):
+        name: Quote
+
+    assert (parsed(Short, {"name": "Ann"}).name, allows(Short, {"name": "Ann Lee"})) == ("Ann", False)
+
+
+def test_a_generic_model_takes_the_type_of_its_quoted_value():
+    class Box(BaseModel, Generic[T]):
+        item: Quoted[T]
+
+    assert parsed(Box[int], {"item": "3"}).item.value == 3
+    assert Box[int](item=Quoted[int](5, "5")).item == Quoted(5, "5")
+
+
+def test_a_time_without_a_zone_is_no_aware_datetime():
+    assert parsed(Quoted[pydantic.AwareDatetime] | None, None) is None
+    assert not allows(Quoted[pydantic.AwareDatetime] | None, "March 4, 2024 at 9:30")
+
+
+def test_a_bound_that_pydantic_cannot_check_on_a_quoted_names_its_place():
+    with pytest.raises(structgen.UnsupportedError, match="outside of Quoted"):
+        allows(Annotated[Quoted[Decimal], Field(decimal_places=1)], "3")
+    assert not allows(Quoted[Annotated[Decimal, Field(max_digits=4)]], "1,200.50")
 
 
 def test_a_string_that_is_not_in_the_source_goes_to_the_union_s_other_type():

@@ -87,7 +87,7 @@ def test_a_date_that_babel_wrote_reads_as_that_date(seed):
         ("1.234 and 2,5", {"1.234": "1234", "2,5": "2.5"}),
         ("1.234 and 2.5", {"1.234": "1.234", "2.5": "2.5"}),
         ("1.234 and 2.5 and 3,5", {"1.234": "1.234?", "2.5": "2.5", "3,5": "3.5"}),
-        ("Fee 9.00, refund (9.00)", {"9.00": "9.00", "(9.00)": "-9.00"}),
+        ("Fee 9.00, refund (9.00)", {"9.00": "9.00?", "(9.00)": "-9.00"}),
         ("１２ ٣٤", {"１２": "12", "٣٤": "34"}),
         ("9" * 5000, {}),
     ],
@@ -95,6 +95,46 @@ def test_a_date_that_babel_wrote_reads_as_that_date(seed):
 )
 def test_amounts(text, wanted):
     assert readings("decimal", text) == wanted
+
+
+@pytest.mark.parametrize(
+    ("text", "written", "wanted"),
+    [
+        ("Sales tax (8.25%) $4.13", "8.25", "8.25"),
+        ("USt (19,00 %) 38,00 €", "19,00", "19.00"),
+        ("fünftausend Euro (5.000,00 €)", "5.000,00", "5000.00"),
+        ("Age 54.2 (10.35)", "10.35", "-10.35?"),
+        ("We enrolled 1,234 patients [3,4].", "1,234", "1234?"),
+        ("Miete 1.500 € gemäß Ziffer 3.2", "1.500", "1500?"),
+        ("Miete 1.500 € und 2,50 € gemäß Ziffer 3.2", "1.500", "1500"),
+        ("Gas at $1.500 and $2.50", "1.500", "1.500"),
+        ("Price: $20 T-shirt", "$20", "20"),
+        ("MILK $3.49 T", "$3.49", "3.49"),
+        ("$10 B&B", "$10", "10"),
+        ("$5 M a year", "$5", "5?"),
+        ("Cost 5€ 10m cable", "10", "10"),
+        ("$1.2\nmillion", "$1.2 million", "1200000"),
+        ("a $5-million deal", "$5-million", "5000000"),
+        ("$5MM", "$5MM", "5000000"),
+        ("5 Tsd. €", "5 Tsd. €", "5000"),
+        ("₹2.5 crore", "2.5 crore", "25000000"),
+        ("3 millones", "3 millones", "3000000"),
+        ("100萬元", "100萬", "1000000"),
+        ("$5 to $10 million", "$5", "5?"),
+        ("3万5千元", "3万", "30000?"),
+        ("3.2 × 10⁻⁵", "3.2", "3.2?"),
+        ("180.00Cr", "180.00", "180.00?"),
+        ("COUPON 1.00-F", "1.00", "1.00?"),
+        ("180,00 €-", "180,00", "-180.00"),
+        ("r = \u20100.45", "0.45", "-0.45"),
+        ("<180.00>", "180.00", "180.00?"),
+        ("23·4%", "23·4", "23.4"),
+        ("1½ hours", "1", "1?"),
+        ("12€50", "50", "50?"),
+    ],
+)
+def test_an_amount_is_right_or_is_marked(text, written, wanted):
+    assert readings("decimal", text)[written] == wanted
 
 
 def test_a_locale_settles_what_is_ambiguous_but_not_what_is_clear():
@@ -126,6 +166,11 @@ def test_an_integer_is_never_a_part_of_a_fraction():
         ("03/02/2024", {"03/02/2024": "2024-03-02?"}),
         ("03/03/2024", {"03/03/2024": "2024-03-03"}),
         ("03/02/2024 25/02/2024", {"03/02/2024": "2024-02-03", "25/02/2024": "2024-02-25"}),
+        ("03/04/2024, code 20-12-45", {"03/04/2024": "2024-03-04?", "20-12-45": "2045-12-20"}),
+        ("24-03-15", {"24-03-15": "2015-03-24?"}),
+        ("4 March\n1500 Main St", {"4 March\n1500": "1500-03-04?", "4 March 1500": "1500-03-04?"}),
+        ("4. Mrz. 2024; 4 fevrier 2024", {"4. Mrz. 2024": "2024-03-04", "4 fevrier 2024": "2024-02-04"}),
+        ("Mar 4 '24; 14 / 03 / 2024", {"Mar 4 '24": "2024-03-04", "14 / 03 / 2024": "2024-03-14"}),
         ("31/02/2024, March 2024, May 4, 10.1.2.2024, 5 apples 2024", {}),
     ],
 )
@@ -142,6 +187,12 @@ def test_dates(text, wanted):
         ("3 pm on March 4, 2024", datetime(2024, 3, 4, 15), False),
         ("14.3.2024 um 10 Uhr", datetime(2024, 3, 14, 10), False),
         ("2024-03-04 10:00-12:00", datetime(2024, 3, 4, 10), False),
+        ("10:15 14/03/2024", datetime(2024, 3, 14, 10, 15), False),
+        ("4 March 2024 at 3.30pm", datetime(2024, 3, 4, 15, 30), False),
+        ("4 mars 2024 à 14h30", datetime(2024, 3, 4, 14, 30), False),
+        ("2024年3月4日15时30分", datetime(2024, 3, 4, 15, 30), False),
+        ("March 4, 2024 3:30-4:30 PM", datetime(2024, 3, 4, 3, 30), True),
+        ("5:00 p.m. Eastern Time on March 4, 2024", datetime(2024, 3, 4, 17), True),
         ("March 4, 2024, 3:30 PM CST", datetime(2024, 3, 4, 15, 30), True),
     ],
 )
@@ -151,6 +202,10 @@ def test_dates_with_a_time(text, value, is_ambiguous):
 
 def test_no_time_is_made_up():
     assert readings("date-time", "2024-03-04, 5 apples and 2024-03-04 25:00") == {}
+
+
+def test_an_amount_that_a_chunk_s_edge_cuts_is_not_in_that_chunk():
+    assert SourceText("pay 5 or $1.2 million").part(0, 13).readings("decimal").keys() == {"5"}
 
 
 def test_a_chunk_has_the_habits_and_the_offsets_of_its_document():
