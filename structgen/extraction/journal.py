@@ -26,8 +26,9 @@ from typing import IO, Any, NamedTuple, Protocol
 
 from structgen.errors import UsageError
 from structgen.extraction import log_format
+from structgen.extraction.layout import Layout
 from structgen.extraction.rows import Task
-from structgen.extraction.writers import WRITERS
+from structgen.extraction.writers import TABLE_SUFFIXES, table_writer
 from structgen.extras import require
 
 _JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")
@@ -133,15 +134,15 @@ class Journal:
     then `finish`.
     """
 
-    def __init__(self, out: str | os.PathLike[str]) -> None:
+    def __init__(self, out: str | os.PathLike[str], layout: Layout | None = None) -> None:
         self.out = Path(out)
         suffix = self.out.suffix.lower()
-        if suffix not in (*_JSON_LINES_SUFFIXES, *WRITERS):
+        if suffix not in (*_JSON_LINES_SUFFIXES, *TABLE_SUFFIXES):
             raise UsageError(f"the output's name must end in .jsonl, .csv or .parquet, and {out} does not")
-        self._table_writer = WRITERS[suffix]() if suffix in WRITERS else None
+        self._table_writer = table_writer(suffix, layout) if layout and suffix in TABLE_SUFFIXES else None
         self._log_path = Path(f"{self.out}.structgen")
         self._scratch_path = Path(f"{self.out}.structgen.tmp")
-        self._records_path = Path(f"{self.out}.partial") if self._table_writer else self.out
+        self._records_path = Path(f"{self.out}.partial") if suffix in TABLE_SUFFIXES else self.out
         # These are all the files that a run writes. An input folder that holds them must skip them.
         self.paths = {
             path.resolve() for path in (self.out, self._log_path, self._scratch_path, self._records_path)

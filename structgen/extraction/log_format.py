@@ -1,6 +1,6 @@
 """The versions of the extraction log, and the keys that a record has in each.
 
-To add a column to the output, add one entry to `KEYS_ADDED`, such as `5: {"language": None}`. The log and
+To add a column to the output, add one entry to `KEYS_ADDED`, such as `6: {"language": None}`. The log and
 the table writers take their keys from there.
 
 The files of a run only grow, so a log keeps the version that it was begun with. Its stored records stay as
@@ -20,9 +20,12 @@ KEYS_ADDED: dict[int, dict[str, Any]] = {
     2: {},  # Version 2 changed only the digest of the schema. See `journal.Format1Schema`.
     3: {"forced": [], "rejected": None, "confidence": None},
     4: {"quotes": {}, "conflicts": {}},
+    5: {"settings": None, "kept": {}},
 }
 # Before this version, a PDF or a DOCX file was an error, and HTML or an e-mail was read as plain text.
 FIRST_WITH_DOCUMENTS = 4
+# Before this version, each file of a folder was one text, and headers and encodings were found more loosely.
+FIRST_WITH_DATA_SETS = 5
 
 
 def current_version() -> int:

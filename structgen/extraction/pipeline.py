@@ -12,6 +12,7 @@ from structgen.errors import ModelError, StructgenError, UsageError
 from structgen.extraction import log_format
 from structgen.extraction.chunks import Splitter
 from structgen.extraction.examples import Examples
+from structgen.extraction.frames import rows_in_memory
 from structgen.extraction.plan import Plan
 from structgen.extraction.readers import open_rows
 from structgen.extraction.row_work import SplitRow, WholeRow
@@ -42,7 +43,8 @@ class Record(Generic[T]):
     `forced` and `confidence` are as in a `Response`, and `confidence` is None unless it was asked for.
     `rejected` is the model's last answer, as JSON data, if the error is about that answer.
     `quotes` has the place of each quote in the row's text, by its JSON Pointer. `conflicts` has the values
-    that the chunks of a long text gave where they disagree, with the chosen one first.
+    that the chunks of a long text gave where they disagree, with the chosen one first. `settings` has
+    the model and the options that made the record, and `kept` has the row's own fields that were asked for.
     """
 
     id: Any
@@ -55,6 +57,8 @@ class Record(Generic[T]):
     confidence: dict[str, float] | None = None
     quotes: dict[str, dict[str, Any]] = field(default_factory=dict)
     conflicts: dict[str, list[Any]] = field(default_factory=dict)
+    settings: dict[str, str] | None = field(default=None, compare=False)
+    kept: dict[str, Any] = field(default_factory=dict)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(log_format.with_defaults(state))
@@ -166,15 +170,6 @@ def records_for(model: Model, plan: Plan, call: Call, tasks: Iterable[Task]) -> 
 Rows = Iterable[Any] | str | os.PathLike[str]
 
 
-def checked_rows(rows: Any) -> Any:
-    if hasattr(rows, "iterrows") or isinstance(rows, dict | bytes) or not isinstance(rows, Iterable):
-        raise UsageError(
-            f"rows are texts or dicts in any iterable, or a path, not a {type(rows).__name__}.\n"
-            'For a DataFrame, pass frame.to_dict("records").'
-        )
-    return rows
-
-
 @overload
 def extract(
     model: Model,
@@ -218,7 +213,7 @@ def extract(
     plan = Plan(output, template, options, confidence, examples, chunk_tokens)
     call = plan.call_on(model)
     if not isinstance(rows, str | os.PathLike):
-        return records_for(model, plan, call, template.tasks(checked_rows(rows)))
+        return records_for(model, plan, call, template.tasks(rows_in_memory(rows, template.fields)))
 
     def from_path(path: str | os.PathLike[str]) -> Iterator[Record[Any]]:
         with open_rows(path, template.fields) as read:

@@ -17,9 +17,10 @@ from pathlib import Path
 from typing import IO, Any
 
 from structgen.errors import UsageError, warn
-from structgen.extraction import json_rows
+from structgen.extraction import json_rows, log_format
 from structgen.extraction.documents.formats import format_of, read_document
 from structgen.extraction.documents.reading import DocumentError, Reading
+from structgen.extraction.input_options import InputOptions
 from structgen.extraction.rows import ID_FIELD, SPANS_FIELD, BadRow, plain_name
 from structgen.extraction.tables import read_table
 from structgen.extras import require
@@ -42,8 +43,7 @@ def open_rows(
     source: str | os.PathLike[str],
     wanted: Sequence[str],
     skipped: Collection[Path] = (),
-    *,
-    with_documents: bool = True,
+    options: InputOptions | None = None,
 ) -> Iterator[Callable[[], Iterator[Any]]]:
     """Gives a function that reads the rows, and starts again at the first row on each call.
 
@@ -52,7 +52,8 @@ def open_rows(
     `log_format.FIRST_WITH_DOCUMENTS` was made from.
     """
     path = Path(source)
-    documents = _Documents(wanted[0], with_documents)
+    options = options or InputOptions()
+    documents = _Documents(wanted[0], options.log_version >= log_format.FIRST_WITH_DOCUMENTS)
     if path.is_dir():
         yield lambda: _read_folder(path, wanted[0], skipped, documents)
         return

@@ -14,9 +14,12 @@ from typing import TYPE_CHECKING, Any
 from structgen.compilers.base import Constraint
 from structgen.compilers.fingerprint import fingerprint, value_shape
 from structgen.errors import UsageError
-from structgen.extraction import log_format, pipeline
+from structgen.extraction import pipeline
 from structgen.extraction.examples import Examples
+from structgen.extraction.frames import rows_in_memory
+from structgen.extraction.input_options import InputOptions
 from structgen.extraction.journal import Format1Schema, Journal, Summary, digest
+from structgen.extraction.layout import Layout
 from structgen.extraction.pipeline import Rows
 from structgen.extraction.plan import Plan, for_extraction
 from structgen.extraction.readers import open_rows
@@ -110,7 +113,9 @@ def run(
     stored_options: dict[str, str],
 ) -> Summary:
     """`work` gives a record for each task. It is called only if one is left, so it may load the model."""
-    journal = Journal(out)
+    journal = Journal(
+        out, Layout(constraint_of(output) if isinstance(output, Guide) else for_extraction(output))
+    )
     schema, format_1 = _schema_digests(for_extraction(output))
     settings = {
         "schema": schema,
@@ -121,14 +126,15 @@ def run(
     with contextlib.ExitStack() as stack:
         if isinstance(rows, str | os.PathLike):
             # An older log holds the digest of its input as it was read then, so it is read that way again.
-            with_documents = journal.log_version() >= log_format.FIRST_WITH_DOCUMENTS
-            opened = open_rows(rows, template.fields, journal.paths, with_documents=with_documents)
+            opened = open_rows(
+                rows, template.fields, journal.paths, InputOptions(log_version=journal.log_version())
+            )
             read = stack.enter_context(opened)
             total, settings["input"] = _survey(template.tasks(read()), rows)
             tasks = template.tasks(read())
         else:
             total = operator.length_hint(rows)
-            tasks = template.tasks(pipeline.checked_rows(rows))
+            tasks = template.tasks(rows_in_memory(rows, template.fields))
         tasks = stack.enter_context(_with_their_own_errors(tasks))
         stack.enter_context(journal.opened())
         journal.resume(settings, tasks, format_1)

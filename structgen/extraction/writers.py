@@ -21,6 +21,7 @@ from typing import IO, Any, TypeAlias
 from structgen.compilers.json_cursor import lies_within, pointer_of
 from structgen.compilers.quotes import kinds as quote_kinds
 from structgen.extraction import log_format
+from structgen.extraction.layout import Layout
 from structgen.extras import require
 
 # Each call of a `Records` function starts again at the first record.
@@ -246,6 +247,9 @@ def _parquet_writer() -> Writer:
     return write
 
 
-# Each suffix has a function that makes its writer. A writer is made before the run, so that a missing
-# package shows at once.
-WRITERS: dict[str, Callable[[], Writer]] = {".csv": lambda: _write_csv, ".parquet": _parquet_writer}
+TABLE_SUFFIXES = (".csv", ".parquet")
+
+
+def table_writer(suffix: str, layout: Layout) -> Writer:
+    """A writer is made before the run, so that a missing package shows at once."""
+    return _write_csv if suffix == ".csv" else _parquet_writer()

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from structgen.errors import UsageError, warn
-from structgen.extraction import log_format
+from structgen.extraction.input_options import InputOptions
 from structgen.extraction.journal import Journal
 from structgen.extraction.readers import open_rows
 from structgen.extraction.review.documents import documents_of
@@ -40,8 +40,7 @@ def write_page(
     template = Template(None, text_field)
     skipped = {*journal.paths, page.resolve()}
     # An older run read HTML and e-mail as plain text, and the page must show what its model saw.
-    with_documents = journal.log_version() >= log_format.FIRST_WITH_DOCUMENTS
-    with open_rows(source, template.fields, skipped, with_documents=with_documents) as read:
+    with open_rows(source, template.fields, skipped, InputOptions(log_version=journal.log_version())) as read:
         input_name = "standard input" if source == "-" else source
         documents = documents_of(records, template.tasks(read()), input_name, str(out))
     pairs = zip(records, documents.texts, strict=True)
