@@ -51,6 +51,7 @@ bench: $(VENV)/bench.stamp
 	$(BIN)/python benchmarks/features.py $(MASKBENCH)
 	$(BIN)/python benchmarks/grammars.py
 	$(BIN)/python benchmarks/quotes.py
+	$(BIN)/python benchmarks/updates.py
 	$(BIN)/python benchmarks/hooks.py
 	$(BIN)/python benchmarks/loop.py --parts batches memory
 

@@ -31,9 +31,9 @@ from structgen.errors import (
     UnsupportedError,
     UsageError,
 )
-from structgen.extraction.journal import Summary
 from structgen.extraction.on_ray import extract_on_ray
 from structgen.extraction.pipeline import Record, extract
+from structgen.extraction.summary import Summary
 from structgen.extraction.to_file import extract_to_file
 from structgen.extras import require as _require
 from structgen.generation.loading import from_tensorrt_llm, from_transformers, from_vllm, load

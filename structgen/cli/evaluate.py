@@ -6,6 +6,7 @@ import argparse
 import json
 import statistics
 import sys
+from pathlib import Path
 from typing import Any
 
 import structgen
@@ -13,9 +14,11 @@ from structgen.cli import models, outputs
 from structgen.errors import UsageError
 from structgen.extraction import evaluation, scores
 from structgen.extraction.plan import Plan
+from structgen.extraction.run_files import json_line
 
-# This is the version of the report that --json prints.
+# This is the version of the report that --json prints, and of each line that --misses writes.
 FORMAT_VERSION = 1
+_MISSES_START = f'{{"version": {FORMAT_VERSION}, "side": '.encode()
 # The command exits with this status if a score is under its threshold.
 BELOW_THRESHOLD = 1
 
@@ -39,6 +42,9 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--limit", metavar="N", type=models.count, help="only the first N rows")
     parser.add_argument("--free-text", metavar="FIELD", action="append", help="score it by ROUGE; repeat it")
     parser.add_argument("--constrained-only", action="store_true", help="leave the unconstrained side out")
+    parser.add_argument(
+        "--misses", metavar="FILE", type=Path, help="write each field that is not right, as JSON Lines"
+    )
     parser.add_argument("--json", action="store_true", help="print JSON, not a table")
     group = parser.add_argument_group("thresholds, from 0 to 1, under which the exit status is 1")
     for name, meaning in _THRESHOLDS.items():
@@ -48,9 +54,14 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> tuple[int, str]:
     schema = outputs.checked(outputs.constraint_from(arguments))
     plan = models.plan_from(arguments, schema, models.call_options(arguments) | {"beams": arguments.beams})
-    cases = evaluation.read_cases(arguments.data, plan, arguments.limit)
+    cases = evaluation.read_cases(arguments.data, plan, arguments.limit, models.input_options(arguments))
     free_text = _free_text(arguments, [case.expected for case in cases])
+    if arguments.misses:
+        _check_can_hold_misses(arguments.misses)
     sides = _evaluate_sides(arguments, plan, cases, free_text)
+    misses = [{"side": name, **miss} for name, side in sides.items() for miss in side.pop("misses")]
+    if arguments.misses:
+        _write_misses(arguments.misses, [miss for miss in misses if miss["side"] != "unconstrained"])
     failures = []
     for name, side in sides.items():
         if name != "unconstrained":
@@ -62,6 +73,26 @@ def run(arguments: argparse.Namespace) -> tuple[int, str]:
         report = {"version": FORMAT_VERSION, "model": arguments.model, "sides": sides}
         return status, json.dumps(report, indent=2)
     return status, _table(sides)
+
+
+def _check_can_hold_misses(path: Path) -> None:
+    """An earlier file of misses is replaced, and no other. A bad name shows before the model is loaded."""
+    if path.suffix.lower() != ".jsonl":
+        raise UsageError(f"--misses writes JSON Lines, so its name must end in .jsonl, and {path} does not")
+    try:
+        with path.open("a+b") as file:
+            file.seek(0)
+            if not _MISSES_START.startswith(file.read(len(_MISSES_START))):
+                raise UsageError(f"{path} exists, and is not a list of misses. Choose another name.")
+    except OSError as error:
+        raise UsageError(f"can't write {path}: {error.strerror}") from None
+
+
+def _write_misses(path: Path, misses: list[dict[str, Any]]) -> None:
+    try:
+        path.write_bytes(b"".join(json_line({"version": FORMAT_VERSION, **miss}) for miss in misses))
+    except OSError as error:
+        raise UsageError(f"can't write {path}: {error.strerror}") from None
 
 
 def _evaluate_sides(
@@ -123,6 +154,8 @@ def _quality_cells(side: dict[str, Any]) -> dict[str, str]:
         cells["field accuracy"] = f"{side['accuracy']:.1%}"
     for name, share in side["fields"].items():
         cells[f"  {name}"] = f"{share:.1%}"
+        counts = side["outcomes"][name]
+        cells[f"    {name}: wrong/missing/invented"] = "{wrong}/{missing}/{invented}".format_map(counts)
     for name, share in side["f1"].items():
         cells[f"{name}, F1"] = f"{100 * share:.1f}"
     for kind, share in (side["spans"] or {}).items():
@@ -153,7 +186,7 @@ def _table(sides: dict[str, dict[str, Any]]) -> str:
             columns[f"{name}, beam {number}"] = _quality_cells(beam)
     labels = list(next(iter(columns.values())))
     label_width = max(map(len, labels))
-    widths = {name: max(len(name), 8) for name in columns}
+    widths = {name: max(len(name), 8, *map(len, cells.values())) for name, cells in columns.items()}
     lines = [["".ljust(label_width), *(name.rjust(widths[name]) for name in columns)]]
     for label in labels:
         row = [cells.get(label, "").rjust(widths[name]) for name, cells in columns.items()]

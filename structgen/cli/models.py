@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import argparse
+from collections.abc import Sequence
 from typing import Any
 
 from structgen.errors import UsageError
+from structgen.extraction.input_options import InputOptions
 from structgen.extraction.plan import Plan
 from structgen.extraction.rows import Template
 from structgen.generation.interface import BACKEND_NAMES, DEFAULT_MODEL, Options
@@ -46,8 +48,21 @@ def add_budget(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--max-tokens", metavar="N", type=count, help="an output is complete within N tokens")
 
 
-def add_template(parser: argparse.ArgumentParser) -> None:
+def add_input(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--text-field", metavar="NAME", default="text", help="default: %(default)s")
+    parser.add_argument(
+        "--id-field", metavar="NAME", help="the rows' key; default: id, or else the row's number"
+    )
+    parser.add_argument("--encoding", metavar="NAME", help="of the input's text files, such as cp1250")
+    parser.add_argument("--whole-files", action="store_true", help="each file is one document, never a table")
+
+
+def input_options(arguments: argparse.Namespace) -> InputOptions:
+    return InputOptions(arguments.encoding, arguments.whole_files)
+
+
+def add_template(parser: argparse.ArgumentParser) -> None:
+    add_input(parser)
     parser.add_argument(
         "--instruction",
         metavar="TEXT",
@@ -59,9 +74,15 @@ def add_template(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--chunk-tokens", metavar="N", type=count, help="split a text of more than N tokens")
 
 
-def plan_from(arguments: argparse.Namespace, output: Any, options: Options, confidence: bool = False) -> Plan:
+def plan_from(
+    arguments: argparse.Namespace,
+    output: Any,
+    options: Options,
+    confidence: bool = False,
+    keep: Sequence[str] = (),
+) -> Plan:
     """The extraction that the flags of `add_template` describe."""
-    template = Template(arguments.instruction, arguments.text_field)
+    template = Template(arguments.instruction, arguments.text_field, arguments.id_field, keep)
     return Plan(output, template, options, confidence, arguments.examples, arguments.chunk_tokens)
 
 

@@ -7,13 +7,15 @@ import math
 import sys
 from pathlib import Path
 
+from structgen.cli import models
 from structgen.extraction.review.page import write_page
+from structgen.extraction.rows import Template
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("records", metavar="OUT", type=Path, help="the file that `structgen extract` wrote")
     parser.add_argument("--input", metavar="INPUT", required=True, help="the input of that run")
-    parser.add_argument("--text-field", metavar="NAME", default="text", help="default: %(default)s")
+    models.add_input(parser)
     parser.add_argument("--out", metavar="PAGE", type=Path, help="default: OUT with the suffix .html")
     parser.add_argument(
         "--unsure",
@@ -35,8 +37,12 @@ def _probability(text: str) -> float:
 
 
 def run(arguments: argparse.Namespace) -> tuple[int, None]:
+    template, reading = (
+        Template(None, arguments.text_field, arguments.id_field),
+        models.input_options(arguments),
+    )
     page, entries = write_page(
-        arguments.records, arguments.input, arguments.text_field, arguments.out, arguments.unsure
+        arguments.records, arguments.input, template, reading, arguments.out, arguments.unsure
     )
     marked = sum(bool(entry["marks"]) for entry in entries)
     print(f"{page}: {len(entries):,} records, {marked:,} with a mark or an error", file=sys.stderr)

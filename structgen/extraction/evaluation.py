@@ -8,7 +8,7 @@ import json
 import os
 import statistics
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -19,7 +19,9 @@ from structgen.compilers.quotes.source_text import ANY_SOURCE, SourceText
 from structgen.errors import ContextLengthExceededError, OutputError, UnsatisfiableError, UsageError
 from structgen.extraction import overlap_scores, pipeline, scores
 from structgen.extraction.chunks import Splitter
+from structgen.extraction.comparison import Comparer
 from structgen.extraction.examples import EXPECTED_FIELD, converted, expected_of
+from structgen.extraction.input_options import InputOptions
 from structgen.extraction.overlap_scores import Span
 from structgen.extraction.plan import Plan
 from structgen.extraction.readers import open_rows
@@ -54,11 +56,13 @@ def _spans_of(row: Any) -> list[Span] | None:
     return None
 
 
-def read_cases(source: str | os.PathLike[str], plan: Plan, limit: int | None) -> list[Case]:
+def read_cases(
+    source: str | os.PathLike[str], plan: Plan, limit: int | None, reading: InputOptions | None = None
+) -> list[Case]:
     """A row that can't be used is an error here, since leaving it out would change the scores."""
     assert isinstance(plan.constraint, JsonSchema)
     cases, template = [], plan.template
-    with open_rows(source, [*template.fields, EXPECTED_FIELD]) as read:
+    with open_rows(source, [*template.wanted, EXPECTED_FIELD], (), reading) as read:
         for number, row in enumerate(itertools.islice(read(), limit), 1):
             task = template.task(row, number)
             try:
@@ -94,16 +98,33 @@ def _judged(plan: Plan, task: Task, text: str) -> _Judged:
 
 
 def _scores(
-    judged: list[_Judged], cases: list[Case], free_text: Collection[str], has_quotes: bool
+    judged: list[_Judged], cases: list[Case], free_text: Collection[str], has_quotes: bool, comparer: Comparer
 ) -> dict[str, Any]:
     expected = [case.expected for case in cases]
     fields = [{} if own.value is scores.UNREADABLE else scores.fields_of(own.value) for own in judged]
     spans = [[(place["start"], place["end"]) for place in own.quotes.values()] for own in judged]
     return {
-        **scores.score([own[:2] for own in judged], expected, free_text),
+        **scores.score([own[:2] for own in judged], expected, free_text, comparer),
         "f1": overlap_scores.f1_by_field(fields, expected),
         "spans": overlap_scores.span_scores(spans, [case.spans for case in cases]) if has_quotes else None,
     }
+
+
+def _misses(
+    judged: list[_Judged], cases: list[Case], free_text: Collection[str], comparer: Comparer
+) -> Iterator[dict[str, Any]]:
+    for own, case in zip(judged, cases, strict=True):
+        fields = {} if own.value is scores.UNREADABLE else scores.fields_of(own.value)
+        for name, wanted in case.expected.items():
+            outcome = scores.outcome_of(own.value, name, fields.get(name), wanted, comparer)
+            if outcome != "right" and name not in free_text:
+                yield {
+                    "id": case.task.id,
+                    "field": name,
+                    "outcome": outcome,
+                    "expected": wanted,
+                    "got": fields.get(name),
+                }
 
 
 def evaluate(
@@ -147,8 +168,10 @@ def evaluate(
             return _Judged(merged[at].to_dict()["value"], True, merged[at].quotes)
         return _judged(plan, cases[at].task, results[at][beam].text if beam < len(results[at]) else "")
 
+    assert isinstance(plan.constraint, JsonSchema)
+    comparer = Comparer(interface.outline_of(plan.constraint))
     judged = [[judged_at(at, beam) for at in range(len(cases))] for beam in range(beams)]
-    by_beam = [_scores(own, cases, free_text, plan.has_quotes) for own in judged]
+    by_beam = [_scores(own, cases, free_text, plan.has_quotes, comparer) for own in judged]
     # Repair has the log-probs at hand. A run without it doesn't ask for them, since that would slow it down.
     leaves = [confidences(own[0]) if own and is_constrained else {} for own in results]
     with_leaves = [(own.value, shares) for own, shares in zip(judged[0], leaves, strict=True)]
@@ -158,11 +181,14 @@ def evaluate(
         "too_long": len(too_long),
         **by_beam[0],
         **({"beams": by_beam} if beams > 1 else {}),
-        "confidence_auc": scores.confidence_auc(with_leaves, [case.expected for case in cases], free_text),
+        "confidence_auc": scores.confidence_auc(
+            with_leaves, [case.expected for case in cases], free_text, comparer
+        ),
         "latency_seconds": {
             "mean": statistics.fmean(latencies or [0]),
             **{f"p{rank}": (latencies or [0])[len(latencies) * rank // 100] for rank in (50, 95)},
         },
         "tokens_per_second": sum(len(own[0].token_ids) for own in results if own) / token_seconds,
         "rows_per_second": len(cases) / seconds,
+        "misses": list(_misses(judged[0], cases, free_text, comparer)),
     }

@@ -17,7 +17,7 @@ from typing import Any
 # default, which stands in where a record lacks the key.
 KEYS_ADDED: dict[int, dict[str, Any]] = {
     1: {"id": None, "value": None, "error": None, "finish_reason": None},
-    2: {},  # Version 2 changed only the digest of the schema. See `journal.Format1Schema`.
+    2: {},  # Version 2 changed only the digest of the schema. See `run_settings.Format1Schema`.
     3: {"forced": [], "rejected": None, "confidence": None},
     4: {"quotes": {}, "conflicts": {}},
     5: {"settings": None, "kept": {}},
@@ -49,4 +49,4 @@ def with_defaults(record: dict[str, Any]) -> dict[str, Any]:
     if record.get("finish_reason") in ("budget", "length"):
         # Earlier versions did not say which values the budget had cut, so the whole value is named.
         defaults["forced"] = [""]
-    return copy.deepcopy(defaults) | record
+    return {key: copy.copy(default) for key, default in defaults.items()} | record

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import collections
 import os
-from collections.abc import Callable, Generator, Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar, overload
 
 from structgen.errors import ModelError, StructgenError, UsageError
-from structgen.extraction import log_format
+from structgen.extraction import log_format, run_settings
 from structgen.extraction.chunks import Splitter
 from structgen.extraction.examples import Examples
 from structgen.extraction.frames import rows_in_memory
+from structgen.extraction.input_options import InputOptions
 from structgen.extraction.plan import Plan
 from structgen.extraction.readers import open_rows
 from structgen.extraction.row_work import SplitRow, WholeRow
@@ -120,7 +121,7 @@ def _message_of(error: Exception) -> str:
 class _Step(NamedTuple):
     """One request for a row, or the error that ends the row."""
 
-    row_id: Any
+    task: Task
     work: WholeRow | SplitRow | None = None
     request: Request | None = None
     error: str | None = None
@@ -131,6 +132,7 @@ def records_for(model: Model, plan: Plan, call: Call, tasks: Iterable[Task]) -> 
     """A record for each task, in order. A row that fails gets a record with its error."""
     core = core_of(model)
     splitter = Splitter(plan, call, core.prompter)
+    settings = run_settings.for_a_record(core.name, plan.stored_options())
 
     def steps_for(task: Task) -> Iterator[_Step]:
         try:
@@ -139,9 +141,9 @@ def records_for(model: Model, plan: Plan, call: Call, tasks: Iterable[Task]) -> 
             chunks = splitter.chunks_of(task)
             work = SplitRow(plan, call, task, chunks) if chunks else WholeRow(core, plan, call, task)
             for number, request in enumerate(work.requests(), 1):
-                yield _Step(task.id, work, request, is_last=number >= len(chunks))
+                yield _Step(task, work, request, is_last=number >= len(chunks))
         except StructgenError as error:
-            yield _Step(task.id, error=str(error))
+            yield _Step(task, error=str(error))
 
     def record_for(row_id: Any, work: WholeRow | SplitRow, jobs: list[Job]) -> Record[Any]:
         try:
@@ -159,11 +161,9 @@ def records_for(model: Model, plan: Plan, call: Call, tasks: Iterable[Task]) -> 
     ):
         jobs += [job] if job else []
         if step.is_last:
-            yield (
-                record_for(step.row_id, step.work, jobs)
-                if step.work
-                else Record(step.row_id, error=step.error)
-            )
+            task = step.task
+            record = record_for(task.id, step.work, jobs) if step.work else Record(task.id, error=step.error)
+            yield replace(record, settings=settings, kept=task.kept or {})
             jobs = []
 
 
@@ -181,6 +181,10 @@ def extract(
     confidence: bool = ...,
     examples: Examples | None = ...,
     chunk_tokens: int | None = ...,
+    id_field: str | None = ...,
+    keep: Sequence[str] = ...,
+    encoding: str | None = ...,
+    whole_files: bool = ...,
     **options: Unpack[Options],
 ) -> Iterator[Record[T]]: ...
 @overload
@@ -194,6 +198,10 @@ def extract(
     confidence: bool = ...,
     examples: Examples | None = ...,
     chunk_tokens: int | None = ...,
+    id_field: str | None = ...,
+    keep: Sequence[str] = ...,
+    encoding: str | None = ...,
+    whole_files: bool = ...,
     **options: Unpack[Options],
 ) -> Iterator[Record[Any]]: ...
 def extract(
@@ -206,17 +214,22 @@ def extract(
     confidence: bool = False,
     examples: Examples | None = None,
     chunk_tokens: int | None = None,
+    id_field: str | None = None,
+    keep: Sequence[str] = (),
+    encoding: str | None = None,
+    whole_files: bool = False,
     **options: Unpack[Options],
 ) -> Iterator[Record[Any]]:
-    """A record for each row, lazily and in order. `rows` is an iterable of texts or dicts, or a path."""
-    template = Template(instruction, text_field)
+    """A record for each row, lazily and in order. `rows` is texts, dicts, a DataFrame or a path."""
+    template = Template(instruction, text_field, id_field, keep)
+    reading = InputOptions(encoding, whole_files)
     plan = Plan(output, template, options, confidence, examples, chunk_tokens)
     call = plan.call_on(model)
     if not isinstance(rows, str | os.PathLike):
-        return records_for(model, plan, call, template.tasks(rows_in_memory(rows, template.fields)))
+        return records_for(model, plan, call, template.tasks(rows_in_memory(rows, template.wanted)))
 
     def from_path(path: str | os.PathLike[str]) -> Iterator[Record[Any]]:
-        with open_rows(path, template.fields) as read:
+        with open_rows(path, template.wanted, (), reading) as read:
             yield from records_for(model, plan, call, template.tasks(read()))
 
     return from_path(rows)

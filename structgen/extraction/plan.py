@@ -65,7 +65,11 @@ class Plan:
                     "chunk_tokens needs a schema or a Python type, since only JSON can be merged"
                 )
         answer = answer_of(self.constraint)
-        self.examples = [] if examples is None else written_examples(examples, answer, template, self.locale)
+        self.examples = (
+            []
+            if examples is None
+            else written_examples(examples, answer, template.for_examples(), self.locale)
+        )
 
     def call_on(self, model: Model) -> Call:
         call = Call(core_of(model), self.output, self.options, self.examples)

@@ -5,11 +5,12 @@ from __future__ import annotations
 import json
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from structgen.errors import UsageError
+from structgen.extraction.documents.limits import MAX_CHARACTERS
 from structgen.files import NOT_TEXT, is_readable
 
 DEFAULT_INSTRUCTION = "Extract the facts from this text as JSON:"
@@ -33,7 +34,7 @@ class Task(NamedTuple):
     """One row's id and prompt. If the row makes no prompt, `error` says why.
 
     `source` is the row's document, with any blanks around it, so that a quote's offsets hold in the user's
-    own text. `texts` has what each field puts in the prompt.
+    own text. `texts` has what each field puts in the prompt, and `kept` the fields that go to the record.
     """
 
     id: Any
@@ -41,6 +42,7 @@ class Task(NamedTuple):
     error: str | None = None
     source: str = ""
     texts: dict[str, str] | None = None
+    kept: dict[str, Any] | None = None
 
 
 def plain_name(name: Any) -> str:
@@ -75,9 +77,19 @@ class Template:
     An instruction with a `{field}` in it is the whole prompt. One without stands before the row's text.
     """
 
-    def __init__(self, instruction: str | None, text_field: str) -> None:
-        if not isinstance(instruction, str | None) or not isinstance(text_field, str):
-            raise UsageError("instruction and text_field are strings")
+    def __init__(
+        self, instruction: str | None, text_field: str, id_field: str | None = None, keep: Sequence[str] = ()
+    ) -> None:
+        if (
+            not isinstance(instruction, str | None)
+            or not isinstance(text_field, str)
+            or not isinstance(id_field, str | None)
+        ):
+            raise UsageError("instruction, text_field and id_field are strings")
+        keep = [keep] if isinstance(keep, str) else keep
+        if not isinstance(keep, Iterable) or not all(isinstance(name, str) for name in keep):
+            raise UsageError(f'keep is a list of the names of fields, such as ["region"], not {keep!r:.60}')
+        self.id_field, self.keep = id_field, list(dict.fromkeys(keep))
         instruction = DEFAULT_INSTRUCTION if instruction is None else instruction
         named = [found[1] for found in _PLACEHOLDER.finditer(instruction) if found[1]]
         self._instruction = instruction
@@ -85,11 +97,16 @@ class Template:
         self.text_field = text_field
         # The log stores this, to tell whether a later run has the same template.
         self.identity = [instruction, text_field]
-        # These are the fields that every row needs.
+        # These are the fields that make a prompt, and then all that a row needs.
         self.fields = list(dict.fromkeys(named)) or [text_field]
+        self.wanted = list(dict.fromkeys([*self.fields, *filter(None, [id_field]), *self.keep]))
         # This field holds the document, which is quoted and split. Of several, only `text_field` can be it.
         named_as_text = [field for field in self.fields if plain_name(field) == plain_name(text_field)]
         self.document_field = next(iter(self.fields if len(self.fields) == 1 else named_as_text), None)
+
+    def for_examples(self) -> Template:
+        """An example makes the same prompt as a row, but needs no id and no kept fields."""
+        return Template(self._instruction, self.text_field)
 
     def tasks(self, rows: Iterable[Any]) -> Iterator[Task]:
         return (self.task(row, number) for number, row in enumerate(rows, 1))
@@ -102,22 +119,33 @@ class Template:
             row = {self.text_field: row}
         if not isinstance(row, Mapping):
             return Task(number, error=f"a row is a text or an object with fields, not {row!r:.60}")
+        row_id: Any = number
+        kept: dict[str, Any] = {}
         try:
-            own_id = _plain_id(field_of(row, ID_FIELD))
-        except KeyError:
-            own_id = None
-        row_id = number if own_id is None or own_id == "" else own_id
-        try:
+            row_id = self._id_of(row, number)
+            kept = {name: _as_data(field_of(row, name)) for name in self.keep}
             whole_texts = {field: _as_text(field_of(row, field)) for field in self.fields}
         except KeyError as error:
-            return Task(row_id, error=error.args[0])
+            return Task(row_id, error=error.args[0], kept=kept)
+        if problem := _problem_with(whole_texts):
+            return Task(row_id, error=problem, kept=kept)
         texts = {field: text.strip() for field, text in whole_texts.items()}
-        if not any(texts.values()):
-            return Task(row_id, error=f"the field {self.fields[0]!r} is empty")
-        if not all(map(is_readable, texts.values())):
-            return Task(row_id, error=f"the row {NOT_TEXT}")
         source = whole_texts[self.document_field] if self.document_field else ""
-        return Task(row_id, self._prompt(texts), None, source, texts)
+        return Task(row_id, self._prompt(texts), None, source, texts, kept)
+
+    def _id_of(self, row: Mapping[Any, Any], number: int | None) -> Any:
+        """A row may lack an "id", but not the field that the user has named as its key."""
+        own_id = None
+        try:
+            own_id = _plain_id(field_of(row, self.id_field or ID_FIELD))
+        except KeyError:
+            if self.id_field:
+                raise
+        if own_id not in (None, ""):
+            return own_id
+        if self.id_field:
+            raise KeyError(f"the row's id, in the field {self.id_field!r}, is empty")
+        return number
 
     def prompt_for_part(self, task: Task, part: str) -> str:
         """The task's prompt, with a part of its document in place of the whole."""
@@ -134,6 +162,30 @@ class Template:
             return "{" if placeholder[0] == "{{" else "}"
 
         return _PLACEHOLDER.sub(replacement, self._instruction)
+
+
+def _problem_with(texts: dict[str, str]) -> str | None:
+    """What keeps these fields from making a prompt, if anything does."""
+    if (size := sum(map(len, texts.values()))) > MAX_CHARACTERS:
+        return f"the row has {size:,} characters, which exceeds the limit of {MAX_CHARACTERS:,}. Split it."
+    if not any(text.strip() for text in texts.values()):
+        return f"the field {next(iter(texts))!r} is empty"
+    return None if all(map(is_readable, texts.values())) else f"the row {NOT_TEXT}"
+
+
+def _as_data(value: Any) -> Any:
+    """A kept field as JSON data. NaN means an empty cell, and what JSON lacks becomes text."""
+    if hasattr(value, "tolist"):  # The value is a numpy scalar or array.
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _as_data(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_as_data, value))
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else str(value)
+    if isinstance(value, str | int | float | None):
+        return value
+    return value.isoformat() if hasattr(value, "isoformat") else _as_text(value)
 
 
 def _as_text(value: Any) -> str:

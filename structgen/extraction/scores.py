@@ -1,6 +1,6 @@
 """Scores a model's outputs against the expected values, for `structgen evaluate`.
 
-A field is right if it equals the expected one. A field of free text is scored by ROUGE instead.
+A field is right if its value is the expected one. A field of free text is scored by ROUGE instead.
 """
 
 from __future__ import annotations
@@ -14,6 +14,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from structgen.compilers.json_cursor import lies_within, pointer_of
+from structgen.extraction.comparison import OUTCOMES, Comparer
 from structgen.extras import require
 
 ROUGES = ("rouge1", "rouge2", "rougeL")
@@ -76,27 +77,28 @@ def free_text_fields(expected: Sequence[Mapping[str, Any]]) -> list[str]:
     return [name for name, counts in word_counts.items() if statistics.fmean(counts) >= FREE_TEXT_WORDS]
 
 
-def _same(left: Any, right: Any) -> bool:
-    """Whether two values are equal as JSON, where 1.0 equals 1 but true does not."""
-    if isinstance(left, list) and isinstance(right, list):
-        return len(left) == len(right) and all(map(_same, left, right))
-    if isinstance(left, dict) and isinstance(right, dict):
-        return left.keys() == right.keys() and all(_same(left[key], right[key]) for key in left)
-    return bool(left == right) and isinstance(left, bool) == isinstance(right, bool)
-
-
 def rouge_scorer() -> Any:
     return require("rouge_score.rouge_scorer", "evaluate").RougeScorer(list(ROUGES), use_stemmer=True)
 
 
+def outcome_of(value: Any, name: str, found: Any, wanted: Any, comparer: Comparer) -> str:
+    """How the field with this name has come out in an output's value."""
+    outcome = comparer.outcome(found, wanted, name)
+    return "wrong" if value is UNREADABLE and outcome == "right" else outcome
+
+
 def score(
-    outputs: Sequence[tuple[Any, bool]], expected: Sequence[Mapping[str, Any]], free_text: Collection[str]
+    outputs: Sequence[tuple[Any, bool]],
+    expected: Sequence[Mapping[str, Any]],
+    free_text: Collection[str],
+    comparer: Comparer | None = None,
 ) -> dict[str, Any]:
     """Scores outputs, as `fair_parse` gives them, against each row's expected fields.
 
     A field that an output leaves out counts as null. An output that can't be read has every field wrong.
     """
-    hits: dict[str, list[bool]] = {}
+    comparer = comparer or Comparer()
+    outcomes: dict[str, list[str]] = {}
     overlaps: dict[str, list[Any]] = {}
     scorer = rouge_scorer() if free_text else None
     for (value, _), expected_fields in zip(outputs, expected, strict=True):
@@ -109,12 +111,14 @@ def score(
                 if isinstance(wanted, str) and wanted:
                     field_overlaps.append(scorer.score(wanted, found if isinstance(found, str) else ""))
             else:
-                hits.setdefault(name, []).append(value is not UNREADABLE and _same(found, wanted))
+                outcomes.setdefault(name, []).append(outcome_of(value, name, found, wanted, comparer))
+    hits = {name: [outcome == "right" for outcome in own] for name, own in outcomes.items()}
     every_hit = [hit for field_hits in hits.values() for hit in field_hits]
     return {
         "valid": statistics.fmean(is_valid for _, is_valid in outputs),
         "accuracy": statistics.fmean(every_hit) if every_hit else None,
         "fields": {name: statistics.fmean(field_hits) for name, field_hits in hits.items()},
+        "outcomes": {name: {kind: own.count(kind) for kind in OUTCOMES} for name, own in outcomes.items()},
         "rouge": {name: _mean_rouges(scores) for name, scores in overlaps.items() if scores},
     }
 
@@ -127,18 +131,22 @@ def confidence_auc(
     outputs: Sequence[tuple[Any, Mapping[str, float]]],
     expected: Sequence[Mapping[str, Any]],
     free_text: Collection[str],
+    comparer: Comparer | None = None,
 ) -> float | None:
     """The chance that a right field has more confidence than a wrong one: the area under the ROC curve.
 
     Each output is a value with the confidence of its leaves. It needs fields of both kinds.
     """
+    comparer = comparer or Comparer()
     right: list[float] = []
     wrong: list[float] = []
     for (value, leaves), expected_fields in zip(outputs, expected, strict=True):
         for name, pointer, found in _fields_with_pointers(value):
             shares = [share for leaf, share in leaves.items() if lies_within(leaf, pointer)]
             if shares and name in expected_fields and name not in free_text:
-                (right if _same(found, expected_fields[name]) else wrong).append(min(shares))
+                (right if comparer.outcome(found, expected_fields[name], name) == "right" else wrong).append(
+                    min(shares)
+                )
     if not right or not wrong:
         return None
     wrong.sort()

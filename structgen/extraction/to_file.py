@@ -1,36 +1,44 @@
-"""Extracts into a file, and resumes where an earlier run stopped."""
+"""Extracts into a file. A run resumes where an earlier one stopped, or brings its output up to date."""
 
 from __future__ import annotations
 
-import collections
 import contextlib
-import hashlib
-import itertools
 import operator
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
-from structgen.compilers.base import Constraint
-from structgen.compilers.fingerprint import fingerprint, value_shape
-from structgen.errors import UsageError
-from structgen.extraction import pipeline
+from structgen.extraction import pipeline, run_settings, stored_run
 from structgen.extraction.examples import Examples
+from structgen.extraction.file_work import Extractor, FileWork
 from structgen.extraction.frames import rows_in_memory
 from structgen.extraction.input_options import InputOptions
-from structgen.extraction.journal import Format1Schema, Journal, Summary, digest
-from structgen.extraction.layout import Layout
+from structgen.extraction.journal import Journal, task_digest
+from structgen.extraction.layout import warn_of_lost_values
 from structgen.extraction.pipeline import Rows
-from structgen.extraction.plan import Plan, for_extraction
+from structgen.extraction.plan import Plan
 from structgen.extraction.readers import open_rows
 from structgen.extraction.rows import Task, Template
+from structgen.extraction.run_files import RunFiles
+from structgen.extraction.summary import Summary
+from structgen.extraction.survey import Survey
+from structgen.extraction.update import Update, checked_redo
 from structgen.generation.interface import Model, Options, core_of
-from structgen.guides.guide import OWN_ENGINE, Guide
-from structgen.guides.interface import as_json, constraint_of, engine_of
-from structgen.progress import with_progress
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """How a run treats its input and an earlier output. `of_the_model` has options of `load` to store."""
+
+    input: InputOptions = field(default_factory=InputOptions)
+    update: bool = False
+    redo: str | Collection[str] | None = None
+    max_errors: float | None = None
+    of_the_model: dict[str, str] = field(default_factory=dict)
 
 
 def extract_to_file(
@@ -44,44 +52,29 @@ def extract_to_file(
     confidence: bool = False,
     examples: Examples | None = None,
     chunk_tokens: int | None = None,
+    id_field: str | None = None,
+    keep: Sequence[str] = (),
+    encoding: str | None = None,
+    whole_files: bool = False,
+    update: bool = False,
+    redo: Collection[str] | None = None,
+    max_errors: float | None = None,
     **options: Unpack[Options],
 ) -> Summary:
-    """`extract`, into JSON Lines, CSV or Parquet. After a stop of any kind, the same call resumes."""
-    plan = Plan(output, Template(instruction, text_field), options, confidence, examples, chunk_tokens)
+    """`extract`, into JSON Lines, CSV, Parquet or XLSX. After a stop of any kind, the same call resumes."""
+    template = Template(instruction, text_field, id_field, keep)
+    plan = Plan(output, template, options, confidence, examples, chunk_tokens)
     call = plan.call_on(model)
 
-    def work(tasks: Iterator[Task]) -> Iterator[dict[str, Any]]:
+    def extractor(tasks: Iterator[Task]) -> Iterator[dict[str, Any]]:
         return (record.to_dict() for record in pipeline.records_for(model, plan, call, tasks))
 
-    return run(work, core_of(model).name, rows, plan.output, out, plan.template, plan.stored_options())
-
-
-def _survey(tasks: Iterable[Task], name: object) -> tuple[int, str]:
-    """The number of rows and their digest. A file without any usable row is refused."""
-    count, total, usable, first_error = 0, hashlib.sha256(), False, None
-    for task in tasks:
-        count += 1
-        usable = usable or not task.error
-        first_error = first_error or task.error
-        total.update(digest(task[:2]).encode())
-    if not usable:
-        reason = f"no row that can be used. In the first, {first_error}" if count else "no rows"
-        # A document that can't be read says its own cure, and has no fields to name.
-        cure = "" if first_error and first_error.endswith(".") else ".\nSee --text-field and --instruction."
-        raise UsageError(f"{'standard input' if name == '-' else name} has {reason}{cure}")
-    return count, total.hexdigest()
-
-
-def _schema_digests(output: Constraint | Guide) -> tuple[str, Format1Schema]:
-    """What identifies the output in a new log, and in a log of format 1."""
-    constraint = constraint_of(output) if isinstance(output, Guide) else output
-    engine = engine_of(output) if isinstance(output, Guide) else OWN_ENGINE
-    current = digest([fingerprint(constraint), engine])
-    return current, Format1Schema(digest(as_json(output)), lambda: value_shape(constraint))
+    run_options = RunOptions(InputOptions(encoding, whole_files), update, redo, max_errors)
+    return run(extractor, core_of(model).name, rows, plan, out, run_options)
 
 
 class _SourceError(Exception):
-    """Carries an `OSError` of the rows' source past the journal, which would take it for the disk's."""
+    """Carries an `OSError` of the rows' source past the run's files, which would take it for the disk's."""
 
     def __init__(self, error: OSError) -> None:
         self.error = error
@@ -104,51 +97,62 @@ def _with_their_own_errors(tasks: Iterator[Task]) -> Iterator[Iterator[Task]]:
 
 
 def run(
-    work: Callable[[Iterator[Task]], Iterable[dict[str, Any]]],
+    extractor: Extractor,
     model_name: str,
     rows: Rows,
-    output: Any,
+    plan: Plan,
     out: str | os.PathLike[str],
-    template: Template,
-    stored_options: dict[str, str],
+    options: RunOptions,
 ) -> Summary:
-    """`work` gives a record for each task. It is called only if one is left, so it may load the model."""
-    journal = Journal(
-        out, Layout(constraint_of(output) if isinstance(output, Guide) else for_extraction(output))
+    files, template, redo = RunFiles(out), plan.template, checked_redo(options.redo)
+    work = FileWork(
+        extractor, plan, model_name, plan.stored_options() | options.of_the_model, files, options.max_errors
     )
-    schema, format_1 = _schema_digests(for_extraction(output))
-    settings = {
-        "schema": schema,
-        "model": model_name,
-        "instruction": template.identity,
-        "set of options": stored_options,
-    }
+    warn_of_lost_values(plan.constraint)
+    is_update = options.update or bool(redo)
+    name = (
+        ("standard input" if rows == "-" else os.fspath(rows))
+        if isinstance(rows, str | os.PathLike)
+        else "the input"
+    )
+    survey = Survey(name, needs_unique_ids=is_update or template.id_field is not None)
+    total = None
     with contextlib.ExitStack() as stack:
         if isinstance(rows, str | os.PathLike):
             # An older log holds the digest of its input as it was read then, so it is read that way again.
-            opened = open_rows(
-                rows, template.fields, journal.paths, InputOptions(log_version=journal.log_version())
+            reading = (
+                options.input
+                if options.update
+                else replace(options.input, log_version=stored_run.log_version(files))
             )
-            read = stack.enter_context(opened)
-            total, settings["input"] = _survey(template.tasks(read()), rows)
+            read = stack.enter_context(open_rows(rows, template.wanted, files.paths, reading))
+            if not is_update:
+                total = sum(1 for _ in survey.noting(template.tasks(read())))
+                survey.check()
+                work.settings[run_settings.INPUT] = survey.digest
             tasks = template.tasks(read())
         else:
-            total = operator.length_hint(rows)
-            tasks = template.tasks(rows_in_memory(rows, template.fields))
+            total = operator.length_hint(rows) or None
+            tasks = template.tasks(rows_in_memory(rows, template.wanted))
+            # An iterable may be endless, so its ids are remembered only if the user has named their field.
+            tasks = survey.noting(tasks) if template.id_field and not is_update else tasks
         tasks = stack.enter_context(_with_their_own_errors(tasks))
-        stack.enter_context(journal.opened())
-        journal.resume(settings, tasks, format_1)
-        if journal.is_finished:
-            return journal.summary
-        digests: collections.deque[str] = collections.deque()
+        stack.enter_context(files.opened())
+        if is_update:
+            return Update(work, files, options.update, redo).run(tasks, survey)
+        return _run_in_order(work, Journal(files, work.write_table), tasks, total)
 
-        def noted(task: Task) -> Task:
-            digests.append(digest(task[:2]))
-            return task
 
-        first = list(itertools.islice(tasks, 1))
-        records = work(map(noted, itertools.chain(first, tasks))) if first else ()
-        for record in with_progress(records, total=total or None, initial=journal.summary.rows, unit="row"):
-            journal.add(digests.popleft(), record)
-        journal.finish()
-    return journal.summary
+def _run_in_order(work: FileWork, journal: Journal, tasks: Iterator[Task], total: int | None) -> Summary:
+    journal.resume(work.settings, tasks, work.format_1)
+    summary = journal.summary
+    work.limit.check(summary, total, None)
+    if journal.is_finished:
+        return summary
+    for task, record in work.records(tasks, total, summary.rows):
+        journal.add(task_digest(task), record)
+        summary.generated += not task.error
+        work.limit.check(summary, total, record["error"])
+    work.limit.check(summary, summary.rows, None)
+    journal.finish()
+    return summary

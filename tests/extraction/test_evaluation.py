@@ -1,13 +1,19 @@
 """`structgen evaluate` scores outputs fairly, and reports the scores."""
 
+import datetime
 import json
+from decimal import Decimal
 from pathlib import Path
 
+import pydantic
 import pytest
+from scripted import scripted_model
 
 import structgen
 from structgen.cli.main import main
+from structgen.compilers.interface import outline_of
 from structgen.extraction import scores
+from structgen.extraction.comparison import Comparer
 
 SCHEMA = {
     "type": "object",
@@ -103,3 +109,58 @@ def test_a_row_without_its_answer_is_refused(command):
     Path("data.json").write_text(json.dumps([*ROWS, {"text": "a"}]))
     status, _, said, loaded = command()
     assert (status, loaded) == (2, []) and "row 4" in said and "'expected'" in said
+
+
+class Order(pydantic.BaseModel):
+    price: Decimal | None
+    code: str
+    at: datetime.datetime
+    tags: set[str]
+    steps: list[str]
+
+
+@pytest.mark.parametrize(
+    ("name", "found", "wanted", "outcome"),
+    [
+        ("price", 19.9, "19.90", "right"),
+        ("price", "19.9", "19.90", "right"),
+        ("price", 19.9, "19.91", "wrong"),
+        ("price", True, 1, "wrong"),
+        ("price", None, 0, "missing"),
+        ("price", 0, None, "invented"),
+        ("code", "007", "7", "wrong"),
+        ("at", "2024-03-04T10:00:00Z", "2024-03-04 11:00+01:00", "right"),
+        ("at", "2024-03-04T10:00:00Z", "2024-03-04T10:00:00", "wrong"),
+        ("tags", ["a", "b"], ["b", "a"], "right"),
+        ("tags", [], ["a"], "missing"),
+        ("steps", ["a", "b"], ["b", "a"], "wrong"),
+    ],
+)
+def test_values_are_compared_by_their_types(name, found, wanted, outcome):
+    assert Comparer(outline_of(structgen.JsonSchema(Order))).outcome(found, wanted, name) == outcome
+
+
+def test_the_misses_are_counted_by_kind_and_written_with_their_ids(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    cases = {"a": ("1", "1.0"), "b": ("2", 3), "c": ("null", 3), "d": ("4", None)}
+    rows = [{"sku": sku, "text": text, "expected": {"n": wanted}} for sku, (text, wanted) in cases.items()]
+    (tmp_path / "in.json").write_text(json.dumps(rows))
+    (tmp_path / "s.json").write_text(
+        '{"type": "object", "properties": {"n": {"type": ["number", "null"]}}, "required": ["n"]}'
+    )
+    model = scripted_model(lambda prompt: {f'{{"n": {prompt.split()[-1]}}}': 1})
+    monkeypatch.setattr(structgen, "load", lambda *_, **__: model)
+    command = ["evaluate", "in.json", "--schema", "s.json", "--id-field", "sku", "--misses"]
+    assert main([*command, "misses.jsonl", "--json"]) == 0
+    outcomes = json.loads(capsys.readouterr().out)["sides"]["constrained"]["outcomes"]
+    assert outcomes == {"n": {"right": 1, "wrong": 1, "missing": 1, "invented": 1}}
+    assert main([*command, "misses.jsonl"]) == 0
+    assert "1/1/1" in capsys.readouterr().out
+    misses = map(json.loads, (tmp_path / "misses.jsonl").read_text().splitlines())
+    assert [(own["id"], own["field"], own["outcome"], own["expected"], own["got"]) for own in misses] == [
+        ("b", "n", "wrong", 3, 2),
+        ("c", "n", "missing", 3, None),
+        ("d", "n", "invented", None, 4),
+    ]
+    (tmp_path / "mine.jsonl").write_text("{}\n")
+    assert (main([*command, "mine.jsonl"]), (tmp_path / "mine.jsonl").read_text()) == (2, "{}\n")

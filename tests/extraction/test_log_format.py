@@ -1,27 +1,33 @@
-"""A column is added with one entry in `log_format.KEYS_ADDED`, and logs of every version still resume."""
+"""A key is added with one entry in `log_format.KEYS_ADDED`, and logs of every version still resume."""
 
 import contextlib
-import csv
 import json
 from pathlib import Path
 
-import pyarrow.parquet
 import pytest
 
 import structgen
 from structgen.extraction import log_format
-from structgen.extraction.journal import Format1Schema, Journal, digest
+from structgen.extraction.journal import Journal
 from structgen.extraction.rows import Task
+from structgen.extraction.run_files import RunFiles, digest
+from structgen.extraction.run_settings import Format1Schema
 
 KEYS = ["id", "value", "error", "finish_reason"]
 ADDED_IN_3 = {"forced": [], "rejected": None, "confidence": None}
 
 
+def write_as_json_lines(records, file):
+    """Stands in for a table's writer, to show what one is given."""
+    file.write("".join(json.dumps(record) + "\n" for record in records()).encode())
+
+
 def extract(out, count, *, finish=True, value=None, **more_keys):
     """Runs the rows up to `count` that are not yet done. Without `finish`, the run stops as if killed."""
-    journal = Journal(out)
+    files = RunFiles(out)
+    journal = Journal(files, write_as_json_lines if files.is_table else None)
     tasks = (Task(number, "a prompt") for number in range(1, count + 1))
-    with journal.opened():
+    with files.opened():
         journal.resume({"schema": "s"}, tasks, Format1Schema("s", lambda: None))
         if not journal.is_finished:
             for task in tasks:
@@ -37,17 +43,11 @@ def json_lines(path):
     return [json.loads(line) for line in Path(path).read_text().splitlines()]
 
 
-def table_rows(path):
-    if path.suffix == ".parquet":
-        return pyarrow.parquet.read_table(path).to_pylist()
-    return list(csv.DictReader(path.read_text().splitlines()))
-
-
 @contextlib.contextmanager
 def a_later_release():
     """Stands in for a release whose format adds the column "quote"."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(log_format.KEYS_ADDED, 5, {"quote": "unknown"})
+        patch.setitem(log_format.KEYS_ADDED, 6, {"quote": "unknown"})
         yield
 
 
@@ -68,7 +68,7 @@ def test_the_table_has_the_keys_of_a_record():
     assert list(structgen.Record(1).to_dict()) == log_format.record_keys(log_format.current_version())
 
 
-def test_the_bytes_of_format_4_which_also_resumes_format_3(tmp_path):
+def test_the_bytes_of_format_5_which_also_resumes_format_3(tmp_path):
     with the_release_of_format(3):
         extract(tmp_path / "a.jsonl", 1)
     assert (tmp_path / "a.jsonl").read_text() == (
@@ -76,16 +76,20 @@ def test_the_bytes_of_format_4_which_also_resumes_format_3(tmp_path):
         '"forced": [], "rejected": null, "confidence": null}\n'
     )
     assert extract(tmp_path / "a.jsonl", 2).rows == 2
-    assert (tmp_path / "a.jsonl").read_text().endswith('"confidence": null, "quotes": {}, "conflicts": {}}\n')
+    assert (
+        (tmp_path / "a.jsonl")
+        .read_text()
+        .endswith('"quotes": {}, "conflicts": {}, "settings": null, "kept": {}}\n')
+    )
     extract(tmp_path / "b.jsonl", 1)
-    assert '"version": 4' in (tmp_path / "b.jsonl.structgen").read_text()
+    assert '"version": 5' in (tmp_path / "b.jsonl.structgen").read_text()
 
 
 def test_an_older_record_that_the_budget_ended_is_named_as_a_whole(tmp_path):
     with the_release_of_format(2):
         extract(tmp_path / "a.parquet", 1, finish=False, finish_reason="budget")
     assert extract(tmp_path / "a.parquet", 2).forced == 1
-    assert [row["forced"] for row in table_rows(tmp_path / "a.parquet")] == [[""], []]
+    assert [row["forced"] for row in json_lines(tmp_path / "a.parquet")] == [[""], []]
 
 
 def test_the_bytes_of_format_2(tmp_path):
@@ -113,26 +117,18 @@ def test_an_older_log_keeps_its_records_and_gets_added_ones_with_the_column(tmp_
     assert [record.get("quote") for record in json_lines(out)] == [None, "q", "q"]
 
 
-@pytest.mark.parametrize("name", ["a.csv", "a.parquet"])
-def test_a_table_has_the_default_where_an_older_record_lacks_the_column(tmp_path, name):
+def test_a_table_s_writer_gets_the_default_where_an_older_record_lacks_the_key(tmp_path):
+    name = "a.csv"
     extract(tmp_path / name, 1, finish=False)
     with a_later_release():
         assert [extract(tmp_path / name, 2, quote="q").rows for _ in range(2)] == [2, 2]
-    rows = table_rows(tmp_path / name)
-    assert list(rows[0]) == ["id", "n", "error", "finish_reason", "forced", "rejected", "quote"]
+    rows = json_lines(tmp_path / name)
     assert [row["quote"] for row in rows] == ["unknown", "q"]
-
-
-def test_a_value_s_key_does_not_overwrite_an_added_column(tmp_path):
-    with a_later_release():
-        extract(tmp_path / "a.csv", 1, value={"quote": "mine"})
-    [row] = table_rows(tmp_path / "a.csv")
-    assert (row["quote"], row["structgen.quote"]) == ("mine", "unknown")
 
 
 @pytest.mark.parametrize(
     ("rows_before", "message"),
-    [(0, "is in format 5, and this release reads formats up to 4"), (1, "a later format, from line 2")],
+    [(0, "is in format 6, and this release reads formats up to 5"), (1, "a later format, from line 2")],
     ids=["begun", "continued"],
 )
 @pytest.mark.parametrize("name", ["a.jsonl", "a.csv"])

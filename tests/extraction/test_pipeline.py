@@ -1,6 +1,5 @@
 """An extraction gives one record for each row, and resumes after any interruption."""
 
-import csv
 import errno
 import itertools
 import json
@@ -11,14 +10,14 @@ import sys
 import time
 from pathlib import Path
 
-import pyarrow.parquet
 import pydantic
 import pytest
 
 import structgen
 from structgen.cli.main import main
-from structgen.extraction import journal, log_format
-from structgen.extraction.writers import WRITERS
+from structgen.extraction import journal
+from structgen.extraction.run_files import RunFiles
+from structgen.extraction.run_settings import Format1Schema
 
 SCHEMA = {
     "type": "object",
@@ -70,6 +69,8 @@ def test_a_bad_row_gets_its_error_and_the_run_goes_on(quick_model):
         "confidence": None,
         "quotes": {},
         "conflicts": {},
+        "settings": {"model": quick_model._core.name, "show_schema": "fields"},
+        "kept": {},
     }
 
 
@@ -117,6 +118,8 @@ def test_the_command_writes_a_line_for_each_row_and_a_summary(command):
         "confidence",
         "quotes",
         "conflicts",
+        "settings",
+        "kept",
     ]
     assert [list(record) for record in records] == [keys] * 12
     assert [record["id"] for record in records] == [row["id"] for row in ROWS]
@@ -205,14 +208,14 @@ def test_a_process_that_is_killed_resumes_to_the_same_output(command, quick_fold
 
 def test_a_second_run_is_refused_and_the_lock_needs_no_file(tmp_path):
     out = tmp_path / "a.jsonl"
-    with journal.Journal(out).opened():
+    with RunFiles(out).opened():
         with (
             pytest.raises(structgen.UsageError, match="another run is writing"),
-            journal.Journal(out).opened(),
+            RunFiles(out).opened(),
         ):
             pass
         assert [path.name for path in tmp_path.iterdir()] == ["a.jsonl.structgen"]
-    with journal.Journal(out).opened():
+    with RunFiles(out).opened():
         pass
 
 
@@ -224,12 +227,12 @@ def test_a_run_and_one_of_release_0_1_0_exclude_each_other(tmp_path):
         def lock_as_the_release_does():
             fcntl.flock(log, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
-        with journal.Journal(out).opened(), pytest.raises(BlockingIOError):
+        with RunFiles(out).opened(), pytest.raises(BlockingIOError):
             lock_as_the_release_does()
         lock_as_the_release_does()
         with (
             pytest.raises(structgen.UsageError, match="another run is writing"),
-            journal.Journal(out).opened(),
+            RunFiles(out).opened(),
         ):
             pass
 
@@ -282,75 +285,21 @@ def test_a_log_of_format_1_resumes_and_a_later_one_is_refused(tmp_path):
 
     def resume(text):
         (tmp_path / "a.jsonl.structgen").write_text(text)
-        stored = journal.Journal(tmp_path / "a.jsonl")
-        with stored.opened():
-            format_1 = journal.Format1Schema("old", lambda: None)
+        files = RunFiles(tmp_path / "a.jsonl")
+        stored = journal.Journal(files)
+        with files.opened():
+            format_1 = Format1Schema("old", lambda: None)
             stored.resume({"schema": "new", "model": "m"}, iter([(1, "prompt", None)]), format_1)
         return stored.summary
 
     assert resume(log) == structgen.Summary(rows=1, errors=0, closed_by_budget=1, forced=1)
-    with pytest.raises(structgen.UsageError, match="format 5"):
-        resume(log.replace('"version": 1', '"version": 5'))
+    with pytest.raises(structgen.UsageError, match="format 6"):
+        resume(log.replace('"version": 1', '"version": 6'))
 
 
 def test_a_file_with_no_usable_row_is_refused_before_anything_is_written(command):
     status, message = command("out.jsonl", "--text-field", "body")
     assert status == 2 and "no field 'body'" in message and not list(Path().glob("out*"))
-
-
-RECORDS = [
-    {
-        "id": "=1",
-        "value": {"id": -1, "+a": "@SUM(A1)", "b": ["x"], "c": {"d": 1}},
-        "error": None,
-        "finish_reason": "stop",
-    },
-    {"id": 2, "value": None, "error": "-", "finish_reason": None},
-    {
-        "id": 3,
-        "value": {"id": 2.5, "+a": " =é\n1", "b": [], "c": "x"},
-        "error": None,
-        "finish_reason": "budget",
-    },
-]
-
-
-def test_csv_keeps_formulas_as_text(tmp_path):
-    with (tmp_path / "a.csv").open("wb") as file:
-        WRITERS[".csv"]()(lambda: map(log_format.with_defaults, RECORDS), file)
-    with (tmp_path / "a.csv").open(encoding="utf-8", newline="") as file:
-        assert list(csv.reader(file)) == [
-            [
-                "id",
-                "value.id",
-                "value.+a",
-                "value.b",
-                "value.c",
-                "error",
-                "finish_reason",
-                "forced",
-                "rejected",
-            ],
-            ["'=1", "-1", "'@SUM(A1)", '["x"]', '{"d": 1}', "", "stop", "[]", ""],
-            ["2", "", "", "", "", "'-", "", "[]", ""],
-            ["3", "2.5", "' =é\n1", "[]", "x", "", "budget", '[""]', ""],
-        ]
-
-
-def test_parquet_has_typed_columns(tmp_path):
-    with (tmp_path / "a.parquet").open("wb") as file:
-        WRITERS[".parquet"]()(lambda: map(log_format.with_defaults, RECORDS), file)
-    assert pyarrow.parquet.read_table(tmp_path / "a.parquet").to_pydict() == {
-        "id": ["=1", "2", "3"],
-        "value.id": [-1.0, None, 2.5],
-        "value.+a": ["@SUM(A1)", None, " =é\n1"],
-        "value.b": [["x"], None, []],
-        "value.c": ['{"d": 1}', None, '"x"'],
-        "error": [None, "-", None],
-        "finish_reason": ["stop", None, "budget"],
-        "forced": [[], [], [""]],
-        "rejected": [None] * 3,
-    }
 
 
 @pytest.mark.parametrize("suffix", [".jsonl", ".csv", ".parquet"])

@@ -17,8 +17,14 @@ from pydantic import Field
 import structgen
 from structgen.compilers.python_types.generator import Generator
 from structgen.extraction import to_file
+from structgen.extraction.format_1_tables import Restorer
 from structgen.extraction.plan import Plan, for_extraction
 from structgen.extraction.rows import Template
+from structgen.extraction.run_files import digest
+from structgen.extraction.run_settings import schema_digests
+
+# `Order` has a secret and an excluded field on purpose.
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
 class Order(pydantic.BaseModel):
@@ -41,7 +47,7 @@ ORDER = (
 PRODUCT = Literal["lamp", "chair"]
 
 
-def extract(output, out, count, answer=ORDER):
+def extract(output, out, count, answer=ORDER, **options):
     """Runs `count` rows, with a stand-in for a model that always gives one answer and fails on row 2."""
 
     def work(tasks):
@@ -52,8 +58,8 @@ def extract(output, out, count, answer=ORDER):
             yield structgen.Record(task.id, value, error, reason, value).to_dict()
 
     rows = [f"row {number}" for number in range(count)]
-    options = Plan(output, Template(None, "text"), {}).stored_options()
-    return to_file.run(work, "a model", rows, output, out, Template(None, "text"), options)
+    plan = Plan(output, Template(None, "text"), {})
+    return to_file.run(work, "a model", rows, plan, out, to_file.RunOptions(**options))
 
 
 @pytest.fixture
@@ -65,7 +71,7 @@ def test_a_released_log_resumes_although_the_mask_of_its_type_has_changed(folder
     out = folder / "orders.jsonl"
     before = out.read_text()
     stored = json.loads((folder / "orders.jsonl.structgen").read_text().splitlines()[0])
-    _, format_1 = to_file._schema_digests(for_extraction(Order))
+    _, format_1 = schema_digests(for_extraction(Order))
     assert stored["version"] == 1 and stored["settings"]["schema"] != format_1.digest
     assert [extract(Order, out, count).rows for count in (3, 4)] == [3, 4]
     assert out.read_text().startswith(before) and len(out.read_text().splitlines()) == 4
@@ -117,9 +123,9 @@ def visit(page: pydantic.HttpUrl):
     "make", [lambda: Order, lambda: structgen.Reasoning(Order), lambda: structgen.Tools([visit])]
 )
 def test_a_new_log_s_digest_does_not_follow_the_mask(make, monkeypatch):
-    current, format_1 = to_file._schema_digests(for_extraction(make()))
+    current, format_1 = schema_digests(for_extraction(make()))
     monkeypatch.setattr(Generator, "url_schema", lambda self, schema: {"type": "string"})
-    later, later_format_1 = to_file._schema_digests(for_extraction(make()))
+    later, later_format_1 = schema_digests(for_extraction(make()))
     assert later == current and later_format_1.digest != format_1.digest
 
 
@@ -136,3 +142,30 @@ def test_a_new_log_is_refused_for_a_type_that_its_rows_would_fit(tmp_path, other
     assert [extract(changed(), tmp_path / "a.jsonl", count).rows for count in (1, 2)] == [1, 2]
     with pytest.raises(structgen.UsageError, match="another schema"):
         extract(other, tmp_path / "a.jsonl", 3)
+
+
+@pytest.mark.parametrize("name", ["orders.jsonl", "orders.csv", "orders.parquet"])
+def test_a_released_output_is_updated_without_doing_its_rows_again(folder, name):
+    updated = extract(Order, folder / name, 4, update=True)
+    assert (updated.rows, updated.errors, updated.generated) == (4, 1, 2)
+    extract(Order, folder / f"fresh-{name}", 4)
+    assert (folder / name).read_bytes() == (folder / f"fresh-{name}").read_bytes()
+    assert extract(Order, folder / name, 4, update=True).generated == 0
+    with pytest.raises(structgen.UsageError, match="another schema"):
+        extract(changed(size=(int, 0)), folder / name, 4, update=True)
+
+
+def test_the_records_of_a_released_table_are_restored_from_cells_that_say_less(tmp_path):
+    values = [{"a": "12", "b": None, "=c": "=x"}, {"a": 12, "=c": ""}, {"a": "", "b": [1], "=c": "null"}]
+    (tmp_path / "a.csv").write_text(
+        "id,a,b,'=c,error,finish_reason\n7,12,,'=x,,stop\n7,12,,,,stop\n7,,[1],null,,stop\n7,z,,,,stop\n"
+    )
+    records = [
+        {"id": own, "value": value, "error": None, "finish_reason": "stop"}
+        for own, value in zip([7, "7", 7], values, strict=True)
+    ]
+    restorer = Restorer(tmp_path / "a.csv")
+    assert [restorer.record(number, digest(record)) for number, record in enumerate([*records, {}])] == [
+        *records,
+        None,
+    ]

@@ -12,35 +12,38 @@ import hashlib
 import json
 import os
 import string
+from dataclasses import replace
 from importlib import resources
 from pathlib import Path
 from typing import Any
 
 from structgen.errors import UsageError, warn
+from structgen.extraction import stored_run
 from structgen.extraction.input_options import InputOptions
-from structgen.extraction.journal import Journal
 from structgen.extraction.readers import open_rows
 from structgen.extraction.review.documents import documents_of
 from structgen.extraction.review.fields import entry_for
 from structgen.extraction.review.records import read_records
 from structgen.extraction.rows import Template
+from structgen.extraction.run_files import RunFiles
 
 # Every page starts with these bytes, which tell it from a file that must not be overwritten.
 _PAGE_START = b"<!doctype html>\n<!-- structgen review -->\n"
 
 
 def write_page(
-    out: Path, source: str, text_field: str, page: Path | None, unsure_below: float
+    out: Path, source: str, template: Template, reading: InputOptions, page: Path | None, unsure_below: float
 ) -> tuple[Path, list[dict[str, Any]]]:
     """Writes the page for the output `out`, whose input was `source`. Returns its path and its entries."""
-    journal = Journal(out)
+    files = RunFiles(out)
     page = page or out.with_suffix(".html")
-    _check_destination(page, source, journal.paths)
+    _check_destination(page, source, files.paths)
     records = read_records(out)
-    template = Template(None, text_field)
-    skipped = {*journal.paths, page.resolve()}
+    skipped = {*files.paths, page.resolve()}
     # An older run read HTML and e-mail as plain text, and the page must show what its model saw.
-    with open_rows(source, template.fields, skipped, InputOptions(log_version=journal.log_version())) as read:
+    with open_rows(
+        source, template.wanted, skipped, replace(reading, log_version=stored_run.log_version(files))
+    ) as read:
         input_name = "standard input" if source == "-" else source
         documents = documents_of(records, template.tasks(read()), input_name, str(out))
     pairs = zip(records, documents.texts, strict=True)
