@@ -13,7 +13,9 @@ from structgen.compilers.constraints import Choice, JsonSchema
 from structgen.compilers.expr import Expr
 from structgen.compilers.reasoning import AnswerReader, Reasoning
 from structgen.compilers.schema.context import Keyword
+from structgen.compilers.schema.documents import Documents
 from structgen.compilers.schema.outline import Outline
+from structgen.compilers.schema.source import EMPTY, Source
 from structgen.compilers.tools.constraint import Tools
 from structgen.compilers.tools.formats import Format, format_for
 
@@ -79,6 +81,25 @@ def has_python_types(constraint: Constraint) -> bool:
 def python_type(schema: JsonSchema) -> Any:
     """The Python type that a schema was made from. It is `Any` for a schema that was given as JSON."""
     return schema._type if schema._adapter else Any
+
+
+def dump_documents(schema: JsonSchema) -> Documents:
+    """The schema of what `dumped_value` gives. For a Python type, see `python_types.dumps`."""
+    if not schema._adapter:
+        return schema._open()
+    # This import is late because Pydantic takes long to load.
+    from structgen.compilers.python_types import dumps
+
+    return Documents(Source(dumps.dump_schema(schema._adapter)), EMPTY)
+
+
+def lost_fields(schema: JsonSchema) -> dict[str, str]:
+    """The fields that `dumped_value` loses, each with the reason: "secret", "exclude" or "exclude_if"."""
+    if not schema._adapter:
+        return {}
+    from structgen.compilers.python_types import losses
+
+    return losses.lost_fields(schema._adapter)
 
 
 # Showing a constraint to a model.

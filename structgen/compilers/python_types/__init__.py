@@ -9,6 +9,7 @@ Here, a parameter named `schema` is a core schema unless it has the type `Schema
 - `described` builds the shorter schema that a model is shown.
 - `digits` prepares an output for validation, and `overwrites` checks the output afterwards.
 - `quotes` hands an answer's quotes to Pydantic.
+- `dumps` builds the schema of a dumped value, and `losses` finds the fields that a dump loses.
 - `stored` recognizes a type in the files of an earlier extraction.
 """
 
