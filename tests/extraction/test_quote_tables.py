@@ -82,7 +82,7 @@ def test_a_parquet_file_has_real_types(tmp_path):
     )
 
 
-@pytest.mark.parametrize("name", ["out.jsonl", "out.csv", "out.parquet"])
+@pytest.mark.parametrize("name", ["out.jsonl", "out.csv", "out.parquet", "out.xlsx"])
 def test_each_format_can_be_reviewed(tmp_path, name):
     (tmp_path / "in.json").write_text(json.dumps(ROWS))
     assert main(["review", str(written(tmp_path, name)), "--input", str(tmp_path / "in.json")]) == 0

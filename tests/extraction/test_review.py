@@ -10,13 +10,14 @@ import shutil
 
 import pyarrow
 import pyarrow.parquet
+import pydantic
 import pytest
 from pages import ROOT
-from reviews import data_of, page_for, quote, record, review, write_lines, write_output
+from reviews import data_of, page_for, quote, record, review, write_lines, write_output, write_table
 
 from structgen.cli.main import main
 
-SUFFIXES = [".jsonl", ".csv", ".parquet"]
+SUFFIXES = [".jsonl", ".csv", ".parquet", ".xlsx"]
 NOTE = "Credit from Acme  Ltd\nof 04/03/2024: (180.00) for a lamp."
 TOTAL = quote(NOTE, "(180.00)", type="decimal", ambiguous=False)
 DATE = quote(NOTE, "04/03/2024", type="date", ambiguous=True)
@@ -41,6 +42,7 @@ def refusal(capsys):
     return message
 
 
+@pytest.mark.filterwarnings("ignore:values that Excel")
 @pytest.mark.parametrize("suffix", SUFFIXES)
 def test_each_format_gives_the_same_fields_and_marks(tmp_path, suffix, capsys):
     value = {
@@ -134,6 +136,47 @@ def test_side_columns_are_not_fields_and_typed_cells_are_spelled_plainly(tmp_pat
     ]
 
 
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_kept_columns_and_settings_are_not_fields(tmp_path, suffix):
+    kept = {"id": "x", "confidence": "high", "quotes": 7, "structgen.forced": "no", "overflow": {"/a": 2}}
+    found = record(1, {"a": 1}, kept=kept, settings={"model": "m"})
+    assert fields_of(page_for(tmp_path, ["x"], [found], suffix=suffix)) == [("a", "1")]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("suffix", SUFFIXES[1:])
+def test_nested_long_and_overflowing_values_come_back_whole(tmp_path, suffix):
+    line = {"type": "object", "properties": {"n": {"type": "integer"}, "free": {}}}
+    properties = {
+        "lines": {"type": "array", "items": line},
+        "days": {"type": "object", "additionalProperties": {"type": "string", "format": "date"}},
+        "note": {"type": "string"},
+    }
+    note = "=\x01_x0041_" + "long " * 8000 + "end"
+    value = {
+        "lines": [{"n": 10**30, "free": [True], "more": 5}],
+        "days": {"a/b": "2024-03-04"},
+        "note": note,
+        "extra": 1.5,
+    }
+    out = write_table(tmp_path / f"out{suffix}", {"properties": properties}, [record(1, value)])
+    assert review(out, write_lines(tmp_path / "in.jsonl", ["x"])) == 0
+    assert [field[:2] for field in fields_of(tmp_path / "out.html")] == [
+        *[("lines", "1 item"), ("#1", ""), ("n", str(10**30)), ("free", "1 item"), ("#1", "true")],
+        *[("more", "5"), ("days", ""), ("a/b", "2024-03-04"), ("note", note), ("extra", "1.5")],
+    ]
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES[1:])
+def test_dates_and_times_are_shown_as_the_record_spells_them(tmp_path, suffix):
+    types = {"day": datetime.date, "at": datetime.datetime, "clock": datetime.time, "sum": decimal.Decimal}
+    output = pydantic.create_model("Visit", **{name: (kind, ...) for name, kind in types.items()})
+    value = {"day": "2024-03-04", "at": "2024-03-04T00:00:00", "clock": "09:30:00", "sum": "-12.50"}
+    out = write_table(tmp_path / f"out{suffix}", output, [record(1, value)])
+    assert review(out, write_lines(tmp_path / "in.jsonl", ["x"])) == 0
+    assert [field[:2] for field in fields_of(tmp_path / "out.html")] == list(value.items())
+
+
 def test_unsure_sets_the_threshold(tmp_path, capsys):
     records = [record(1, {"a": 1, "b": 2}, confidence={"/a": 0.79, "/b": 0.8})]
     page = page_for(tmp_path, ["x"], records, "--unsure", 0.8)
@@ -144,7 +187,7 @@ def test_unsure_sets_the_threshold(tmp_path, capsys):
         assert f"'{bad}' is not a number from 0 to 1" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("suffix", SUFFIXES)
+@pytest.mark.parametrize("suffix", SUFFIXES[:3])
 def test_the_outputs_of_format_1_are_read(tmp_path, suffix):
     out, page = ROOT / f"tests/extraction/format_1/orders{suffix}", tmp_path / "page.html"
     assert review(out, write_lines(tmp_path / "in.jsonl", ["It is PAID.", "Long."]), "--out", page) == 0
@@ -219,7 +262,8 @@ def test_the_text_field_is_that_of_the_run(tmp_path, refusal):
         ("out.csv", "id,a,error,finish_reason\n1,a,b,,stop\n", "line 2 has 5 cells"),
         ("out.csv", "id,a,error,finish_reason,quotes\n1,a,,stop,7\n", 'in record 1, "quotes" can\'t be 7'),
         ("out.parquet", "x", "as Parquet"),
-        ("out.xlsx", "x", "must end in .jsonl, .csv or .parquet"),
+        ("out.xlsx", "x", "as XLSX"),
+        ("out.txt", "x", "must end in .jsonl, .csv"),
     ],
 )
 def test_a_file_that_is_no_output_is_refused(tmp_path, refusal, name, content, message):

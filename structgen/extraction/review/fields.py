@@ -122,13 +122,13 @@ def _as_text(value: Any, indent: int | None = None) -> str:
     """Every value becomes text here, because JavaScript would round a long number."""
     if isinstance(value, str):
         return value
-    # Parquet gives converted values in their own types.
-    if isinstance(value, datetime.date):
+    # Parquet and XLSX give these values in their own types.
+    if isinstance(value, datetime.date | datetime.time):
         return value.isoformat()
     if isinstance(value, decimal.Decimal):
         # The column pads every value with zeros, of which an amount of money shows two places.
         whole, _, places = f"{value:f}".partition(".")
-        return f"{whole}.{places.rstrip('0'):0<2}"
+        return f"{whole}.{places[:2]}{places[2:].rstrip('0')}".rstrip(".")
     return json.dumps(value, ensure_ascii=False, indent=indent, default=str)
 
 

@@ -15,6 +15,7 @@ from structgen.files import lines_of
 _TABLE_READERS: dict[str, Callable[[IO[bytes], Path], Iterator[tuple[str, Any]]]] = {
     ".csv": table_records.read_csv,
     ".parquet": table_records.read_parquet,
+    ".xlsx": table_records.read_xlsx,
 }
 
 

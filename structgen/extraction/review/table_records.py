@@ -1,31 +1,28 @@
-"""Turns a CSV or Parquet table back into records, undoing what `writers` did.
+"""Turns a table back into records, undoing what `layout` and the writers did.
 
 A table keeps less than the records had. It has one confidence for each top-level key, and an empty cell
-stands both for a null and for a key that was left out. Whether a column holds text or JSON is not stored
-either, and is told from all of its cells.
+stands both for a null and for a key that was left out. CSV does not say whether a column holds text or JSON
+either, so that is told from all of the column's cells.
 """
 
 from __future__ import annotations
 
+import contextlib
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import IO, Any
 
 from structgen.compilers.json_cursor import pointer_of
 from structgen.errors import UsageError
 from structgen.extraction import log_format
+from structgen.extraction.layout import OVERFLOW, OWN_PREFIX, SIDE_COLUMNS
+from structgen.extraction.review import typed_columns
+from structgen.extraction.review.typed_columns import NOT_JSON, TEXT_COLUMNS, Columns, parsed
 from structgen.extraction.rows import BadRow
+from structgen.extraction.table_output.to_csv import FORMULA_STARTS
 from structgen.extraction.tables import read_table
-from structgen.extraction.writers import FORMULA_STARTS, SIDE_COLUMNS
-from structgen.extras import require
 from structgen.files import lines_of
-
-# A table is held as the cells of each column, by the column's name. An empty cell is None.
-Columns: TypeAlias = dict[str, list[Any]]
-
-_OWN_PREFIX = "structgen."
-_NOT_JSON = object()
 
 
 def not_an_output(path: Path, reason: str) -> UsageError:
@@ -60,10 +57,10 @@ def read_csv(file: IO[bytes], path: Path) -> Iterator[tuple[str, dict[str, Any]]
 def _csv_values(name: str, cells: list[str | None]) -> list[Any]:
     """A cell such as `12` counts as text if its column has other text, as a column of postal codes may."""
     texts = [cell and without_guard(cell) for cell in cells]
-    if name in ("id", "error"):
+    if name in TEXT_COLUMNS:
         return texts
     values = [cell and _csv_value(cell) for cell in cells]
-    if not any(value is _NOT_JSON for value in values):
+    if not any(value is NOT_JSON for value in values):
         return values
     pairs = zip(values, texts, strict=True)
     return [value if isinstance(value, dict | list) else text for value, text in pairs]
@@ -72,39 +69,22 @@ def _csv_values(name: str, cells: list[str | None]) -> list[Any]:
 def _csv_value(cell: str) -> Any:
     if cell in ("TRUE", "FALSE"):  # A spreadsheet saves booleans in capitals.
         return cell == "TRUE"
-    value = _parsed(cell)
+    value = parsed(cell)
     # The writer spells a number or a boolean in one way, so a cell such as `2.50` was a string.
     if isinstance(value, dict | list) or (isinstance(value, int | float) and json.dumps(value) == cell):
         return value
-    return _NOT_JSON
+    return NOT_JSON
 
 
 def read_parquet(file: IO[bytes], path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     """Yields each record with its place."""
-    arrow, parquet = require("pyarrow", "parquet"), require("pyarrow.parquet", "parquet")
-    try:
-        columns: Columns = parquet.ParquetFile(file).read().to_pydict()
-    except (arrow.ArrowException, OSError) as error:
-        raise UsageError(f"can't read {path} as Parquet: {error}") from None
-    return _records({name: _parquet_values(name, cells) for name, cells in columns.items()}, path)
+    return _records(typed_columns.of_parquet(file, path), path)
 
 
-def _parquet_values(name: str, cells: list[Any]) -> list[Any]:
-    """A column of strings holds JSON only if its values are nested or of mixed kinds."""
-    if name in ("id", "error") or not all(isinstance(cell, str | None) for cell in cells):
-        return cells
-    values = [None if cell is None else _parsed(cell) for cell in cells]
-    if any(value is _NOT_JSON for value in values):
-        return cells
-    kinds = {int if isinstance(value, float) else type(value) for value in values if value is not None}
-    return values if len(kinds) > 1 or kinds & {dict, list} else cells
-
-
-def _parsed(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return _NOT_JSON
+def read_xlsx(file: IO[bytes], path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Yields each record with its place."""
+    if columns := typed_columns.of_workbook(file, path):
+        yield from _records(columns, path)
 
 
 def _records(columns: Columns, path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -113,8 +93,14 @@ def _records(columns: Columns, path: Path) -> Iterator[tuple[str, dict[str, Any]
         raise not_an_output(path, 'it has no values between a column "id" and a column "error"')
     first_own = names.index("error")
     value_columns = {name: columns[name] for name in names[names.index("id") + 1 : first_own]}
-    own = {_own_name(name): columns[name] for name in ["id", *names[first_own:]]}
-    record_keys = [key for key in log_format.record_keys(log_format.current_version()) if key in own]
+    own = {}
+    for name in ["id", *names[first_own:]]:
+        own[_own_name(name)] = columns[name]
+        if OVERFLOW in own:  # The columns after this one were kept from the input, and may have any name.
+            break
+    record_keys = [
+        key for key in [*log_format.record_keys(log_format.current_version()), OVERFLOW] if key in own
+    ]
     records = [
         {"error": None} | {key: own[key][index] for key in record_keys if own[key][index] is not None}
         for index in range(len(columns["id"]))
@@ -128,7 +114,22 @@ def _records(columns: Columns, path: Path) -> Iterator[tuple[str, dict[str, Any]
             if shares and shares[index] is not None:
                 confidence[pointer_of(list(steps))] = _probability(shares[index])
         whole = value[()] if () in value else {key: cell for (key,), cell in value.items()}
+        whole = _with_overflow(whole, record.pop(OVERFLOW, None))
         yield f"record {index + 1}", record | {"value": whole, "confidence": confidence or None}
+
+
+def _with_overflow(value: Any, overflow: Any) -> Any:
+    """The value with each part that had no place in its cells put back."""
+    holder = {"": value}
+    for pointer, part in overflow.items() if isinstance(overflow, dict) else ():
+        *steps, last = (step.replace("~1", "/").replace("~0", "~") for step in pointer.split("/"))
+        # Someone may have edited the cells, so that the pointer leads nowhere.
+        with contextlib.suppress(LookupError, TypeError, ValueError):
+            parent: Any = holder
+            for step in steps:
+                parent = parent[int(step) if isinstance(parent, list) else step]
+            parent[int(last) if isinstance(parent, list) else last] = part
+    return holder[""]
 
 
 def _probability(cell: Any) -> Any:
@@ -141,8 +142,8 @@ def _probability(cell: Any) -> Any:
 
 def _own_name(column: str) -> str:
     """One of our columns has a prefix, perhaps several times, if a key of the values has its name."""
-    while column.startswith(_OWN_PREFIX):
-        column = column.removeprefix(_OWN_PREFIX)
+    while column.startswith(OWN_PREFIX):
+        column = column.removeprefix(OWN_PREFIX)
     return column
 
 
@@ -159,8 +160,8 @@ def _paths_of_columns(
         is_quote = pointer_of([key]) in quoted or (name == "value" and "" in quoted)
         for side in SIDE_COLUMNS:
             column = f"{name}.{side}"
-            while _OWN_PREFIX + column in columns:
-                column = _OWN_PREFIX + column
+            while OWN_PREFIX + column in columns:
+                column = OWN_PREFIX + column
             if column in columns and (is_quote or all(cell is None for cell in columns[column])):
                 side_columns.add(column)
     paths: dict[str, tuple[str, ...]] = {
@@ -168,7 +169,7 @@ def _paths_of_columns(
     }
     if list(paths) == ["value"] and not has_confidence_of_key:
         # A lone column "value" holds the whole value, unless a pointer shows that it is a key's name.
-        pointers = quoted | _pointers(records, "forced") | _pointers(records, "conflicts")
+        pointers = quoted.union(*(_pointers(records, key) for key in ("forced", "conflicts", OVERFLOW)))
         if not any(f"{pointer}/".startswith("/value/") for pointer in pointers):
             return {"value": ()}
     return paths
