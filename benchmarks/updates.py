@@ -38,9 +38,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         for suffix in (".jsonl", ".csv", ".parquet"):
             few, many = (seconds_to_update(Path(folder), rows, suffix) for rows in (10_000, 100_000))
-            print(
-                f"{suffix}: {few:.1f} s for 10,000 rows, {many:.1f} s for 100,000, {many / few:.1f} times as long"
-            )
+            print(f"{suffix}: 10,000 rows {few:.1f} s, 100,000 rows {many:.1f} s, ratio {many / few:.1f}")
 
 
 if __name__ == "__main__":

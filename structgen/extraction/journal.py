@@ -60,7 +60,7 @@ class Journal:
                     files, f"was begun with another input, which differs at row {number}"
                 )
             if row.record:
-                self.summary._count(row.record)
+                self.summary._add_record(row.record)
         if stored.is_finished_table:
             if next(tasks, None):
                 raise stored_run.other_input(files, "was made from another input, with fewer rows")
@@ -82,7 +82,7 @@ class Journal:
         self._files.log.write(
             json_line([row_digest, digest(record), *([record] if self._write_table else [])])
         )
-        self.summary._count(record)
+        self.summary._add_record(record)
 
     def add(self, row_digest: str, record: dict[str, Any]) -> None:
         """Stores one row's record. The log is written first, so that it always covers the records."""

@@ -27,7 +27,7 @@ class Summary:
     generated: int = field(default=0, compare=False, repr=False)
     removed: int = field(default=0, compare=False, repr=False)
 
-    def _count(self, record: dict[str, Any]) -> None:
+    def _add_record(self, record: dict[str, Any]) -> None:
         self.rows += 1
         self.errors += record["error"] is not None
         self.closed_by_budget += record["finish_reason"] == "budget"

@@ -109,12 +109,12 @@ class Update:
             order.write(json_line([row_digest, task.kept, task.error and self._work.unusable(task)]))
             if task.error:
                 if entry is None or entry.is_new:
-                    self._done._count(self._work.unusable(task))
+                    self._done._add_record(self._work.unusable(task))
             elif self._must_generate(task, entry):
                 to_do.write(json_line(task))
                 count += 1
             elif entry and entry.is_new:
-                self._done._count(entry.record)
+                self._done._add_record(entry.record)
         if gone and not self._takes_changes:
             raise stored_run.other_input(
                 self._files, f"has a record for the id {min(gone)!r}, which the input lacks"
@@ -130,7 +130,7 @@ class Update:
             has_a_value = earlier and earlier.record["error"] is None and not _has_moved(task, earlier.record)
             if record["error"] is None or not has_a_value:
                 self._store.add(row_digest, record)
-            self._done._count(record)
+            self._done._add_record(record)
             self._done.generated += 1
             self._work.limit.check(self._done, total, record["error"])
 

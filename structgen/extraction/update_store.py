@@ -19,6 +19,8 @@ _REPLACING = {"replacing": True}
 
 
 class Entry(NamedTuple):
+    """A row's record, and whether this update has made it."""
+
     record: dict[str, Any]
     is_new: bool
 
