@@ -1,7 +1,9 @@
-"""Reads the text files that users name, in the encodings that their editors save them in.
+"""Turns the bytes of the text files that users name into text.
 
-Those are UTF-8, UTF-16 and Windows-1252. A byte that can't be decoded is kept as a lone surrogate, so that a
-caller can refuse one row of a file and keep the others.
+Unicode needs no guess. For other bytes, the user names the encoding, or chardet confirms that they are
+Windows-1252. Any other finding of chardet's only goes into the error message, because on a short text it is
+often wrong. A byte that can't be decoded becomes a lone surrogate, so that a caller can refuse one row of a
+file and keep the others.
 """
 
 from __future__ import annotations
@@ -17,27 +19,40 @@ from typing import IO
 
 from structgen.errors import UsageError
 
-NOT_TEXT = "is not text in UTF-8, UTF-16 or Windows-1252"
+_NAME_THE_ENCODING = "Name its encoding with --encoding"
+NOT_TEXT = f"is not text in UTF-8, or in the encoding that was expected. {_NAME_THE_ENCODING}"
 
-# The "surrogateescape" handler turns each byte that is not UTF-8 into one of these characters.
-_STRAY_BYTE = re.compile("[\udc80-\udcff]")
-# Western text has no such runs of stray bytes. Text in other code pages does, and would turn to nonsense.
-_FOREIGN_RUN = re.compile("[\udcc0-\udcff]{4}|[\udc80-\udcff]{6}")
+_WESTERN = "cp1252"
+# These are the encodings that Windows saves text in, from region to region.
+_CODE_PAGES = (*(f"cp{number}" for number in range(1250, 1258)), "cp932", "cp949", "gb18030", "big5")
+# Windows-1252 is accepted if chardet's confidence in it is at most this far below the best. The margins
+# were measured: docs/input.md has how many Western samples they refuse, and how many others they let pass.
+_MARGIN_FOR_LINES = 0.025
+_MARGIN_FOR_WORDS = 0.1
+# Polish and Czech differ from Western text in so few bytes that in whole lines even a small lead counts.
+_MARGIN_BELOW_CP1250 = 0.004
+_SAMPLE_BYTES = 200_000
+_ASCII = bytes(range(128))
+# chardet takes a sample with these bytes for binary data. Old exports have a few, such as an end mark.
+_CONTROLS = bytes(range(32)).replace(b"\n", b"")
+
+_BYTE_ORDER_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _UNREADABLE = re.compile("[\0\ud800-\udfff]")
 _PIECE_CHARACTERS = 1 << 20
 
-
-def _encoding(start: bytes) -> str:
-    """The Unicode encoding that a file's first four bytes suggest."""
-    is_wide = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in start[:2]
-    return json.detect_encoding(start) if is_wide else "utf-8-sig"
+# Python's own "surrogateescape" gives up on an error that includes an ASCII byte, as one in Shift-JIS may.
+_MARK_ERRORS = "structgen.mark"
+codecs.register_error(_MARK_ERRORS, lambda error: ("\udcff", error.end))
 
 
-def _western(text: str) -> str:
-    """Decodes the text again as Windows-1252, if everything in it beyond ASCII is a stray byte."""
-    if text.isascii() or not _STRAY_BYTE.sub("", text).isascii() or _FOREIGN_RUN.search(text):
-        return text
-    return text.encode(errors="surrogateescape").decode("cp1252", "surrogateescape")
+def check_encoding(encoding: object) -> None:
+    try:
+        "a".encode(encoding).decode(encoding, _MARK_ERRORS)  # type: ignore[arg-type]
+    except (LookupError, TypeError, ValueError):
+        raise UsageError(
+            f"{encoding!r} is not a text encoding. Give one of Python's names, such as utf-8, cp1250, cp1251 "
+            "or cp932."
+        ) from None
 
 
 def is_readable(text: str) -> bool:
@@ -45,39 +60,153 @@ def is_readable(text: str) -> bool:
     return not _UNREADABLE.search(text)
 
 
-def lines_of(file: IO[bytes], whole: bool = True) -> Iterator[str]:
-    """Yields a file's lines from its start, with each kind of line break turned into "\\n".
+def unicode_encoding(file: IO[bytes]) -> str:
+    """The Unicode encoding that a file's first four bytes suggest."""
+    file.seek(0)
+    start = file.read(4)
+    is_wide = start.startswith(_BYTE_ORDER_MARKS) or b"\0" in start[:2]
+    return json.detect_encoding(start) if is_wide else "utf-8-sig"
 
-    A line that could not be decoded fails `is_readable`. If `whole` is false, a very long line comes in
-    pieces. The file must be able to seek, and is left open.
-    """
+
+def decoded_pieces(file: IO[bytes], encoding: str, newline: str | None = None) -> Iterator[str]:
+    """Yields a file's lines from its start, and a very long line in pieces. The file is left open."""
     file.seek(0)
-    encoding = _encoding(file.read(4))
-    file.seek(0)
-    errors = "surrogateescape" if encoding == "utf-8-sig" else "surrogatepass"
-    text = io.TextIOWrapper(file, encoding, errors)
+    errors = "surrogateescape" if encoding == "utf-8-sig" else _MARK_ERRORS
+    text = io.TextIOWrapper(file, encoding, errors, newline)
     try:
-        while line := text.readline(-1 if whole else _PIECE_CHARACTERS):
+        while piece := text.readline(_PIECE_CHARACTERS):
             # Files that were joined have a byte-order mark where each of them starts.
-            yield _western(line).removeprefix("\ufeff")
-    except UnicodeDecodeError:
-        # The file ends in half a character, which counts as one more unreadable line.
+            yield piece.removeprefix("\ufeff")
+    except UnicodeError:
+        # Python's "utf-16" and "utf-32" refuse a file without a byte-order mark.
         yield "\udcff"
     finally:
         if not file.closed:
             text.detach()
 
 
-def read_text(name: str) -> str:
-    """The text of a file, or of standard input if the name is "-"."""
+def as_western(line: str) -> str:
+    """Decodes a line of a UTF-8 file again as Windows-1252, unless it has real UTF-8 beyond ASCII."""
+    if line.isascii() or not line.encode(errors="ignore").isascii():
+        return line
+    return line.encode(errors="surrogateescape").decode(_WESTERN, "surrogateescape")
+
+
+def _foreign_encoding(sample: bytes, margin: float, below_cp1250: float) -> str | None:
+    """The encoding that chardet finds for bytes that are not UTF-8, or None if Windows-1252 fits them."""
+    import chardet  # Loading its models takes 0.1 s, which files in Unicode are spared.
+
+    sample = sample.translate(None, _CONTROLS)
+    findings = chardet.detect_all(
+        sample,
+        ignore_threshold=True,
+        include_encodings=_CODE_PAGES,
+        max_bytes=len(sample),
+        compat_names=False,
+    )
+    least = findings[0]["confidence"] - (below_cp1250 if findings[0]["encoding"] == "cp1250" else margin)
+    western = sample.decode(_WESTERN, "surrogateescape")
+    for finding in findings:
+        # Code pages share many letters, so another one may give the very same text.
+        is_western = sample.decode(finding["encoding"] or "ascii", "replace") == western
+        if is_western and finding["confidence"] >= least:
+            return None
+    return findings[0]["encoding"] or "binary data"
+
+
+class TextFile:
+    """A file with its encoding settled. It must be able to seek.
+
+    `encoding` is for a file that is not Unicode, so that a folder may hold files of both kinds.
+    """
+
+    def __init__(self, file: IO[bytes], encoding: str | None = None) -> None:
+        self._file = file
+        self._encoding = unicode_encoding(file)
+        self._has_western_lines = False
+        # If some lines can't be decoded, this is what their encoding seems to be.
+        self.likely_encoding: str | None = None
+        # One line that can't be decoded, or a few among lines of UTF-8, may only be damaged.
+        self.is_foreign = False
+        file.seek(0)
+        start = file.read(4)
+        if start.startswith(_BYTE_ORDER_MARKS) or (self._encoding != "utf-8-sig" and not encoding):
+            return
+        utf8_lines, other_lines, sample = self._survey()
+        if encoding:
+            is_utf8 = start.startswith(codecs.BOM_UTF8) or (utf8_lines and not other_lines)
+            self._encoding = "utf-8-sig" if is_utf8 else encoding
+        elif other_lines:
+            # The words are judged alone too, since English around a Russian name would outweigh it.
+            words = b" ".join(word for word in sample.split() if not word.isascii())
+            in_lines = _foreign_encoding(sample, _MARGIN_FOR_LINES, _MARGIN_BELOW_CP1250)
+            self.likely_encoding = in_lines or _foreign_encoding(words, _MARGIN_FOR_WORDS, _MARGIN_FOR_WORDS)
+            self._has_western_lines = self.likely_encoding is None
+            self.is_foreign = not self._has_western_lines and other_lines > max(utf8_lines, 1)
+
+    def _survey(self) -> tuple[int, int, bytes]:
+        """Counts the lines beyond ASCII that are UTF-8 and those that are not, and samples the latter."""
+        utf8_lines = other_lines = 0
+        sample, sampled = bytearray(), set()
+        for line in decoded_pieces(self._file, "utf-8-sig"):
+            if line.isascii():
+                continue
+            try:
+                line.encode()
+                utf8_lines += 1
+            except UnicodeEncodeError:
+                other_lines += 1
+                data = line.encode(errors="surrogateescape")
+                # Many English lines with the same curly apostrophe must not drown a few Russian ones.
+                if len(sample) < _SAMPLE_BYTES and (special := data.translate(None, _ASCII)) not in sampled:
+                    sampled.add(special)
+                    sample += data
+        return utf8_lines, other_lines, bytes(sample)
+
+    def pieces(self, newline: str | None = None) -> Iterator[str]:
+        """Yields the lines from the start, and a very long line in pieces.
+
+        Each kind of line break becomes "\\n", unless `newline` is empty. A line that could not be decoded
+        fails `is_readable`.
+        """
+        for piece in decoded_pieces(self._file, self._encoding, newline):
+            yield as_western(piece) if self._has_western_lines else piece
+
+    def problem(self) -> str:
+        """What to say, after the file's name, if its text is not readable."""
+        if not self.likely_encoding:
+            return NOT_TEXT
+        return (
+            f"is not text in UTF-8 or Windows-1252, and may be {self.likely_encoding}. {_NAME_THE_ENCODING}"
+        )
+
+
+def lines_of(file: IO[bytes]) -> Iterator[str]:
+    """Yields a file's whole lines, however long they are."""
+    unfinished: list[str] = []
+    for piece in TextFile(file).pieces():
+        unfinished.append(piece)
+        if piece.endswith("\n"):
+            yield "".join(unfinished)
+            unfinished.clear()
+    if unfinished:
+        yield "".join(unfinished)
+
+
+def read_text(name: str, encoding: str | None = None) -> str:
+    """The text of a file, or of standard input if the name is "-". Its line breaks stay as they are."""
     try:
         data = sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes()
     except OSError as error:
         raise UsageError(f"can't read {name}: {error.strerror}") from None
-    encoding = _encoding(data[:4])
+    file = TextFile(io.BytesIO(data), encoding)
+    text = "".join(file.pieces(newline=""))
     try:
-        text = _western(data.decode(encoding, "surrogateescape"))
-        text.encode()  # This fails if a stray byte is left.
-    except UnicodeError:
-        raise UsageError(f"can't read {name}: it {NOT_TEXT}. Save it as UTF-8.") from None
+        text.encode()
+    except UnicodeEncodeError:
+        expected = encoding or "UTF-8, UTF-16 or Windows-1252"
+        likely = f", and may be {file.likely_encoding}" if file.likely_encoding else ""
+        raise UsageError(
+            f"can't read {name}: it is not text in {expected}{likely}. Save it as UTF-8."
+        ) from None
     return text

@@ -16,7 +16,7 @@ import atheris
 with atheris.instrument_imports(include=["structgen"]):
     import structgen
     from structgen.compilers.schema import drafts
-    from structgen.extraction.readers import _read_file
+    from structgen.extraction.inputs.file_rows import FileReader
     from structgen.extraction.rows import Template
 
 from support import byte_vocabulary, judge, tokens_needed, validator, walk
@@ -127,9 +127,10 @@ def grammar(data):
 
 def rows(data):
     text = b"".join(ROW_PIECES[byte % len(ROW_PIECES)] for byte in data[1:])
-    suffix = [".csv", ".tsv", ".json", ".jsonl"][len(data) % 4]
+    suffix = [".csv", ".tsv", ".json", ".jsonl", ".txt"][len(data) % 5]
     with contextlib.suppress(structgen.StructgenError):
-        for task in Template(None, "text").tasks(_read_file(io.BytesIO(text), suffix, ["text"], "file")):
+        read = FileReader(["text"], None, print).rows(io.BytesIO(text), f"file{suffix}")
+        for task in Template(None, "text").tasks(read() if read else []):
             assert task.error or task.prompt.encode()
 
 

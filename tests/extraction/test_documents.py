@@ -26,6 +26,8 @@ import structgen
 from structgen.extraction import log_format, to_file
 from structgen.extraction.documents import limits
 from structgen.extraction.documents.characters import cleaned
+from structgen.extraction.journal import Journal
+from structgen.extraction.plan import Plan
 from structgen.extraction.readers import open_rows
 from structgen.extraction.rows import BadRow, Template
 
@@ -572,7 +574,7 @@ def extract(folder, out, stop_at=None):
             made.append({"id": task.id, "value": task.prompt, "error": task.error, "finish_reason": "stop"})
             yield made[-1]
 
-    to_file.run(work, "a model", folder, str, out, Template("", "text"), {})
+    to_file.run(work, "a model", folder, Plan(str, Template("", "text"), {}), out, to_file.RunOptions())
     return made
 
 
@@ -581,7 +583,13 @@ def extract_in_format(version, *arguments, **options):
     with pytest.MonkeyPatch.context() as patch:
         keys = {number: log_format.KEYS_ADDED[number] for number in range(1, version + 1)}
         patch.setattr(log_format, "KEYS_ADDED", keys)
-        patch.setattr("structgen.extraction.readers.format_of", lambda file, name: None)
+        write = Journal.add
+
+        def add_without_later_keys(journal, row_digest, record):
+            write(journal, row_digest, {key: record[key] for key in log_format.record_keys(version)})
+
+        patch.setattr(Journal, "add", add_without_later_keys)
+        patch.setattr("structgen.extraction.inputs.legacy.format_of", lambda file, name: None)
         return extract(*arguments, **options)
 
 

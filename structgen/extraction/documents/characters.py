@@ -7,7 +7,7 @@ import re
 import unicodedata
 
 from structgen.extraction.documents.reading import DocumentError
-from structgen.files import NOT_TEXT, is_readable, lines_of
+from structgen.files import TextFile, is_readable
 
 _LIGATURES = {code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}
 # Text that is labelled Latin-1 is often Windows-1252, which has quotation marks and the euro sign where
@@ -26,9 +26,10 @@ def cleaned(text: str) -> str:
     return text.replace("\r\n", "\n").translate(_REPLACEMENTS)
 
 
-def plain_text(data: bytes) -> str:
+def plain_text(data: bytes, encoding: str | None = None) -> str:
     """Decodes bytes as those of any text file are decoded."""
-    text = "".join(lines_of(io.BytesIO(data))).replace("\0", "")
+    file = TextFile(io.BytesIO(data), encoding)
+    text = "".join(file.pieces()).replace("\0", "")
     if not is_readable(text):
-        raise DocumentError(f"the file {NOT_TEXT}")
+        raise DocumentError(f"the file {file.problem()}")
     return text

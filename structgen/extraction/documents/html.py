@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from structgen.extraction.documents.characters import cleaned, plain_text
+from structgen.extraction.documents.characters import cleaned
 from structgen.extraction.documents.reading import (
     INSTALL_THE_EXTRA,
     DocumentError,
@@ -29,17 +29,17 @@ _CLOSING_TAG = re.compile(r"</(?:body|html)\s*>", re.IGNORECASE)
 
 
 def read(data: bytes, reading: Reading) -> str:
-    return text_of_markup(_decoded(data), reading)
+    return text_of_markup(_decoded(data, reading), reading)
 
 
-def _decoded(data: bytes) -> str:
+def _decoded(data: bytes, reading: Reading) -> str:
     try:
         dammit = library("bs4.dammit")
     except MissingExtraError:
-        return plain_text(data)
+        return reading.plain_text(data)
     # If no charset is declared, the library guesses one, and its guess often turns "£40" into "Ł40".
     if not dammit.EncodingDetector.find_declared_encoding(data, is_html=True):
-        return plain_text(data)
+        return reading.plain_text(data)
     return dammit.UnicodeDammit(data, is_html=True, user_encodings=["utf-8"]).unicode_markup or ""
 
 

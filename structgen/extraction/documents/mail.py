@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from structgen.extraction.documents import html, limits
-from structgen.extraction.documents.characters import cleaned, plain_text
+from structgen.extraction.documents.characters import cleaned
 from structgen.extraction.documents.reading import DocumentError, Reading, check_characters, damaged
 
 # This reads an attachment's bytes if its content or its suffix shows a document, and otherwise gives None.
@@ -31,7 +31,7 @@ _PADDING = re.compile(rb"(=|quoted-printable|base64)[ \t]+(?=\r?\n)", re.IGNOREC
 
 def read(data: bytes, reading: Reading, read_document: DocumentReader) -> str:
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        data = plain_text(data).encode()
+        data = reading.plain_text(data).encode()
     if b"\n" not in data:
         data = data.replace(b"\r", b"\n")
     return _Decoder(reading, read_document).text(_parsed(_PADDING.sub(rb"\1", data)))
@@ -74,7 +74,7 @@ class _Decoder:
         is_html = part.get_content_type() == "text/html"
         text = _in_declared_charset(data, part.get_content_charset("us-ascii"))
         if text is None:
-            return html.read(data, self._reading) if is_html else plain_text(data)
+            return html.read(data, self._reading) if is_html else self._reading.plain_text(data)
         return html.text_of_markup(text, self._reading) if is_html else text
 
     def _attachment(self, part: Any, characters_before: int) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -55,6 +56,8 @@ class Reading:
 
     # These are the file's name and then, while an attachment is read, the names that lead to it.
     names: list[str]
+    # This decodes bytes that declare no charset, or raises a `DocumentError`.
+    plain_text: Callable[[bytes], str]
     warnings: list[str] = field(default_factory=list)
     unpacked_bytes: int = 0
 
