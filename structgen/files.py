@@ -23,8 +23,9 @@ _NAME_THE_ENCODING = "Name its encoding with --encoding"
 NOT_TEXT = f"is not text in UTF-8, or in the encoding that was expected. {_NAME_THE_ENCODING}"
 
 _WESTERN = "cp1252"
-# These are the encodings that Windows saves text in, from region to region.
-_CODE_PAGES = (*(f"cp{number}" for number in range(1250, 1258)), "cp932", "cp949", "gb18030", "big5")
+# These are the encodings that Windows saves text in, from region to region. Big5 is left out, because chardet
+# takes some Western words for it.
+_CODE_PAGES = (*(f"cp{number}" for number in range(1250, 1258)), "cp932", "cp949", "gb18030")
 # Windows-1252 is accepted if chardet's confidence in it is at most this far below the best. The margins
 # were measured: docs/input.md has how many Western samples they refuse, and how many others they let pass.
 _MARGIN_FOR_LINES = 0.025
@@ -114,6 +115,18 @@ def _foreign_encoding(sample: bytes, margin: float, below_cp1250: float) -> str 
     return findings[0]["encoding"] or "binary data"
 
 
+def _likely_encoding(lines: bytes) -> str | None:
+    """Words are judged alone too, since the English around a Russian name would outweigh it.
+
+    A word with one byte beyond ASCII, such as "è", says nothing without its line.
+    """
+    found = _foreign_encoding(lines, _MARGIN_FOR_LINES, _MARGIN_BELOW_CP1250)
+    words = b" ".join(word for word in lines.split() if len(word.translate(None, _ASCII)) > 1)
+    if found or not words:
+        return found
+    return _foreign_encoding(words, _MARGIN_FOR_WORDS, _MARGIN_FOR_WORDS)
+
+
 class TextFile:
     """A file with its encoding settled. It must be able to seek.
 
@@ -137,10 +150,7 @@ class TextFile:
             is_utf8 = start.startswith(codecs.BOM_UTF8) or (utf8_lines and not other_lines)
             self._encoding = "utf-8-sig" if is_utf8 else encoding
         elif other_lines:
-            # The words are judged alone too, since English around a Russian name would outweigh it.
-            words = b" ".join(word for word in sample.split() if not word.isascii())
-            in_lines = _foreign_encoding(sample, _MARGIN_FOR_LINES, _MARGIN_BELOW_CP1250)
-            self.likely_encoding = in_lines or _foreign_encoding(words, _MARGIN_FOR_WORDS, _MARGIN_FOR_WORDS)
+            self.likely_encoding = _likely_encoding(sample)
             self._has_western_lines = self.likely_encoding is None
             self.is_foreign = not self._has_western_lines and other_lines > max(utf8_lines, 1)
 
