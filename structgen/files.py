@@ -23,15 +23,8 @@ _NAME_THE_ENCODING = "Name its encoding with --encoding"
 NOT_TEXT = f"is not text in UTF-8, or in the encoding that was expected. {_NAME_THE_ENCODING}"
 
 _WESTERN = "cp1252"
-# These are the encodings that Windows saves text in, from region to region. Big5 is left out, because chardet
-# takes some Western words for it.
-_CODE_PAGES = (*(f"cp{number}" for number in range(1250, 1258)), "cp932", "cp949", "gb18030")
-# Windows-1252 is accepted if chardet's confidence in it is at most this far below the best. The margins
-# were measured: docs/input.md has how many Western samples they refuse, and how many others they let pass.
-_MARGIN_FOR_LINES = 0.025
-_MARGIN_FOR_WORDS = 0.1
-# Polish and Czech differ from Western text in so few bytes that in whole lines even a small lead counts.
-_MARGIN_BELOW_CP1250 = 0.004
+# chardet chooses among these. With more of them, it takes more short Western texts for something else.
+_CODE_PAGES = (_WESTERN, "cp1250", "cp1251", "cp932")
 _SAMPLE_BYTES = 200_000
 _ASCII = bytes(range(128))
 # chardet takes a sample with these bytes for binary data. Old exports have a few, such as an end mark.
@@ -93,38 +86,16 @@ def as_western(line: str) -> str:
     return line.encode(errors="surrogateescape").decode(_WESTERN, "surrogateescape")
 
 
-def _foreign_encoding(sample: bytes, margin: float, below_cp1250: float) -> str | None:
-    """The encoding that chardet finds for bytes that are not UTF-8, or None if Windows-1252 fits them."""
+def _foreign_encoding(sample: bytes) -> str | None:
+    """The encoding that chardet finds for bytes that are not UTF-8, or None if they read as Windows-1252."""
     import chardet  # Loading its models takes 0.1 s, which files in Unicode are spared.
 
     sample = sample.translate(None, _CONTROLS)
-    findings = chardet.detect_all(
-        sample,
-        ignore_threshold=True,
-        include_encodings=_CODE_PAGES,
-        max_bytes=len(sample),
-        compat_names=False,
-    )
-    least = findings[0]["confidence"] - (below_cp1250 if findings[0]["encoding"] == "cp1250" else margin)
-    western = sample.decode(_WESTERN, "surrogateescape")
-    for finding in findings:
-        # Code pages share many letters, so another one may give the very same text.
-        is_western = sample.decode(finding["encoding"] or "ascii", "replace") == western
-        if is_western and finding["confidence"] >= least:
-            return None
-    return findings[0]["encoding"] or "binary data"
-
-
-def _likely_encoding(lines: bytes) -> str | None:
-    """Words are judged alone too, since the English around a Russian name would outweigh it.
-
-    A word with one byte beyond ASCII, such as "è", says nothing without its line.
-    """
-    found = _foreign_encoding(lines, _MARGIN_FOR_LINES, _MARGIN_BELOW_CP1250)
-    words = b" ".join(word for word in lines.split() if len(word.translate(None, _ASCII)) > 1)
-    if found or not words:
-        return found
-    return _foreign_encoding(words, _MARGIN_FOR_WORDS, _MARGIN_FOR_WORDS)
+    found = chardet.detect(sample, include_encodings=_CODE_PAGES, compat_names=False)["encoding"]
+    # Code pages share many letters, so another one may give the very same text.
+    if found and sample.decode(found, "replace") == sample.decode(_WESTERN, "replace"):
+        return None
+    return found or "binary data"
 
 
 class TextFile:
@@ -150,7 +121,7 @@ class TextFile:
             is_utf8 = start.startswith(codecs.BOM_UTF8) or (utf8_lines and not other_lines)
             self._encoding = "utf-8-sig" if is_utf8 else encoding
         elif other_lines:
-            self.likely_encoding = _likely_encoding(sample)
+            self.likely_encoding = _foreign_encoding(sample)
             self._has_western_lines = self.likely_encoding is None
             self.is_foreign = not self._has_western_lines and other_lines > max(utf8_lines, 1)
 

@@ -83,7 +83,9 @@ def plan_from(
 ) -> Plan:
     """The extraction that the flags of `add_template` describe."""
     template = Template(arguments.instruction, arguments.text_field, arguments.id_field, keep)
-    return Plan(output, template, options, confidence, arguments.examples, arguments.chunk_tokens)
+    return Plan(
+        output, template, options, confidence, arguments.examples, arguments.chunk_tokens, arguments.encoding
+    )
 
 
 def load_options(arguments: argparse.Namespace, backend: str | None) -> dict[str, Any]:

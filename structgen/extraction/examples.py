@@ -17,6 +17,7 @@ from structgen.compilers.quotes.source_text import SourceText
 from structgen.compilers.schema.drafts import QUOTE
 from structgen.compilers.schema.outline import Outline
 from structgen.errors import StructgenError, UsageError
+from structgen.extraction.input_options import InputOptions
 from structgen.extraction.readers import open_rows
 from structgen.extraction.rows import Template, field_of
 from structgen.guides.check import check
@@ -33,8 +34,10 @@ def expected_of(row: Any) -> Any:
     return json.loads(expected) if is_json else expected
 
 
-def _pairs_in(path: str | os.PathLike[str], template: Template) -> Iterator[tuple[Any, Any]]:
-    with open_rows(path, [*template.fields, EXPECTED_FIELD]) as read:
+def _pairs_in(
+    path: str | os.PathLike[str], template: Template, encoding: str | None
+) -> Iterator[tuple[Any, Any]]:
+    with open_rows(path, [*template.wanted, EXPECTED_FIELD], (), InputOptions(encoding)) as read:
         for number, row in enumerate(read(), 1):
             try:
                 yield row, None if template.task(row, number).error else expected_of(row)
@@ -43,11 +46,15 @@ def _pairs_in(path: str | os.PathLike[str], template: Template) -> Iterator[tupl
 
 
 def written_examples(
-    examples: Examples, answer: Constraint | None, template: Template, locale: str | None
+    examples: Examples,
+    answer: Constraint | None,
+    template: Template,
+    locale: str | None,
+    encoding: str | None,
 ) -> list[tuple[str, str]]:
     """Each example's prompt and answer. An answer that the model could not write itself is refused."""
     if isinstance(examples, str | os.PathLike):
-        examples = _pairs_in(examples, template)
+        examples = _pairs_in(examples, template, encoding)
     elif isinstance(examples, Mapping) or not isinstance(examples, Iterable):
         raise UsageError(f"examples are a list of (text, value) pairs, or a path, not {examples!r:.60}")
     written = []

@@ -223,7 +223,7 @@ def extract(
     """A record for each row, lazily and in order. `rows` is texts, dicts, a DataFrame or a path."""
     template = Template(instruction, text_field, id_field, keep)
     reading = InputOptions(encoding, whole_files)
-    plan = Plan(output, template, options, confidence, examples, chunk_tokens)
+    plan = Plan(output, template, options, confidence, examples, chunk_tokens, encoding)
     call = plan.call_on(model)
     if not isinstance(rows, str | os.PathLike):
         return records_for(model, plan, call, template.tasks(rows_in_memory(rows, template.wanted)))

@@ -41,7 +41,9 @@ class Plan:
         confidence: bool = False,
         examples: Examples | None = None,
         chunk_tokens: int | None = None,
+        encoding: str | None = None,
     ) -> None:
+        """`encoding` is that of a file of examples."""
         check_names(options)
         self.output, self.template, self.confidence = for_extraction(output), template, confidence
         self.options: Options = {"show_schema": "fields", **options}
@@ -68,7 +70,7 @@ class Plan:
         self.examples = (
             []
             if examples is None
-            else written_examples(examples, answer, template.for_examples(), self.locale)
+            else written_examples(examples, answer, template.for_examples(), self.locale, encoding)
         )
 
     def call_on(self, model: Model) -> Call:

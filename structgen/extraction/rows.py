@@ -97,12 +97,14 @@ class Template:
         self.text_field = text_field
         # The log stores this, to tell whether a later run has the same template.
         self.identity = [instruction, text_field]
-        # These are the fields that make a prompt, and then all that a row needs.
+        # These are the fields that make a prompt.
         self.fields = list(dict.fromkeys(named)) or [text_field]
-        self.wanted = list(dict.fromkeys([*self.fields, *filter(None, [id_field]), *self.keep]))
         # This field holds the document, which is quoted and split. Of several, only `text_field` can be it.
         named_as_text = [field for field in self.fields if plain_name(field) == plain_name(text_field)]
         self.document_field = next(iter(self.fields if len(self.fields) == 1 else named_as_text), None)
+        # These are all that a row needs. Readers take the first for the one that holds the text.
+        needed = [self.document_field, *self.fields, id_field, *self.keep]
+        self.wanted = list(dict.fromkeys(filter(None, needed)))
 
     def for_examples(self) -> Template:
         """An example makes the same prompt as a row, but needs no id and no kept fields."""

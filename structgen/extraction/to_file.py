@@ -63,7 +63,7 @@ def extract_to_file(
 ) -> Summary:
     """`extract`, into JSON Lines, CSV, Parquet or XLSX. After a stop of any kind, the same call resumes."""
     template = Template(instruction, text_field, id_field, keep)
-    plan = Plan(output, template, options, confidence, examples, chunk_tokens)
+    plan = Plan(output, template, options, confidence, examples, chunk_tokens, encoding)
     call = plan.call_on(model)
 
     def extractor(tasks: Iterator[Task]) -> Iterator[dict[str, Any]]:

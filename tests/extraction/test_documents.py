@@ -380,14 +380,14 @@ def test_each_attachment_is_read_or_named_with_the_reason(text_of):
     attachments = {
         "März.pdf": pdf_of("One", "Two"),
         "terms": docx_of(paragraph("Net 30")),
-        "list.csv": "é,1".encode("cp1252"),
+        "list.csv": "Crème brûlée,1".encode("cp1252"),
         "old.eml": mail_of("Earlier", {"page.html": b"<p>Web</p>"}),
         "shut.pdf": encrypted(pdf_of("Shut"), "secret"),
         "logo.png": b"\x89PNG\0",
     }
     assert text_of("a.eml", mail_of(attachments=attachments)) == (
         "Subject: Order\n\nSee below.\n\nAttachment März.pdf:\nOne\n\nTwo\n\nAttachment terms:\nNet 30\n\n"
-        "Attachment list.csv:\né,1\n\n"
+        "Attachment list.csv:\nCrème brûlée,1\n\n"
         "Attachment old.eml:\nSubject: Order\n\nEarlier\n\nAttachment page.html:\nWeb\n\n"
         "Attachment shut.pdf was not read: the PDF is locked with a password. Save a copy without the "
         "password.\n\n"
