@@ -19,7 +19,7 @@ from structgen.generation.interface import model_name
 
 # This is the version of the summary that --json prints.
 FORMAT_VERSION = 1
-# The command exits with this status if it stops at --max-errors or, without that flag, if every row fails.
+# The command exits with this status if it stops at --max-errors, or if every row fails.
 TOO_MANY_ERRORS = 1
 
 
@@ -94,7 +94,9 @@ def run(arguments: argparse.Namespace) -> tuple[int, str | None]:
         print(f"structgen: {error}", file=sys.stderr)
         return TOO_MANY_ERRORS, _as_json(error.summary, is_complete=False) if arguments.json else None
     print(_in_words(arguments, summary), file=sys.stderr)
-    status = TOO_MANY_ERRORS if summary.errors == summary.rows and arguments.max_errors is None else 0
+    # The count 1 equals the share 1.0, so the type has to tell them apart.
+    allows_all = isinstance(arguments.max_errors, float) and arguments.max_errors == 1
+    status = TOO_MANY_ERRORS if summary.errors == summary.rows and not allows_all else 0
     return status, _as_json(summary, is_complete=True) if arguments.json else None
 
 

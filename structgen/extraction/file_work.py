@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 from structgen.extraction import log_format, run_settings
 from structgen.extraction.layout import Layout
 from structgen.extraction.plan import Plan
-from structgen.extraction.rows import Task
+from structgen.extraction.rows import ID_FIELD, Task, plain_name
 from structgen.extraction.run_files import RunFiles
 from structgen.extraction.summary import ErrorLimit
 from structgen.extraction.writers import table_writer
@@ -36,12 +36,15 @@ class FileWork:
         layout = Layout(plan.constraint, plan.template.keep, plan.confidence)
         self.write_table = table_writer(files.suffix, layout) if files.is_table else None
         schema, self.format_1 = run_settings.schema_digests(plan.output)
+        # Rows are known by their "id" unless another field is named, so naming that one changes no id.
+        key = plain_name(plan.template.id_field or ID_FIELD)
         self.settings: dict[str, Any] = {
             run_settings.SCHEMA: schema,
             run_settings.MODEL: model_name,
             run_settings.INSTRUCTION: plan.template.identity,
             run_settings.OPTIONS: options,
             run_settings.KEPT: list(plan.template.keep) or None,
+            run_settings.KEY: None if key == ID_FIELD else key,
         }
         self.record_settings = run_settings.for_a_record(model_name, options)
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 import os
+import shutil
 from collections.abc import Callable, Iterable, Iterator
 from typing import IO, Any
 
@@ -14,7 +15,7 @@ from structgen.extraction import log_format, stored_run
 from structgen.extraction.rows import Task
 from structgen.extraction.run_files import RunFiles, digest, file_digest, foreign, json_line, sync
 from structgen.extraction.run_settings import Format1Schema
-from structgen.extraction.stored_run import StoredRun
+from structgen.extraction.stored_run import StoredRow, StoredRun
 from structgen.extraction.summary import Summary  # Stored pickles name it in this module.
 from structgen.extraction.writers import Writer
 
@@ -25,6 +26,17 @@ Rows = Callable[[], Iterable[tuple[str, dict[str, Any]]]]
 def task_digest(task: Task) -> str:
     """A row's digest covers the first two fields of its task, the id and the prompt."""
     return digest(task[:2])
+
+
+def has_moved(task: Task, record: dict[str, Any]) -> bool:
+    """Blanks around a text are not in its prompt, but they move its quotes."""
+    return any(task.source[own["start"] : own["end"]] != own["text"] for own in record["quotes"].values())
+
+
+def _is_for(task: Task, row: StoredRow) -> bool:
+    if row.task_digest != task_digest(task):
+        return False
+    return row.record is None or (row.record["kept"] == (task.kept or {}) and not has_moved(task, row.record))
 
 
 class Journal:
@@ -55,7 +67,7 @@ class Journal:
             self._records = files.stack.enter_context(files.records_path.open("xb"))
             return
         for number, row in enumerate(stored.rows(), 1):
-            if (task := next(tasks, None)) is None or row.task_digest != task_digest(task):
+            if (task := next(tasks, None)) is None or not _is_for(task, row):
                 raise stored_run.other_input(
                     files, f"was begun with another input, which differs at row {number}"
                 )
@@ -146,6 +158,8 @@ class Journal:
         for row_digest, record in rows():
             self._log(row_digest, record)
         self._end_log()
-        files.scratch_path.replace(files.out)
+        if files.out.exists():
+            shutil.copymode(files.out, files.scratch_path)
+        files.scratch_path.replace(files.out.resolve())
         if files.is_table:
             files.records_path.unlink(missing_ok=True)

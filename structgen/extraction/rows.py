@@ -115,6 +115,8 @@ class Template:
 
     def task(self, row: Any, number: int | None) -> Task:
         """`number` is the row's place in the input, and serves as its id if it has none of its own."""
+        if self.id_field:
+            number = None  # It could be another row's key, and a join would then mix the two up.
         if isinstance(row, BadRow):
             return Task(number if row.id is None else row.id, error=row.error)
         if isinstance(row, str):

@@ -14,7 +14,9 @@ from structgen.guides.interface import as_json, constraint_of, engine_of
 
 # Each setting's name is also what messages call it.
 SCHEMA, MODEL, INSTRUCTION, OPTIONS = "schema", "model", "instruction", "set of options"
-INPUT, KEPT = "input", "set of kept fields"
+INPUT, KEPT, KEY = "input", "set of kept fields", "id field"
+# A redo writes a new log, but reads its input by the rules of the old one. This has that log's version.
+READING = "reading rules"
 
 
 class ValueShape(Protocol):

@@ -19,6 +19,7 @@ _RECORD_START = b'{"id": '
 _CURES = {
     run_settings.INPUT: "To do only the rows that are new or changed, add --update. ",
     run_settings.KEPT: "To change them in all rows, add --update. ",
+    run_settings.KEY: "Give the same --id-field as then. ",
     run_settings.MODEL: "To do some rows again with this one, add --redo. ",
     run_settings.OPTIONS: "To do some rows again with these, add --redo. ",
 }
@@ -55,15 +56,16 @@ def _has_no_results(files: RunFiles, header: Any) -> bool:
     return bool(header) and results == files.records_path and results.stat().st_size == 0
 
 
-def log_version(files: RunFiles) -> int:
-    """The format version of the log that a run would go on with, or of the one that it would begin.
+def reading_version(files: RunFiles) -> int:
+    """The format version by whose rules the earlier run has read its input, or else the current one.
 
     This may be called before the files are opened, and leaves it to `StoredRun` to refuse a log.
     """
     with contextlib.suppress(OSError), files.log_path.open("rb") as log:
         match header := parsed(log.readline()):
-            case {"version": int(version)} if not _has_no_results(files, header):
-                return version
+            case {"settings": {run_settings.READING: int(version)}} | {"version": int(version)}:
+                if not _has_no_results(files, header):
+                    return version
     return log_format.current_version()
 
 
@@ -87,6 +89,7 @@ class StoredRun:
         self.is_finished_table = files.is_table and files.out.exists()
         # Once `rows` has ended, these are the sizes of the two files up to the last whole row.
         self.log_size, self.records_size = len(first_line), 0
+        self.has_unlogged_records = False
         self.table_summary = Summary()
         self._shape: ValueShape | None = None
         if self.exists:
@@ -111,6 +114,7 @@ class StoredRun:
                 if not isinstance(record, dict) or list(record) not in accepted_keys:
                     raise self._unknown_record(record, entry, number)
                 if not isinstance(entry, list):  # A power cut has lost the log's end.
+                    self.has_unlogged_records = True
                     break
                 if entry[1] != digest(record):
                     raise files.refusal(f"has been changed, at line {number}")
@@ -134,8 +138,12 @@ class StoredRun:
         for last_line in files.log:  # noqa: B007
             pass
         last = parsed(last_line)
-        if not isinstance(last, dict) or last["table"] != file_digest(files.out):
+        if not isinstance(last, dict):
             raise foreign(files.out)
+        if last["table"] != file_digest(files.out):
+            raise files.refusal(
+                "is not from this run, or has been changed since", "Put back the file as it was written. "
+            )
         if self._shape and self.header["version"] == 1:
             keys = format_1_tables.value_keys(files.out)
             if keys and not self._shape.may_have_keys(keys):

@@ -12,10 +12,13 @@ from structgen.extraction.run_files import digest
 
 
 class Survey:
-    """`name` is what messages call the input. Unless `needs_unique_ids`, a repeated id is only a warning."""
+    """`name` is what messages call the input, and `has_keys` says that the user has named the ids' field.
 
-    def __init__(self, name: str, needs_unique_ids: bool) -> None:
-        self._name, self._needs_unique_ids = name, needs_unique_ids
+    A repeated id is an error then and in an update, and otherwise a warning.
+    """
+
+    def __init__(self, name: str, has_keys: bool, is_update: bool) -> None:
+        self._name, self._has_keys, self._needs_unique_ids = name, has_keys, has_keys or is_update
         self.rows = 0
         self._total = hashlib.sha256()
         self._has_usable_row, self._first_error = False, ""
@@ -36,6 +39,8 @@ class Survey:
                 self._first_error = self._first_error or task.error
             else:
                 self._has_usable_row = True
+            # An unusable row may have its number for an id, and that may equal another row's own id.
+            if task.id is not None and (self._has_keys or not task.error):
                 self._note_id(str(task.id))
             yield task
 

@@ -115,7 +115,7 @@ def run(
         if isinstance(rows, str | os.PathLike)
         else "the input"
     )
-    survey = Survey(name, needs_unique_ids=is_update or template.id_field is not None)
+    survey = Survey(name, template.id_field is not None, is_update)
     total = None
     with contextlib.ExitStack() as stack:
         if isinstance(rows, str | os.PathLike):
@@ -123,7 +123,7 @@ def run(
             reading = (
                 options.input
                 if options.update
-                else replace(options.input, log_version=stored_run.log_version(files))
+                else replace(options.input, log_version=stored_run.reading_version(files))
             )
             read = stack.enter_context(open_rows(rows, template.wanted, files.paths, reading))
             if not is_update:

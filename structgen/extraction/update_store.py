@@ -8,6 +8,7 @@ only this file can be trusted.
 
 from __future__ import annotations
 
+import collections
 import os
 from collections.abc import Iterable, Iterator
 from typing import IO, Any, NamedTuple
@@ -55,8 +56,10 @@ class UpdateStore:
             raise foreign(files.update_path)
         stored_run.check_version(self.header["version"], files.update_path)
         self._offsets: dict[str, int] = {}
-        # The id of each row that the update began with, as text, by the row's digest.
-        self.earlier_ids: dict[str, str] = {}
+        # These are the ids, as text, of the rows that the update began with.
+        self.earlier_ids: set[str] = set()
+        # This counts those rows' errors by the row's digest, which all rows without a key share.
+        self.earlier_errors: collections.Counter[str] = collections.Counter()
         self.is_replacing = self.has_new_records = False
         self._size = self._file.tell()
         for size, entry in self._whole_lines():
@@ -66,9 +69,15 @@ class UpdateStore:
                 self._offsets[entry[0]] = self._size
                 self.has_new_records |= entry[2]
                 if not entry[2]:
-                    self.earlier_ids[entry[0]] = str(entry[1]["id"])
+                    self._note_earlier(entry[0], entry[1])
             self._size += size
         self._file.truncate(self._size)
+
+    def _note_earlier(self, row_digest: str, record: dict[str, Any]) -> None:
+        if record["id"] is not None:
+            self.earlier_ids.add(str(record["id"]))
+        if record["error"] is not None:
+            self.earlier_errors[row_digest] += 1
 
     def _whole_lines(self) -> Iterator[tuple[int, Any]]:
         while (entry := parsed(line := self._file.readline())) is not None:

@@ -16,6 +16,7 @@ import pytest
 import structgen
 from structgen.cli.main import main
 from structgen.extraction import journal
+from structgen.extraction.rows import Task
 from structgen.extraction.run_files import RunFiles
 from structgen.extraction.run_settings import Format1Schema
 
@@ -289,7 +290,7 @@ def test_a_log_of_format_1_resumes_and_a_later_one_is_refused(tmp_path):
         stored = journal.Journal(files)
         with files.opened():
             format_1 = Format1Schema("old", lambda: None)
-            stored.resume({"schema": "new", "model": "m"}, iter([(1, "prompt", None)]), format_1)
+            stored.resume({"schema": "new", "model": "m"}, iter([Task(1, "prompt")]), format_1)
         return stored.summary
 
     assert resume(log) == structgen.Summary(rows=1, errors=0, closed_by_budget=1, forced=1)

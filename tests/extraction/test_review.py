@@ -14,7 +14,9 @@ import pydantic
 import pytest
 from pages import ROOT
 from reviews import data_of, page_for, quote, record, review, write_lines, write_output, write_table
+from scripted import scripted_model
 
+import structgen
 from structgen.cli.main import main
 
 SUFFIXES = [".jsonl", ".csv", ".parquet", ".xlsx"]
@@ -301,6 +303,17 @@ def test_the_files_of_the_run_are_no_rows_of_the_folder_that_holds_them(tmp_path
         assert "is in the input folder" in capsys.readouterr().err
         assert texts_of(tmp_path / "out.html") == [("z.txt", "A lamp.")]
         assert not data_of(tmp_path / "out.html")["hasOtherRows"]
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_a_row_without_its_key_is_shown_with_its_error(tmp_path, suffix):
+    source = write_lines(
+        tmp_path / "in.jsonl", [{"sku": 2, "text": "A lamp."}, {"sku": "", "text": "Other."}]
+    )
+    out = tmp_path / f"out{suffix}"
+    structgen.extract_to_file(scripted_model('"lamp"'), source, str, out, id_field="sku")
+    assert review(out, source, "--id-field", "sku") == 0
+    assert [text for _, text in texts_of(tmp_path / "out.html")] == ["A lamp.", ""]
 
 
 def test_a_document_is_shown_as_its_run_read_it(tmp_path):

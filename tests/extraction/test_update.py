@@ -16,6 +16,7 @@ from scripted import scripted_model
 import structgen
 from structgen.cli.main import main
 from structgen.extraction import to_file
+from structgen.extraction.input_options import InputOptions
 from structgen.extraction.plan import Plan
 from structgen.extraction.rows import Template
 from structgen.extraction.summary import ErrorLimit, TooManyErrorsError
@@ -46,7 +47,8 @@ def run(rows, out, done=None, before_row=None, keep=(), model="a model", **optio
             if done is not None:
                 done.append(task.id)
 
-    plan = Plan(SCHEMA, Template(None, "text", options.pop("id_field", None), keep), {})
+    template = Template(None, "text", options.pop("id_field", None), keep)
+    plan = Plan(SCHEMA, template, {}, options.pop("confidence", False))
     return to_file.run(extractor, model, rows, plan, out, to_file.RunOptions(**options))
 
 
@@ -161,6 +163,9 @@ def test_an_unfinished_run_can_be_updated():
         (SECOND, {}, "(?s)another input.*add --update"),
         (SECOND, {"redo": ["errors"]}, "(?s)no record for row 1 .*add --update"),
         (FIRST[1:], {"redo": ["errors"]}, "the id 'r0', which the input lacks"),
+        (FIRST, {"redo": ["errors"], "keep": ["region"]}, "another set of kept fields"),
+        (FIRST, {"redo": ["errors"], "confidence": True}, "begun without --confidence"),
+        (FIRST, {"update": True, "id_field": "text"}, "(?s)another id field.*same --id-field"),
         ([], {"update": True}, "the input has no rows"),
         (
             [*FIRST, {"id": "r3", "text": "again 1"}],
@@ -251,6 +256,7 @@ def test_a_row_without_its_key_is_an_error():
     ]
     records = list(structgen.extract(scripted_model("1"), rows, int, id_field="sku", keep=["region"]))
     assert (records[0].id, records[0].kept) == ("a", {"region": "N"})
+    assert [record.id for record in records[1:]] == [None, None]
     assert [record.error[:30] for record in records[1:]] == [
         "the row's id, in the field 'sk",
         "the row has no field 'sku'. It",
@@ -293,6 +299,91 @@ def test_an_update_is_judged_by_its_own_rows_and_leaves_the_last_table():
     assert Path("out.csv").read_bytes() == before
 
 
+def test_a_redo_that_fails_again_does_not_fail_the_next_update():
+    rows = ["bad 1", "bad 2", "fine 3"]
+    run(rows, "out.csv")
+    with pytest.raises(TooManyErrorsError):
+        run(rows, "out.csv", redo="errors", max_errors=1)
+    summary = run([*rows, "fine 4"], "out.csv", update=True, max_errors=1)
+    assert (summary.rows, summary.errors, summary.generated) == (4, 2, 1)
+
+
+@pytest.mark.parametrize("name", OUTPUTS)
+def test_rows_without_a_key_count_against_the_limit_only_when_there_are_more_of_them(name):
+    keyless = {"id": "", "text": "text 1"}
+    options = {"update": True, "id_field": "id"}
+    run([keyless, FIRST[0], keyless], name, **options)
+    summary = run([FIRST[1], keyless, FIRST[0], keyless], name, max_errors=0, **options)
+    assert (summary.errors, summary.generated, summary.removed) == (2, 1, 0)
+    with pytest.raises(TooManyErrorsError, match="1 of 1 rows .* is empty"):
+        run([FIRST[0], keyless, keyless, keyless], name, max_errors=0, **options)
+
+
+def test_a_key_that_repeats_in_an_unusable_row_is_refused_too():
+    with pytest.raises(structgen.UsageError, match="rows 1 and 2"):
+        run([FIRST[0], FIRST[0] | {"text": ""}], "out.csv", update=True, id_field="id")
+
+
+def test_a_folder_that_is_out_of_reach_keeps_its_records():
+    for path in (Path("docs/a.txt"), Path("mount/deep/b.txt")):
+        path.parent.mkdir(parents=True)
+        path.write_text("text 1")
+    Path("docs/share").symlink_to("../mount")
+    run("docs", "out.csv", update=True)
+    before = files_of(Path("out.csv"))
+    Path("mount").rename("away")
+    with pytest.raises(structgen.UsageError, match="records of files in share, but the link"):
+        run("docs", "out.csv", update=True)
+    assert files_of(Path("out.csv")) == before
+    Path("docs/share").unlink()
+    assert run("docs", "out.csv", update=True).removed == 1
+
+
+def test_a_folder_of_an_earlier_release_is_not_read_another_way_in_silence():
+    Path("docs").mkdir()
+    for name in "ab":
+        Path(f"docs/{name}.jsonl").write_text('{"text": "bad 1"}\n{"text": "text 2"}\n')
+    run("docs", "out.jsonl", input=InputOptions(whole_files=True))
+    log = Path("out.jsonl.structgen")
+    log.write_text(log.read_text().replace('"version": 5', '"version": 4'))
+    for options in ({"redo": "errors"}, {"redo": "errors"}, {}):
+        assert run("docs", "out.jsonl", **options).rows == 2
+    with pytest.raises(structgen.UsageError, match="(?s)would drop all.*--whole-files"):
+        run("docs", "out.jsonl", update=True)
+    assert run("docs", "out.jsonl", update=True, input=InputOptions(whole_files=True)).generated == 0
+
+
+@pytest.mark.parametrize("name", OUTPUTS[:2])
+def test_a_plain_run_does_not_pass_over_a_kept_field_that_has_changed(name):
+    run(FIRST[:2], name, keep=["region"])
+    with pytest.raises(structgen.UsageError, match="(?s)differs at row 2.*add --update"):
+        run([FIRST[0], FIRST[1] | {"region": "S"}], name, keep=["region"])
+
+
+def test_a_record_that_was_added_by_hand_is_not_dropped():
+    run(FIRST[:2], "out.jsonl")
+    with open("out.jsonl", "a") as file:
+        print(json.dumps(records_in("out.jsonl")[0] | {"id": "mine"}), file=file)
+    before = files_of(Path("out.jsonl"))
+    with pytest.raises(structgen.UsageError, match="ends in records that its log lacks"):
+        run(FIRST[:2], "out.jsonl", update=True)
+    assert files_of(Path("out.jsonl")) == before
+
+
+def test_an_update_keeps_the_permissions_of_its_output_and_writes_through_a_link():
+    run(FIRST[:1], "out.csv")
+    real = Path("out.csv").rename("real.csv")
+    real.chmod(0o600)
+    Path("out.csv").symlink_to(real)
+    run(FIRST[:2], "out.csv", update=True)
+    assert (real.stat().st_mode & 0o777, len(real.read_text().splitlines())) == (0o600, 3)
+
+
+def test_a_redo_needs_an_earlier_output():
+    with pytest.raises(structgen.UsageError, match="out.csv has no rows to do again"):
+        run(FIRST, "out.csv", redo="errors")
+
+
 def test_chance_seldom_stops_a_run_that_is_within_its_share():
     def is_stopped(seed):
         rng, summary = random.Random(seed), structgen.Summary()
@@ -322,6 +413,8 @@ class Never(pydantic.BaseModel):
     [
         (["1", "7"], [], 0, {"complete": True, "rows": 2, "errors": 1, "generated": 2}),
         (["7", "7"], [], 1, {"complete": True, "errors": 2}),
+        (["7", "7"], ["--max-errors", "10", "--update"], 1, {"complete": True, "errors": 2}),
+        (["7", "7"], ["--max-errors", "100%"], 0, {"complete": True, "errors": 2}),
         (["7", "1"], ["--max-errors", "0"], 1, {"complete": False, "rows": 1}),
         (["1", "7"], ["--max-errors", "40%", "--update"], 1, {"complete": False, "errors": 1}),
         (["1", "7"], ["--max-errors", "0.5", "--update"], 0, {"version": 1, "removed": 0}),

@@ -25,6 +25,8 @@ def id_as_text(row_id: Any) -> str:
 
 def _key(row_id: Any) -> str:
     """An id in a form that is the same whether or not it has been through a table's cell."""
+    if row_id is None:
+        return ""
     return without_guard(id_as_text(row_id).encode(errors="backslashreplace").decode()).strip()
 
 

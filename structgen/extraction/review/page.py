@@ -42,7 +42,7 @@ def write_page(
     skipped = {*files.paths, page.resolve()}
     # An older run read HTML and e-mail as plain text, and the page must show what its model saw.
     with open_rows(
-        source, template.wanted, skipped, replace(reading, log_version=stored_run.log_version(files))
+        source, template.wanted, skipped, replace(reading, log_version=stored_run.reading_version(files))
     ) as read:
         input_name = "standard input" if source == "-" else source
         documents = documents_of(records, template.tasks(read()), input_name, str(out))

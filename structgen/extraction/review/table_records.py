@@ -102,7 +102,8 @@ def _records(columns: Columns, path: Path) -> Iterator[tuple[str, dict[str, Any]
         key for key in [*log_format.record_keys(log_format.current_version()), OVERFLOW] if key in own
     ]
     records = [
-        {"error": None} | {key: own[key][index] for key in record_keys if own[key][index] is not None}
+        {"id": None, "error": None}
+        | {key: own[key][index] for key in record_keys if own[key][index] is not None}
         for index in range(len(columns["id"]))
     ]
     paths = _paths_of_columns(value_columns, records, "confidence.value" in own)
