@@ -56,9 +56,8 @@ class Update:
         if files.update_path.exists():
             store = UpdateStore(files)
             if store.is_needed and not store.has_lost_its_results():
-                if differing := run_settings.compare(store.header, self._fixed_settings, self._work.format_1)[
-                    0
-                ]:
+                differing, _ = run_settings.compare(store.header, self._fixed_settings, self._work.format_1)
+                if differing:
                     raise stored_run.other_setting(files, differing)
                 return store
             store.delete()
