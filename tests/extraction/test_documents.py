@@ -1,135 +1,41 @@
 """A PDF, a Word document, a web page or an e-mail becomes a row with its text, or with the reason why not."""
 
 import base64
-import io
-import json
 import struct
 import subprocess
 import sys
 import tracemalloc
-import zipfile
 import zlib
-from email.message import EmailMessage
 
 import docx
-import pypdf
 import pytest
-from docx.oxml import parse_xml
 from pages import ROOT
-from PIL import Image
-from pypdf.generic import NameObject, StreamObject
-from reportlab.lib.utils import ImageReader
-from reportlab.pdfgen.canvas import Canvas
-from scripted import scripted_model
+from sample_documents import (
+    NAMESPACES,
+    OLE,
+    SCAN,
+    docx_of,
+    encrypted,
+    in_a_form,
+    mail_of,
+    members_of,
+    paragraph,
+    pdf_of,
+    pdf_with_stream,
+    rows_of,
+    run_of,
+    saved,
+    zip_of,
+)
 
 import structgen
-from structgen.extraction import log_format, to_file
 from structgen.extraction.documents import limits
 from structgen.extraction.documents.characters import cleaned
-from structgen.extraction.journal import Journal
-from structgen.extraction.plan import Plan
 from structgen.extraction.readers import open_rows
-from structgen.extraction.rows import BadRow, Template
+from structgen.extraction.rows import BadRow
 
 # A warning that a test does not expect makes it fail.
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
-
-SCAN = object()
-OLE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(500)
-NAMESPACES = (
-    'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main" '
-    'xmlns:mc="http://schemas.openxmlformats.org/markup-compatibility/2006"'
-)
-
-
-def saved(save):
-    file = io.BytesIO()
-    save(file)
-    return file.getvalue()
-
-
-def pdf_of(*pages):
-    """Each page is a text, `SCAN`, or a function that draws it."""
-    canvas = Canvas(None)
-    for page in pages:
-        if page is SCAN:
-            canvas.drawImage(ImageReader(Image.new("L", (8, 8))), 0, 0)
-        elif callable(page):
-            page(canvas)
-        else:
-            for number, line in enumerate(page.splitlines()):
-                canvas.drawString(50, 700 - 20 * number, line)
-        canvas.showPage()
-    return canvas.getpdfdata()
-
-
-def encrypted(data, password, algorithm="AES-256"):
-    writer = pypdf.PdfWriter(clone_from=io.BytesIO(data))
-    writer.encrypt(password, "the owner", algorithm=algorithm)
-    return saved(writer.write)
-
-
-def in_a_form(canvas, repeats=1):
-    canvas.beginForm("form")
-    canvas.drawString(50, 700, "In a form")
-    canvas.endForm()
-    for _ in range(repeats):
-        canvas.doForm("form")
-
-
-def pdf_with_stream(deflated, in_form=False):
-    """A PDF whose second page, or the form on that page, has this compressed content."""
-    writer = pypdf.PdfWriter(clone_from=io.BytesIO(pdf_of("First", in_a_form)))
-    page = writer.pages[1]
-    stream = next(iter(page["/Resources"]["/XObject"].values())) if in_form else page["/Contents"]
-    StreamObject.set_data(stream.get_object(), deflated)
-    stream.get_object()[NameObject("/Filter")] = NameObject("/FlateDecode")
-    return saved(writer.write)
-
-
-def run_of(text):
-    return f'<w:r><w:t xml:space="preserve">{text}</w:t></w:r>'
-
-
-def paragraph(text):
-    return f"<w:p>{run_of(text)}</w:p>"
-
-
-def docx_of(body):
-    document = docx.Document()
-    document.element.body[:0] = list(parse_xml(f"<w:body {NAMESPACES}>{body}</w:body>"))
-    return saved(document.save)
-
-
-def zip_of(members):
-    file = io.BytesIO()
-    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, data in members.items():
-            archive.writestr(name, data)
-    return file.getvalue()
-
-
-def members_of(data):
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        return {name: archive.read(name) for name in archive.namelist()}
-
-
-def mail_of(body="See below.", attachments=(), **content):
-    message = EmailMessage()
-    message["Subject"] = "Order"
-    message.set_content(body, **content)
-    for name, data in dict(attachments).items():
-        kind = {"maintype": "application", "subtype": "octet-stream"} if isinstance(data, bytes) else {}
-        message.add_attachment(data, filename=name, **kind)
-    return message
-
-
-def rows_of(path, **options):
-    """The rows of an input. It is read twice, as a run reads it."""
-    with open_rows(path, ["text"], **options) as read:
-        rows = list(read())
-        assert rows == list(read())
-    return rows
 
 
 @pytest.fixture
@@ -151,15 +57,6 @@ def row_of(tmp_path):
 @pytest.fixture
 def text_of(row_of):
     return lambda name, data: row_of(name, data)["text"]
-
-
-@pytest.fixture
-def without_the_extra(monkeypatch):
-    for module in list(sys.modules):
-        if module.startswith(("bs4.", "docx.", "inscriptis.", "lxml.")):
-            monkeypatch.setitem(sys.modules, module, None)
-    for module in ("pypdf", "docx", "bs4", "inscriptis", "lxml"):
-        monkeypatch.setitem(sys.modules, module, None)
 
 
 @pytest.mark.parametrize("name", ["a.pdf", "A.PDF", "a.csv", "a.docx", "no suffix"])
@@ -528,97 +425,3 @@ def test_the_manual_states_every_limit():
     for name, value in vars(limits).items():
         if name.startswith("MAX_"):
             assert (f"| {value // 1_000_000} MB |" if name.endswith("BYTES") else f"| {value:,} |") in page
-
-
-@pytest.fixture
-def folder(tmp_path):
-    files = {
-        "a.eml": bytes(mail_of("<p>Café</p>", subtype="html", cte="base64")),
-        "b.html": b"<p>Web</p>",
-        "c.pdf": pdf_of("Paper"),
-        "d.docx": docx_of(paragraph("Word")),
-        "e.txt": b"Plain",
-        "~$d.docx": b"\x05Meyer\0M\0e",
-    }
-    (tmp_path / "in").mkdir()
-    for name, data in files.items():
-        (tmp_path / "in" / name).write_bytes(data)
-    return tmp_path / "in"
-
-
-def test_without_the_extra_html_is_raw_and_the_others_name_the_extra(folder, without_the_extra):
-    with pytest.warns(UserWarning, match='raw markup. Install structgen with its "documents" extra') as given:
-        mail, page, paper, word, _ = rows_of(folder)
-    assert len(given) == 1
-    assert (mail["text"], page["text"]) == ("Subject: Order\n\n<p>Café</p>", "<p>Web</p>")
-    assert all('"documents" extra' in row.error for row in (paper, word))
-
-
-def test_the_model_is_shown_the_text_of_each_document(folder):
-    model = scripted_model("7")
-    records = list(structgen.extract(model, folder, int, instruction="<<{text}>>"))
-    names = ["a.eml", "b.html", "c.pdf", "d.docx", "e.txt"]
-    assert [(record.id, record.value) for record in records] == [(name, 7) for name in names]
-    for text in ("Subject: Order\n\nCafé", "Web", "Paper", "Word", "Plain"):
-        assert any(f"<<{text}>>" in prompt for prompt in model.script.prompts)
-
-
-def extract(folder, out, stop_at=None):
-    """Runs a stand-in for a model, whose value is its prompt. Returns the records that this run made."""
-    made = []
-
-    def work(tasks):
-        for task in tasks:
-            if task.id == stop_at:
-                raise KeyboardInterrupt
-            made.append({"id": task.id, "value": task.prompt, "error": task.error, "finish_reason": "stop"})
-            yield made[-1]
-
-    to_file.run(work, "a model", folder, Plan(str, Template("", "text"), {}), out, to_file.RunOptions())
-    return made
-
-
-def extract_in_format(version, *arguments, **options):
-    """Stands in for a release that writes this format, and knows no documents."""
-    with pytest.MonkeyPatch.context() as patch:
-        keys = {number: log_format.KEYS_ADDED[number] for number in range(1, version + 1)}
-        patch.setattr(log_format, "KEYS_ADDED", keys)
-        write = Journal.add
-
-        def add_without_later_keys(journal, row_digest, record):
-            write(journal, row_digest, {key: record[key] for key in log_format.record_keys(version)})
-
-        patch.setattr(Journal, "add", add_without_later_keys)
-        patch.setattr("structgen.extraction.inputs.legacy.format_of", lambda file, name: None)
-        return extract(*arguments, **options)
-
-
-@pytest.mark.parametrize("version", [2, 3])
-@pytest.mark.parametrize("name", ["out.jsonl", "out.csv"])
-def test_a_run_from_before_documents_goes_on_reading_its_input_the_old_way(folder, tmp_path, version, name):
-    with pytest.raises(KeyboardInterrupt):
-        extract_in_format(version, folder, tmp_path / name, stop_at="b.html")
-    with pytest.warns(UserWarning, match="begun before structgen could read documents"):
-        made = extract(folder, tmp_path / name)
-        assert extract(folder, tmp_path / name) == []
-    assert [(record["id"], record["value"]) for record in made] == [
-        ("b.html", "<p>Web</p>"),
-        ("c.pdf", ""),
-        ("d.docx", ""),
-        ("e.txt", "Plain"),
-        ("~$d.docx", ""),
-    ]
-
-
-@pytest.mark.parametrize("stop_at", ["a.eml", "c.pdf"], ids=["no row was done", "the output was deleted"])
-def test_an_old_log_without_results_does_not_keep_documents_from_being_read(folder, tmp_path, stop_at):
-    out = tmp_path / "out.jsonl"
-    with pytest.raises(KeyboardInterrupt):
-        extract_in_format(3, folder, out, stop_at=stop_at)
-    if stop_at == "c.pdf":
-        out.unlink()
-    with pytest.raises(KeyboardInterrupt):
-        extract(folder, out, stop_at="c.pdf")
-    extract(folder, out)
-    values = [json.loads(line)["value"] for line in out.read_text().splitlines()]
-    assert values == ["Subject: Order\n\nCafé", "Web", "Paper", "Word", "Plain"]
