@@ -40,7 +40,7 @@ def write_table(path, output, records, kept=(), has_confidence=False):
     """Writes records as a run for this `output` would."""
     layout = Layout(structgen.JsonSchema(output), kept, has_confidence)
     with path.open("wb") as file:
-        table_writer(path.suffix, layout)(lambda: records, file)
+        table_writer(path.suffix, layout)(records, file)
     return path
 
 

@@ -43,6 +43,11 @@ def pointer_of(path: Path) -> str:
     return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in path)
 
 
+def steps_of(pointer: str) -> list[str]:
+    """The keys and indexes that a JSON Pointer names, all as text."""
+    return [step.replace("~1", "/").replace("~0", "~") for step in pointer.split("/")[1:]]
+
+
 def lies_within(pointer: str, outer: str) -> bool:
     """Whether a JSON Pointer names the same value as `outer`, or a part of it."""
     return f"{pointer}/".startswith(f"{outer}/")

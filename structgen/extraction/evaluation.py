@@ -45,6 +45,9 @@ class _Judged(NamedTuple):
     is_valid: bool
     quotes: places.Places
 
+    def fields(self) -> dict[str, Any]:
+        return {} if self.value is scores.UNREADABLE else scores.fields_of(self.value)
+
 
 def _spans_of(row: Any) -> list[Span] | None:
     """A row's own column of that name may hold anything else, and is then left alone."""
@@ -101,7 +104,7 @@ def _scores(
     judged: list[_Judged], cases: list[Case], free_text: Collection[str], has_quotes: bool, comparer: Comparer
 ) -> dict[str, Any]:
     expected = [case.expected for case in cases]
-    fields = [{} if own.value is scores.UNREADABLE else scores.fields_of(own.value) for own in judged]
+    fields = [own.fields() for own in judged]
     spans = [[(place["start"], place["end"]) for place in own.quotes.values()] for own in judged]
     return {
         **scores.score([own[:2] for own in judged], expected, free_text, comparer),
@@ -114,7 +117,7 @@ def _misses(
     judged: list[_Judged], cases: list[Case], free_text: Collection[str], comparer: Comparer
 ) -> Iterator[dict[str, Any]]:
     for own, case in zip(judged, cases, strict=True):
-        fields = {} if own.value is scores.UNREADABLE else scores.fields_of(own.value)
+        fields = own.fields()
         for name, wanted in case.expected.items():
             outcome = scores.outcome_of(own.value, name, fields.get(name), wanted, comparer)
             if outcome != "right" and name not in free_text:

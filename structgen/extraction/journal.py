@@ -110,12 +110,12 @@ class Journal:
             for line in records:
                 yield log_format.with_defaults(json.loads(line))
 
-    def _write_scratch(self, records: Callable[[], Iterable[dict[str, Any]]]) -> None:
+    def _write_scratch(self, records: Iterable[dict[str, Any]]) -> None:
         with self._files.scratch_path.open("wb") as file:
             if self._write_table:
                 self._write_table(records, file)
             else:
-                for record in records():
+                for record in records:
                     file.write(json_line(record))
             sync(file)
 
@@ -138,7 +138,7 @@ class Journal:
         if not self._write_table:
             self._end_log()
             return
-        self._write_scratch(self._stored_records)
+        self._write_scratch(self._stored_records())
         self._end_log()
         self._records.close()
         if os.path.lexists(files.out):
@@ -152,7 +152,7 @@ class Journal:
         The log and the output don't match from `before_changing` on, so the caller must be able to retry.
         """
         files = self._files
-        self._write_scratch(lambda: (record for _, record in rows()))
+        self._write_scratch(record for _, record in rows())
         before_changing()
         self._begin_log(settings)
         for row_digest, record in rows():

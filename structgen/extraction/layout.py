@@ -101,7 +101,7 @@ class Layout:
     def __init__(
         self, constraint: Constraint, kept: Sequence[str] = (), has_confidence: bool = False
     ) -> None:
-        self.constraint, self.kept, self.has_confidence = constraint, kept, has_confidence
+        self.constraint, self.has_confidence = constraint, has_confidence
         whole = value_type(constraint)
         # Each of these keys has a column. If there are none, one column has the whole value.
         self._keys = whole.fields if len(whole.fields) <= MAX_COLUMNS else {}

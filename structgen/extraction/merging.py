@@ -151,8 +151,11 @@ class Merger:
             for item, is_repeat in zip(
                 items, self._repeats(items, before if is_neighbour else []), strict=True
             ):
-                kept += [item] if is_repeat is False else []
-                possible += [] if is_repeat else [item]
+                # None means that the item may or may not be a repeat.
+                if is_repeat is False:
+                    kept.append(item)
+                if not is_repeat:
+                    possible.append(item)
             before = items
         if shape.unique:
             firsts = {_key(item.value): item for item in reversed(kept)}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterable
 from typing import IO, Any, TypeAlias
 
@@ -9,9 +10,7 @@ from structgen.extraction.layout import Layout
 from structgen.extraction.table_output import to_csv, to_parquet, to_xlsx
 from structgen.extras import require
 
-# Each call of a `Records` function starts again at the first record.
-Records: TypeAlias = Callable[[], Iterable[dict[str, Any]]]
-Writer: TypeAlias = Callable[[Records, IO[bytes]], None]
+Writer: TypeAlias = Callable[[Iterable[dict[str, Any]], IO[bytes]], None]
 
 _FORMATS = {".csv": to_csv.write, ".parquet": to_parquet.write, ".xlsx": to_xlsx.write}
 # A format may need a module, which an extra brings.
@@ -23,4 +22,4 @@ def table_writer(suffix: str, layout: Layout) -> Writer:
     """A writer is made before the run, so that a missing package shows at once."""
     if suffix in _NEEDS:
         require(*_NEEDS[suffix])
-    return lambda records, file: _FORMATS[suffix](layout, records(), file)
+    return functools.partial(_FORMATS[suffix], layout)

@@ -19,7 +19,7 @@ ADDED_IN_3 = {"forced": [], "rejected": None, "confidence": None}
 
 def write_as_json_lines(records, file):
     """Stands in for a table's writer, to show what one is given."""
-    file.write("".join(json.dumps(record) + "\n" for record in records()).encode())
+    file.write("".join(json.dumps(record) + "\n" for record in records).encode())
 
 
 def extract(out, count, *, finish=True, value=None, **more_keys):

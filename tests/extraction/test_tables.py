@@ -45,7 +45,7 @@ def names_of(output, *options):
 
 def arrow_types(constraint):
     file = io.BytesIO()
-    table_writer(".parquet", Layout(constraint))(list, file)
+    table_writer(".parquet", Layout(constraint))([], file)
     return {field.name: JSON if field.metadata else field.type for field in pa.parquet.read_schema(file)}
 
 

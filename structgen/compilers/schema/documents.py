@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import unquote, urldefrag, urljoin, urlsplit
 
+from structgen.compilers.json_cursor import steps_of
 from structgen.compilers.schema import drafts
 from structgen.compilers.schema.drafts import Draft
 from structgen.compilers.schema.source import Source
@@ -278,8 +279,7 @@ class Documents:
         """The subschema that a JSON Pointer leads to from a node, or None if there is none."""
         value = node.schema
         segments: list[str | int] = []
-        for part in pointer.split("/")[1:]:
-            key = part.replace("~1", "/").replace("~0", "~")
+        for key in steps_of(pointer):
             try:
                 value = value[int(key) if isinstance(value, list) and key.isdecimal() else key]
             except (KeyError, IndexError, TypeError, ValueError):

@@ -20,12 +20,15 @@ from structgen.extraction.documents.reading import (
     locked,
     too_large,
 )
-
-_ZIP_START = b"PK\x03\x04"
-_GZIP_START = b"\x1f\x8b"
-_RTF_START = b"{\\rt"
-# OLE is the container of old Word files, of Outlook's messages, and of any Office file with a password.
-_OLE_START = b"\xd0\xcf\x11\xe0"
+from structgen.extraction.signatures import (
+    GZIP_START,
+    OLE_LOCKED_MARK,
+    OLE_START,
+    PDF_START,
+    RTF_START,
+    ZIP_START,
+    start_of,
+)
 
 
 class Format(NamedTuple):
@@ -46,7 +49,7 @@ def _read_attachment(data: bytes, name: str, reading: Reading) -> str | None:
 
 
 def _refuse_old_word(data: bytes, reading: Reading) -> str:
-    if "EncryptedPackage".encode("utf-16-le") in data:
+    if OLE_LOCKED_MARK in data:
         raise locked("Word document")
     raise DocumentError("the file is in an old Word format. Save it as .docx")
 
@@ -69,17 +72,16 @@ _OLE_BY_SUFFIX = {".doc": _OLD_WORD, ".docx": _OLD_WORD, ".msg": _OUTLOOK, ".eml
 def format_of(file: IO[bytes], name: str) -> Format | None:
     """The file's format, or None if it is not a document. Its content counts for more than its name."""
     suffix = PurePath(name).suffix.lower()
-    file.seek(0)
-    start = file.read(4)
-    if start == b"%PDF":
+    start = start_of(file)
+    if start == PDF_START:
         return _PDF
-    if start == _ZIP_START:
+    if start == ZIP_START:
         return _WORD if _is_word_archive(file, suffix) else None
-    if start == _OLE_START:
+    if start == OLE_START:
         return _OLE_BY_SUFFIX.get(suffix)
-    if start == _RTF_START and suffix in (".doc", ".docx"):
+    if start == RTF_START and suffix in (".doc", ".docx"):
         return _OLD_WORD
-    return None if start.startswith(_GZIP_START) else _BY_SUFFIX.get(suffix)
+    return None if start.startswith(GZIP_START) else _BY_SUFFIX.get(suffix)
 
 
 def _is_word_archive(file: IO[bytes], suffix: str) -> bool:

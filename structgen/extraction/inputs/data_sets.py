@@ -12,10 +12,10 @@ from typing import Any
 from structgen.errors import UsageError
 from structgen.extraction.inputs.file_rows import EmptyFileError, FileReader
 from structgen.extraction.inputs.listing import Entry
-from structgen.extraction.inputs.opening import name_unpacked, opened, start_of, suffix_of
-from structgen.extraction.inputs.parquet import PARQUET_START
+from structgen.extraction.inputs.opening import name_unpacked, opened, suffix_of
 from structgen.extraction.json_rows import JSON_LINES_SUFFIXES
 from structgen.extraction.rows import BadRow, plain_name
+from structgen.extraction.signatures import PARQUET_START, start_of
 
 _PART_SUFFIXES = (*JSON_LINES_SUFFIXES, ".parquet", ".parq", ".pq", ".xlsx", ".xlsm")
 # A file of JSON or CSV may well be one document, so it is a part only under the name that Spark gives one.

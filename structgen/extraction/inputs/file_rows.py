@@ -15,11 +15,19 @@ from structgen.errors import UsageError
 from structgen.extraction.documents.characters import plain_text
 from structgen.extraction.documents.reading import Reading
 from structgen.extraction.inputs.lines import bounded_lines
-from structgen.extraction.inputs.opening import start_of, suffix_of
-from structgen.extraction.inputs.parquet import PARQUET_START, read_parquet
-from structgen.extraction.inputs.whole_files import OLE_START, ZIP_START, Row, document_row, text_row
+from structgen.extraction.inputs.opening import suffix_of
+from structgen.extraction.inputs.parquet import read_parquet
+from structgen.extraction.inputs.whole_files import Row, document_row, text_row
 from structgen.extraction.inputs.workbooks import is_workbook, read_workbook
 from structgen.extraction.json_rows import JSON_SUFFIXES, first_lines_of, read_json
+from structgen.extraction.signatures import (
+    GZIP_START,
+    OLE_LOCKED_MARK,
+    OLE_START,
+    PARQUET_START,
+    ZIP_START,
+    start_of,
+)
 from structgen.extraction.tables import is_table, read_table
 from structgen.files import TextFile
 
@@ -30,8 +38,7 @@ TABLE_SUFFIXES = (".csv", ".tsv")
 # A letter or a log may start with a bracket too, as in "[Draft]" or "[2031-05-01]".
 _JSON_START = re.compile(r'\{\s*["}]|\[\s*[\[\]{"]')
 # These are gzip within gzip, bzip2, xz, 7-Zip and Zstandard.
-_OTHER_ARCHIVES = (b"\x1f\x8b", b"BZh9", b"\xfd7zX", b"7z\xbc\xaf", b"\x28\xb5\x2f\xfd")
-_LOCKED_MARK = "EncryptedPackage".encode("utf-16-le")
+_OTHER_ARCHIVES = (GZIP_START, b"BZh9", b"\xfd7zX", b"7z\xbc\xaf", b"\x28\xb5\x2f\xfd")
 
 
 class EmptyFileError(UsageError):
@@ -85,10 +92,9 @@ def _refuse_other_binary(file: IO[bytes], name: str) -> None:
             f"{name} is a ZIP archive, or a broken Excel workbook. Unpack it, or save it as XLSX or CSV."
         )
     if start == OLE_START:
-        # Office puts a file with a password into its old container. The mark is in the container's directory.
         pieces = iter(lambda: file.read(1 << 20), b"")
         file.seek(0)
-        if any(_LOCKED_MARK in piece for piece in pieces):
+        if any(OLE_LOCKED_MARK in piece for piece in pieces):
             raise UsageError(f"{name} is locked with a password. Save a copy without the password.")
         raise UsageError(f"{name} is an old Office document. Save the sheet as XLSX or CSV.")
     if start.startswith(_OTHER_ARCHIVES):

@@ -23,15 +23,22 @@ from structgen.extraction.documents.reading import DocumentError, Reading
 from structgen.extraction.inputs import delimited
 from structgen.extraction.inputs.headers import HEADER_LINES
 from structgen.extraction.inputs.lines import bounded_lines
-from structgen.extraction.inputs.opening import start_of
-from structgen.extraction.inputs.parquet import PARQUET_START, read_parquet
-from structgen.extraction.inputs.whole_files import OLE_START, ZIP_START, Row, document_row
+from structgen.extraction.inputs.parquet import read_parquet
+from structgen.extraction.inputs.whole_files import Row, document_row
 from structgen.extraction.json_rows import JSON_SUFFIXES, first_lines_of, read_json
 from structgen.extraction.rows import ID_FIELD, BadRow, plain_name
+from structgen.extraction.signatures import (
+    GZIP_START,
+    OLE_START,
+    PARQUET_START,
+    PDF_START,
+    ZIP_START,
+    start_of,
+)
 from structgen.extraction.tables import rows_under
 from structgen.files import as_western, decoded_pieces, is_readable, unicode_encoding
 
-_BINARY_STARTS = (ZIP_START, OLE_START, b"\x1f\x8b", b"%PDF")
+_BINARY_STARTS = (ZIP_START, OLE_START, GZIP_START, PDF_START)
 _FOREIGN_RUN = re.compile("[\udcc0-\udcff]{4}|[\udc80-\udcff]{6}")
 # The text of an e-mail may quote this, so it is part of a digest.
 _NOT_TEXT = "the file is not text in UTF-8, UTF-16 or Windows-1252"

@@ -15,8 +15,8 @@ from typing import IO
 
 from structgen.errors import UsageError
 from structgen.extraction.inputs import limits
+from structgen.extraction.signatures import GZIP_START, start_of
 
-_GZIP_START = b"\x1f\x8b"
 _PIECE_BYTES = 1 << 20
 
 
@@ -26,12 +26,6 @@ class UnreadableError(UsageError):
     def __init__(self, name: str, reason: str | None) -> None:
         super().__init__(f"can't read {name}: {reason}")
         self.reason = reason
-
-
-def start_of(file: IO[bytes]) -> bytes:
-    """The first four bytes, which tell most binary formats apart."""
-    file.seek(0)
-    return file.read(4)
 
 
 def name_unpacked(name: str) -> str:
@@ -53,7 +47,7 @@ def opened(path: Path | None, name: str, unpack: bool = True) -> Iterator[IO[byt
                 # A pipe can be read only once, so it is copied to a file.
                 piped, file = file, stack.enter_context(tempfile.TemporaryFile())
                 shutil.copyfileobj(piped, file)
-            if unpack and start_of(file).startswith(_GZIP_START):
+            if unpack and start_of(file).startswith(GZIP_START):
                 packed, file = file, stack.enter_context(tempfile.TemporaryFile())
                 _unpack(packed, file, name)
         except OSError as error:

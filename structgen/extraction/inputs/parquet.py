@@ -10,7 +10,6 @@ from structgen.extraction.documents.limits import MAX_CHARACTERS
 from structgen.extraction.inputs.columns import check_columns, used_columns
 from structgen.extras import require
 
-PARQUET_START = b"PAR1"
 _BATCH_ROWS = 256
 
 

@@ -10,14 +10,12 @@ from structgen.errors import UsageError
 from structgen.extraction.documents import limits
 from structgen.extraction.documents.formats import format_of, read_document
 from structgen.extraction.documents.reading import DocumentError, Reading, check_characters, too_large
-from structgen.extraction.inputs.opening import name_unpacked, start_of
+from structgen.extraction.inputs.opening import name_unpacked
 from structgen.extraction.rows import ID_FIELD, BadRow, plain_name
+from structgen.extraction.signatures import OLE_START, ZIP_START, start_of
 from structgen.files import TextFile, is_readable
 
 Row = dict[str, Any] | BadRow
-
-OLE_START = b"\xd0\xcf\x11\xe0"
-ZIP_START = b"PK\x03\x04"
 
 
 def check_fields_of_documents(wanted: Sequence[str], name: str) -> None:

@@ -18,7 +18,7 @@ import json
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from structgen.compilers.json_cursor import pointer_of
+from structgen.compilers.json_cursor import pointer_of, steps_of
 from structgen.extraction.review.documents import id_as_text
 
 _LEFT_OUT = object()
@@ -80,7 +80,7 @@ def _nodes(record: dict[str, Any]) -> list[_Node]:
     known = {node.pointers[-1] for node in nodes}
     for pointer in dict.fromkeys([*record["forced"], *record["conflicts"]]):
         if pointer not in known:
-            steps = [step.replace("~1", "/").replace("~0", "~") for step in pointer.split("/")[1:]]
+            steps = steps_of(pointer)
             name = " / ".join(f"#{int(step) + 1}" if _is_index(step) else step for step in steps)
             nodes.append(_Node((pointer,), name, 0, _LEFT_OUT))
     # The whole value needs no heading, unless something is said about it that its parts don't show.

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
-from structgen.compilers.json_cursor import pointer_of
+from structgen.compilers.json_cursor import lies_within, pointer_of, steps_of
 from structgen.errors import UsageError
 from structgen.extraction import log_format
 from structgen.extraction.layout import OVERFLOW, OWN_PREFIX, SIDE_COLUMNS
@@ -123,7 +123,7 @@ def _with_overflow(value: Any, overflow: Any) -> Any:
     """The value with each part that had no place in its cells put back."""
     holder = {"": value}
     for pointer, part in overflow.items() if isinstance(overflow, dict) else ():
-        *steps, last = (step.replace("~1", "/").replace("~0", "~") for step in pointer.split("/"))
+        *steps, last = steps_of(f"/{pointer}")
         # Someone may have edited the cells, so that the pointer leads nowhere.
         with contextlib.suppress(LookupError, TypeError, ValueError):
             parent: Any = holder
@@ -171,7 +171,7 @@ def _paths_of_columns(
     if list(paths) == ["value"] and not has_confidence_of_key:
         # A lone column "value" holds the whole value, unless a pointer shows that it is a key's name.
         pointers = quoted.union(*(_pointers(records, key) for key in ("forced", "conflicts", OVERFLOW)))
-        if not any(f"{pointer}/".startswith("/value/") for pointer in pointers):
+        if not any(lies_within(pointer, "/value") for pointer in pointers):
             return {"value": ()}
     return paths
 
