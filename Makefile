@@ -68,10 +68,10 @@ $(VENV)/structgen.stamp: $(VENV)/python.stamp pyproject.toml CMakeLists.txt $(KE
 	$(PIP) --editable ".[transformers]"
 	touch $@
 
-# llama-models is needed only for the Llama 3 vocabulary that it ships.
+# llama-models is needed only for Llama's vocabulary and its calls, and trl only for its chat templates.
 $(VENV)/dev.stamp: $(VENV)/structgen.stamp
 	$(PIP) --group dev
-	$(PIP) --no-deps llama-models
+	$(PIP) --no-deps llama-models trl
 	touch $@
 
 $(VENV)/bench.stamp: $(VENV)/dev.stamp

@@ -16,6 +16,7 @@ from structgen.compilers.constraints import Choice, JsonSchema, Regex
 from structgen.compilers.grammar.constraint import Grammar
 from structgen.compilers.quotes.values import Quote, Quoted
 from structgen.compilers.reasoning import Reasoning
+from structgen.compilers.structural_tags.constraint import StructuralTag
 from structgen.compilers.tools.constraint import ToolCall, ToolReply, Tools
 from structgen.decoding.samplers import BeamSearch, Greedy, Multinomial
 from structgen.errors import (
@@ -84,6 +85,7 @@ __all__ = [
     "Response",
     "Score",
     "StructgenError",
+    "StructuralTag",
     "Summary",
     "TensorRTBatchedLogitsProcessor",
     "TensorRTLogitsProcessor",

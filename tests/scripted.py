@@ -28,6 +28,7 @@ class Script:
     """
 
     chat_template, start_token = "", None
+    noise = NOISE
     prompt_tokens_per_step, can_rewind, prefixes = None, True, None
 
     def __init__(self, answers):
@@ -45,7 +46,7 @@ class Script:
             tokens = (*self.encode(text), EOS)
             if tokens[: len(written)] == written and len(tokens) > len(written):
                 shares[tokens[len(written)]] += weight
-        shares = shares / shares.sum() + NOISE if shares.any() else NOISE / NOISE.sum()
+        shares = shares / shares.sum() + self.noise if shares.any() else self.noise / self.noise.sum()
         return TorchLogits(torch.tensor(np.log(shares), dtype=torch.float32))
 
     def run(self, feeds):
@@ -53,7 +54,7 @@ class Script:
         for feed in feeds:
             self.feeds += 1
             read = (*(feed.past or ()), *feed.tokens)
-            prompt = self.vocabulary.decode(read[: feed.prompt_length])
+            prompt = self.vocabulary.decode(read[: feed.prompt_length], show_special=True)
             if feed.past is None:
                 self.prompts.append(prompt)
             ends = range(len(read) - feed.wanted + 1, len(read) + 1)
@@ -68,9 +69,12 @@ class Script:
 
 def scripted_model(answers):
     """A `Model` that follows a `Script`, which it has as `script`. One text stands for itself alone."""
-    script = Script({answers: 1} if isinstance(answers, str) else answers)
-    prompter = Prompter(script, script.vocabulary, 4000)
-    connection = Connection("scripted", prompter, Scheduler(prompter, script, 4))
+    return model_of(Script({answers: 1} if isinstance(answers, str) else answers))
+
+
+def model_of(script, context_window=4000, **connected):
+    prompter = Prompter(script, script.vocabulary, context_window)
+    connection = Connection("scripted", prompter, Scheduler(prompter, script, 4), **connected)
     model = structgen.Model(ModelCore(table.Backend("Script", None, {"logits", "logprobs"}), connection))
     model.script = script
     return model

@@ -20,8 +20,8 @@ import pytest
 
 import structgen
 from structgen import _kernel
-from structgen.compilers.base import as_written
 from structgen.compilers.constraints import as_constraint
+from structgen.compilers.token_bytes import AS_WRITTEN
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -123,7 +123,7 @@ def accepts(guide, text):
 
 def judge(output):
     """Whether a constraint takes a text, as a function."""
-    recognizer = _kernel.Recognizer(as_constraint(output)._compile(as_written).program)
+    recognizer = _kernel.Recognizer(as_constraint(output)._compile(AS_WRITTEN).program)
     return lambda text: recognizer.matches(text.encode())
 
 

@@ -15,7 +15,7 @@ from structgen.cli.main import main
 
 MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # The tests of the server and of Ray run these.
-ELSEWHERE = ("server.md", "ray.md")
+ELSEWHERE = ("server.md", "clients.md", "ray.md")
 
 
 def cases(paths):

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeAlias
 
 from structgen.decoding.request import Request
@@ -34,3 +34,5 @@ class Connection:
     # It raises for a request that this model's settings rule out, although the backend could run it.
     check_request: Callable[[Request], object] | None = None
     network: Network | None = None
+    # The settings that the checkpoint itself gives for generation, under transformers' names.
+    generation_config: Mapping[str, Any] = field(default_factory=dict)

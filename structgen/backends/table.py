@@ -14,6 +14,7 @@ from structgen.backends.tensorrt_llm import backend as tensorrt_llm
 from structgen.backends.transformers import backend as transformers
 from structgen.backends.vllm import backend as vllm
 from structgen.decoding.request import Request
+from structgen.decoding.samplers import NO_PENALTIES, Penalties
 from structgen.errors import UnsupportedError
 
 BackendName = Literal["transformers", "vllm", "tensorrt-llm"]
@@ -50,8 +51,9 @@ class Backend:
             self.require("logits", "beams=")
         if request.repairs:
             self.require("logits", "repair=True")
-        if request.repetition_penalty != 1:
-            self.require("logits", "repetition_penalty")
+        for name, penalty, neutral in zip(Penalties._fields, request.penalties, NO_PENALTIES, strict=True):
+            if penalty != neutral:
+                self.require("logits", f"{name}_penalty")
         if request.tokens_to_score is not None:
             self.require("logprobs", "scoring, which score and classify need,")
         if request.guide and request.min_tokens:

@@ -25,11 +25,10 @@ def count(text: str) -> int:
 
 
 def add_flags(parser: argparse.ArgumentParser, shown: str, backends: Any = "store") -> None:
-    """`shown` is the default of --show-schema. `backends` is the action of --backend, or None for no flag."""
+    """`shown` is the default of --show-schema. `backends` is the action of --backend."""
     group = parser.add_argument_group("the model")
     group.add_argument("--model", metavar="M", default=DEFAULT_MODEL, help="default: %(default)s")
-    if backends:
-        group.add_argument("--backend", choices=BACKEND_NAMES, action=backends, help="default: transformers")
+    group.add_argument("--backend", choices=BACKEND_NAMES, action=backends, help="default: transformers")
     group.add_argument("--batch-size", metavar="N", type=count, help="how many sequences run at once")
     group.add_argument("--device", metavar="D", help="cpu, cuda, cuda:1 or mps; default: the best there is")
     group.add_argument("--dtype", choices=DTYPES, help="default: float32 on a CPU, else the model's own")

@@ -19,7 +19,10 @@ API_KEY_VARIABLE = "STRUCTGEN_API_KEY"
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
-    models.add_flags(parser, shown="full", backends=None)
+    models.add_flags(parser, shown="full")
+    parser.add_argument(
+        "--served-model-name", metavar="NAME", help="a second name for the model, which replies have"
+    )
     parser.add_argument("--host", metavar="H", default="127.0.0.1", help="default: %(default)s")
     parser.add_argument("--port", metavar="P", type=int, default=8000, help="default: %(default)s")
     parser.add_argument(
@@ -67,7 +70,7 @@ def run(arguments: argparse.Namespace) -> tuple[int, None]:
                 "structgen: warning: other machines can reach this server, and it has no --api-key",
                 file=sys.stderr,
             )
-        model = structgen.load(arguments.model, **models.load_options(arguments, None))
+        model = structgen.load(arguments.model, **models.load_options(arguments, arguments.backend))
         app = create_app(
             model,
             arguments.model,
@@ -75,6 +78,7 @@ def run(arguments: argparse.Namespace) -> tuple[int, None]:
             max_queue=arguments.max_queue,
             show_schema=models.SHOWN[arguments.show_schema],
             dialect=arguments.dialect,
+            alias=arguments.served_model_name,
         )
         # A URL has brackets around an IPv6 address.
         url_host = f"[{host}]" if ":" in host else host

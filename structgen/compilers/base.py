@@ -4,28 +4,17 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple, TypeAlias, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from structgen import _kernel
 from structgen.compilers.schema.context import Keyword
+from structgen.compilers.token_bytes import TokenBytes
 from structgen.errors import UsageError
 
 # The version of the data that `to_data` writes.
 FORMAT_VERSION = 1
 
-# The bytes that stand for a token, by its name or id, or None if no output can hold that token.
-TokenBytes: TypeAlias = Callable[[str | int], bytes | None]
 ConstraintT = TypeVar("ConstraintT", bound="Constraint")
-
-
-def unnamed(token_id: int) -> str:
-    """The text that stands for a special token that has no name."""
-    return f"<|{token_id}|>"
-
-
-def as_written(token: str | int) -> bytes:
-    """Without a vocabulary, a token is its name."""
-    return (token if isinstance(token, str) else unnamed(token)).encode()
 
 
 class Compiled(NamedTuple):

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from structgen import _kernel
 from structgen.compilers import charsets, expr
-from structgen.compilers.base import Compiled, Constraint, TokenBytes, check_count, from_data
+from structgen.compilers.base import Compiled, Constraint, check_count, from_data
 from structgen.compilers.constraints import Choice, as_constraint
 from structgen.compilers.expr import Expr
 from structgen.compilers.schema.context import Keyword
+from structgen.compilers.token_bytes import TokenBytes
 from structgen.errors import LimitError, UnsupportedError, UsageError
 
 MAX_NESTING = 100
@@ -23,29 +24,45 @@ def through(marker: Expr) -> Expr:
     return expr.lexeme(expr.earliest(expr.concat(ANY_TEXT, marker)))
 
 
+def holding(marker: Expr) -> Expr:
+    """Any bytes with a match of a marker in them. The expression is fit only for subtracting."""
+    return expr.concat(ANY_TEXT, marker, expr.ANY_BYTES)
+
+
 def without(marker: Expr) -> Expr:
     """Free text that holds no match of a marker."""
-    return expr.lexeme(expr.minus(ANY_TEXT, expr.concat(ANY_TEXT, marker, expr.ANY_BYTES)))
+    return expr.lexeme(expr.minus(ANY_TEXT, holding(marker)))
 
 
-def marker_bytes(marker: str, token_bytes: TokenBytes) -> bytes:
-    """The special token of that name if there is one, and otherwise the text."""
-    return token_bytes(marker) or marker.encode()
+def up_to_a_stop(stops: Sequence[str], banned: Expr = expr.NOTHING) -> Expr:
+    """Free text that holds no match of `banned`, and that ends as soon as it holds one of the `stops`."""
+    passed = expr.concat(expr.words(stop.encode() for stop in stops), expr.byte_in((0, 255)))
+    return without(expr.union(banned, passed))
 
 
 def through_marker(marker: str, token_bytes: TokenBytes) -> Expr:
-    """Free text that ends with a marker, which may be a special token.
+    """Free text that ends with a marker, which may hold special tokens.
 
-    The free text can't spell out that token's name, so the output's text shows where the token stood.
+    The free text can't spell out such a marker, so the output's text shows where the tokens stood.
     """
-    plain, spelled = marker.encode(), marker_bytes(marker, token_bytes)
+    plain, spelled = marker.encode(), token_bytes.marker(marker)
     return through(plain) if spelled == plain else expr.concat(without(plain), spelled)
+
+
+def without_start_of(text: str, markers: Iterable[str]) -> str:
+    """The text without an end that may turn out to begin one of the markers."""
+    sizes = [size for marker in markers for size in range(len(marker)) if text.endswith(marker[:size])]
+    return text[: len(text) - max(sizes, default=0)]
 
 
 def checked_marker(name: str, marker: Any) -> str:
     if not isinstance(marker, str) or not marker or marker.encode(errors="ignore").decode() != marker:
         raise UsageError(f"{name} must be a text that is not empty, not {marker!r:.60}")
     return marker
+
+
+def checked_stops(stops: Iterable[Any]) -> tuple[str, ...]:
+    return tuple(checked_marker("stop", stop) for stop in stops)
 
 
 class Composite(Constraint):
@@ -162,14 +179,22 @@ class Text(Composite):
     """Free text. With `until`, it runs through the first such marker: a special token's name, or text."""
 
     _kind = "text_until"
+    # The server ends free text at the first of these texts, if the model writes one.
+    _stops: tuple[str, ...] = ()
 
     def __init__(self, until: str | None = None) -> None:
         self._until = None if until is None else checked_marker("until", until)
 
     def _fields(self, typed: bool) -> dict[str, Any]:
-        return {"text_until": self._until}
+        return {"text_until": self._until, **({"stops": self._stops} if self._stops else {})}
+
+    @classmethod
+    def _from_fields(cls, first: Any, /, stops: Any = (), **others: Any) -> Constraint:
+        return cls(first, **others)._changed(_stops=checked_stops(stops))
 
     def _expression(self, parts: list[Expr], token_bytes: TokenBytes) -> Expr:
+        if self._stops:
+            return up_to_a_stop(self._stops)
         return expr.lexeme(ANY_TEXT) if self._until is None else through_marker(self._until, token_bytes)
 
     def __repr__(self) -> str:

@@ -11,7 +11,7 @@ from typing import Any, Literal, get_args
 
 from structgen import _kernel
 from structgen.compilers import charsets, expr
-from structgen.compilers.base import Compiled, Constraint, TokenBytes, one_of
+from structgen.compilers.base import Compiled, Constraint, one_of
 from structgen.compilers.fsm import Fsm, is_interegular
 from structgen.compilers.quotes import listed_source, places
 from structgen.compilers.quotes.kinds import TEXT
@@ -25,6 +25,7 @@ from structgen.compilers.schema.grounding import Grounder
 from structgen.compilers.schema.normal_form import NormalForm
 from structgen.compilers.schema.shapes import Term
 from structgen.compilers.schema.source import EMPTY, Source, read_schema
+from structgen.compilers.token_bytes import TokenBytes
 from structgen.errors import (
     ConstraintError,
     LimitError,

@@ -192,6 +192,7 @@ def keyed_list(
     distinct: bool = False,
     demands: int = 0,
     aliases: Sequence[int] = (),
+    quote: Expr = NOTHING,
 ) -> Expr:
     """A list of `low` to `high` members in which no fixed key repeats, such as a JSON object.
 
@@ -202,7 +203,10 @@ def keyed_list(
     With `distinct`, no two extras have keys that are equal as JSON values. `demands` is a count of
     conditions, each of which some extra must meet. After the keys themselves, `keys` may list second, longer
     spellings of them. `aliases` gives the index of the key that each of those spells.
+
+    `quote` is for extra keys that are not JSON. `EMPTY` says that each has only one spelling. Other bytes say
+    that they are JSON with bare keys, and with those bytes in place of a string's quotes.
     """
     settings = (ordered, late, _count(low), _count(high), distinct, 2**demands - 1, len(values), len(aliases))
     extra_parts = [part for extra in extras for part in extra]
-    return (_LIST, keys, *punctuation, *settings, *aliases, *values, *required, *extra_parts)
+    return (_LIST, keys, *punctuation, quote, *settings, *aliases, *values, *required, *extra_parts)

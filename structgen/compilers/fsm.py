@@ -6,8 +6,9 @@ from typing import Any
 
 from structgen import _kernel
 from structgen.compilers import charsets, expr
-from structgen.compilers.base import Compiled, Constraint, TokenBytes
+from structgen.compilers.base import Compiled, Constraint
 from structgen.compilers.expr import Expr
+from structgen.compilers.token_bytes import TokenBytes
 from structgen.errors import ConstraintError
 
 

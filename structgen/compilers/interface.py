@@ -6,18 +6,23 @@ private, and other packages call these functions instead.
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable
 from typing import Any
 
-from structgen.compilers.base import Compiled, Constraint, TokenBytes
+from structgen.compilers.base import Compiled, Constraint
+from structgen.compilers.composition import Text, checked_stops
 from structgen.compilers.constraints import Choice, JsonSchema
 from structgen.compilers.expr import Expr
-from structgen.compilers.reasoning import AnswerReader, Reasoning
+from structgen.compilers.reasoning import AnswerReader, Markers, Reasoning
 from structgen.compilers.schema.context import Keyword
 from structgen.compilers.schema.documents import Documents
 from structgen.compilers.schema.outline import Outline
 from structgen.compilers.schema.source import EMPTY, Source
-from structgen.compilers.tools.constraint import Tools
-from structgen.compilers.tools.formats import Format, format_for
+from structgen.compilers.token_bytes import TokenBytes
+from structgen.compilers.tools.constraint import ToolCall, Tools
+from structgen.compilers.tools.formats import Format
+from structgen.compilers.tools.parts import usual
+from structgen.compilers.tools.reader import ReplyReader
 
 # Compiling.
 
@@ -110,20 +115,41 @@ def described(constraint: JsonSchema | Tools) -> Any:
     return constraint._described()
 
 
-def for_chat_template(constraint: Constraint, chat_template: str) -> Constraint:
-    """The constraint with tool calls in the template's own format, unless the user chose a format."""
+def with_format(constraint: Constraint, choose: Callable[[], str]) -> Constraint:
+    """The constraint with tool calls in the format that `choose` names, unless the user chose one."""
     if isinstance(constraint, Reasoning):
-        return constraint._with(for_chat_template(constraint._answer, chat_template), constraint._opened)
-    if isinstance(constraint, Tools):
-        return constraint._with_default_format(format_for(chat_template))
+        return constraint._changed(_parts=(with_format(constraint._answer, choose),))
+    if isinstance(constraint, Tools) and not constraint._format_name:
+        return constraint._changed(_format_name=choose())
     return constraint
+
+
+def with_markers(reasoning: Reasoning, markers: Markers) -> Reasoning:
+    """The constraint with a model's own markers, unless the user gave one."""
+    if reasoning._has_own_markers:
+        return reasoning
+    end = markers.end
+    if isinstance(reasoning._answer, Tools):
+        # Such a reply says for itself whether a message of text or a call follows the thought.
+        end = end.removesuffix(usual(reasoning._answer._format.text_opening))
+    return reasoning._changed(_start=markers.start, _end=end, _has_own_markers=True)
 
 
 def after_prompt(constraint: Reasoning, prompt_ending: str) -> Reasoning:
     """The constraint for a prompt that ends so. Some chat templates open the thought themselves."""
     if constraint._opened is not None or not constraint._start:
         return constraint
-    return constraint._with(constraint._answer, prompt_ending.rstrip().endswith(constraint._start))
+    return constraint._changed(_opened=prompt_ending.rstrip().endswith(constraint._start.rstrip()))
+
+
+def with_optional_thought(reasoning: Reasoning) -> Reasoning:
+    """The constraint for a model that may answer without a thought."""
+    return reasoning._made_optional()
+
+
+def with_stops(constraint: Tools | Text, stops: Iterable[str]) -> Constraint:
+    """The constraint with free text that ends at the first of these texts, which it includes."""
+    return constraint._changed(_stops=checked_stops(stops))
 
 
 # Tool calls.
@@ -133,9 +159,18 @@ def call_format(tools: Tools) -> Format:
     return tools._format
 
 
-def split_calls(tools: Tools, text: str) -> tuple[str, list[tuple[str, str]]]:
-    """The free text of a finished reply, and each call's name with the text of its arguments."""
-    return tools._pieces(text)
+def or_answer(tools: Tools, answer: Constraint) -> Tools:
+    """The constraint for a reply that either calls tools or is the answer."""
+    return tools._changed(_answer=answer)
+
+
+def reply_reader(tools: Tools) -> ReplyReader:
+    return tools._reader()
+
+
+def written_arguments(call: ToolCall) -> str | None:
+    """The arguments as JSON text, if a model wrote the call."""
+    return call._written
 
 
 # Reasoning.
@@ -144,6 +179,11 @@ def split_calls(tools: Tools, text: str) -> tuple[str, list[tuple[str, str]]]:
 def thought_of(reasoning: Reasoning, token_bytes: TokenBytes) -> Expr:
     """The expression of the thought alone, with its markers."""
     return reasoning._thought(token_bytes)
+
+
+def optional_opening_of(reasoning: Reasoning, token_bytes: TokenBytes) -> Expr | None:
+    """The expression of the thought's first marker, or None unless the thought is optional."""
+    return reasoning._opening(token_bytes) if reasoning._is_optional else None
 
 
 def thought_cap(reasoning: Reasoning) -> int | None:

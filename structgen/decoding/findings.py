@@ -15,11 +15,11 @@ from structgen.decoding.values import Span, ValueTracker
 def forced_pointers(output: Output) -> list[str]:
     """The JSON Pointers of the values that structgen chose or cut.
 
-    An answer that is not JSON is one value, whose pointer is "".
+    An answer that is not JSON is one value, whose pointer is "", unless a loop of tool calls was cut.
     """
     tracker = output.values()
     if not tracker:
-        return [""] if output.finish_reason in ("budget", "length") else []
+        return [""] if output.finish_reason in ("budget", "length") else list(output.repaired.values())
     outline, repaired, pointers = output.outline(), set(output.repaired.values()), []
     for span in sorted(tracker.recent(0), key=lambda span: span.start):
         if (

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from structgen.decoding.samplers import Multinomial
+from structgen.decoding.samplers import Multinomial, Penalties
 from structgen.guides.interface import vocabulary_of, without_budget
 from structgen.guides.matcher import Matcher
 
@@ -26,8 +26,8 @@ class Logits(Protocol):
     def without(self, tokens: Sequence[int]) -> Logits:
         """A copy in which these tokens have minus infinity."""
 
-    def penalized(self, tokens: Sequence[int], penalty: float) -> Logits:
-        """A copy in which these tokens' scores are divided by the penalty, or multiplied if negative."""
+    def penalized(self, tokens: Sequence[int], penalties: Penalties) -> Logits:
+        """A copy with lower scores for these tokens, each of which is listed as often as it was written."""
 
     def normalized(self) -> Logits:
         """The row as log-probabilities."""

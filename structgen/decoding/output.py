@@ -9,12 +9,14 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
 from structgen.compilers.constraints import JsonSchema
-from structgen.compilers.interface import outline_of
+from structgen.compilers.interface import answer_reader, outline_of, split_thought
 from structgen.compilers.reasoning import answer_of
 from structgen.compilers.schema.outline import Outline
+from structgen.compilers.tools.constraint import Tools
 from structgen.decoding.logits import Logits
+from structgen.decoding.replies import ReplyTracker
 from structgen.decoding.request import BEST_END, Request
-from structgen.decoding.samplers import Multinomial
+from structgen.decoding.samplers import NO_PENALTIES, Multinomial
 from structgen.decoding.text import OutputText
 from structgen.decoding.values import ValueTracker
 from structgen.decoding.views import Question, View, Views
@@ -86,7 +88,12 @@ class Output:
         self.mask_seconds = 0.0
         self._text = OutputText(self._table.drops_space, request.stop)
         self._constraint = constraint_of(request.guide) if request.guide else None
-        self._is_json = isinstance(answer_of(self._constraint), JsonSchema)
+        answer = answer_of(self._constraint)
+        self._is_json, self.tools = (
+            isinstance(answer, JsonSchema),
+            answer if isinstance(answer, Tools) else None,
+        )
+        self._reply: ReplyTracker | None = None
         self._tracker: ValueTracker | None = None
         self._outline: Outline | None = None
 
@@ -96,7 +103,7 @@ class Output:
         if token == BEST_END:
             tokens = list(self.ends)
         top = max(request.alternatives, (request.beams or 0) * (1 + len(self.ends)), _TOP_TOKENS)
-        if request.repairs:
+        if request.repairs and self._is_json:
             top, tokens = max(top, REPAIR_TOP_TOKENS), tokens + null_tokens(self._table)
         return Question(self._views(), top, tokens, uniforms)
 
@@ -123,8 +130,8 @@ class Output:
 
     def _sampled(self, view: View) -> View:
         request = self.request
-        if request.repetition_penalty != 1 and (repeats := self._penalized_tokens()):
-            view = view._replace(penalized=repeats, penalty=request.repetition_penalty)
+        if request.penalties != NO_PENALTIES and (repeats := self._penalized_tokens()):
+            view = view._replace(penalized=repeats, penalties=request.penalties)
         return view._replace(sampler=request.sampler) if isinstance(request.sampler, Multinomial) else view
 
     def mask_logits(
@@ -148,11 +155,16 @@ class Output:
         )
 
     def _penalized_tokens(self) -> list[int]:
-        """In JSON, only the words of string values are penalized, and only inside a string value."""
+        """In JSON, only the words of string values are penalized, and only inside a string value.
+
+        Beside tools, the same holds for free text.
+        """
+        if reply := self.reply():
+            return [self.token_ids[at] for at in reply.text_tokens] if reply.is_in_text else []
         tracker = self.values()
         if not tracker or not tracker.has_begun:
-            return list(set(self.token_ids))
-        return list({self.token_ids[at] for at in tracker.string_tokens}) if tracker.is_in_string else []
+            return list(self.token_ids)
+        return [self.token_ids[at] for at in tracker.string_tokens] if tracker.is_in_string else []
 
     def _miss(self, raw: Logits, masked: Logits) -> Miss | None:
         wish = raw.best_token()
@@ -237,7 +249,7 @@ class Output:
         self.weight = sum(self.constrained_logprobs)
         if self.overruled_at is not None and self.overruled_at >= length:
             self.overruled_at = None
-        self.finish_reason, self._tracker = None, None
+        self.finish_reason, self._tracker, self._reply = None, None, None
 
     def fork(self) -> Output:
         """An independent copy."""
@@ -249,6 +261,7 @@ class Output:
         twin.sampled_logprobs, twin.alternatives = list(self.sampled_logprobs), list(self.alternatives)
         twin.misses, twin.repaired = dict(self.misses), dict(self.repaired)
         twin._text, twin._tracker = self._text.fork(), self._tracker and self._tracker.fork()
+        twin._reply = self._reply and self._reply.fork()
         return twin
 
     @property
@@ -263,6 +276,17 @@ class Output:
         if self.final_tokens is not None:
             end = min(end, self._text.length_of(self.final_tokens))
         return self._text.after(start)[: max(end - start, 0)]
+
+    def thought_length(self) -> int:
+        """The number of tokens of the thought, with its markers."""
+        reader = answer_reader(self._constraint)
+        if not reader or split_thought(self._constraint, self.text)[0] is None:
+            return 0
+        for index in range(len(self.token_ids)):
+            reader.read(self._text.of_token(index))
+            if reader.has_begun:
+                return index + 1
+        return len(self.token_ids)
 
     def outline(self) -> Outline:
         """What the schema says about each value. The answer must be JSON."""
@@ -282,6 +306,15 @@ class Output:
         for index in range(len(self._tracker.token_ends), len(self.token_ids)):
             self._tracker.read(self._text.of_token(index), self.token_ids[index] in self._table.ends)
         return self._tracker
+
+    def reply(self) -> ReplyTracker | None:
+        """The calls so far, or None if the answer has no tools. It is fed on demand, like `values`."""
+        if not self._constraint or not self.tools:
+            return None
+        self._reply = self._reply or ReplyTracker(self._constraint, self.tools)
+        for index in range(len(self._reply.pieces), len(self.token_ids)):
+            self._reply.read(self._text.of_token(index))
+        return self._reply
 
 
 def null_tokens(table: TokenTable) -> list[int]:

@@ -93,7 +93,7 @@ class Repairer:
                 if self._end_with(sequence, tracker, None, null.position, endings):
                     output.left_out += (span.pointer,)
                     return True
-            elif _allows(output, span.first_token, [null.token]):
+            elif may_replace(output, span.first_token, [null.token]):
                 # A null that was only set aside is the model's own first choice.
                 pointer = None if null.was_set_aside else span.pointer
                 self._rewrite(sequence, pointer, span.first_token, [null.token])
@@ -167,13 +167,13 @@ class Repairer:
             splits = [self._prompter.encode_text(text), table.tokenize(text.encode())]
             for tokens in splits if ending else [[table.ends[0]]]:
                 spelled = b"".join(table.texts[token] or b"" for token in tokens)
-                if spelled == text.encode() and _allows(output, first, tokens):
+                if spelled == text.encode() and may_replace(output, first, tokens):
                     self._rewrite(sequence, pointer, first, tokens)
                     return True
         return False
 
 
-def _allows(output: Output, first: int, tokens: list[int]) -> bool:
+def may_replace(output: Output, first: int, tokens: list[int]) -> bool:
     """Whether these tokens may take the place of all from `first` on. It notes a refusal by the budget."""
     assert output.matcher
     trial = output.matcher.fork()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from structgen.decoding.samplers import BeamSearch, Greedy, Sampler
+from structgen.decoding.samplers import NO_PENALTIES, BeamSearch, Greedy, Penalties, Sampler
 from structgen.guides.guide import Guide
 
 # As the last of a request's `tokens_to_score`, this stands for the end token that the model likes best there.
@@ -31,9 +31,10 @@ class Request:
     alternatives: int = 0
     # A request with these tokens scores them, and generates nothing.
     tokens_to_score: Sequence[int] | None = None
-    # Whether to mend the values of a JSON answer while it is written, as `repair.py` does.
+    # Whether to mend the values of a JSON answer while it is written, as `repair.py` does, or to end a loop
+    # of tool calls.
     repairs: bool = False
-    repetition_penalty: float = 1.0
+    penalties: Penalties = NO_PENALTIES
     drafts: bool = True
     # Whether its drafts may learn from other outputs of its guide, and teach them. The time that a request
     # takes then depends on what the others wrote, so a server turns this off.

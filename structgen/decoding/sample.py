@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from structgen.decoding.call_loops import CallLoops
 from structgen.decoding.drafts.guesser import Guesser
 from structgen.decoding.draws import Draws
 from structgen.decoding.jump_forward import look_ahead
@@ -21,7 +22,10 @@ class Sample:
     ) -> None:
         self.sequence, self._prompter, self.draws, self.guesser = sequence, prompter, draws, guesser
         request = sequence.output.request
-        self._repairer = Repairer(request.prompt, prompter) if request.repairs else None
+        self._repairer: Repairer | CallLoops | None = None
+        if request.repairs:
+            tools = sequence.output.tools
+            self._repairer = CallLoops(tools, prompter) if tools else Repairer(request.prompt, prompter)
 
     @property
     def is_searching(self) -> bool:

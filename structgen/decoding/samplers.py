@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from structgen.compilers.base import check_count
 from structgen.errors import UsageError
@@ -46,5 +46,17 @@ class BeamSearch:
     def __post_init__(self) -> None:
         check_count("beams", self.beams, 1)
 
+
+class Penalties(NamedTuple):
+    """How much less likely a token gets once it has been written. They apply in the order of these fields."""
+
+    # The token's logit is divided by this, or multiplied if it is negative.
+    repetition: float = 1.0
+    # This is subtracted from the logit once, and that for each time that the token was written.
+    presence: float = 0.0
+    frequency: float = 0.0
+
+
+NO_PENALTIES = Penalties()
 
 Sampler: TypeAlias = Greedy | Multinomial | BeamSearch

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from structgen.decoding.logits import Logits
-from structgen.decoding.samplers import Multinomial
+from structgen.decoding.samplers import Multinomial, Penalties
 
 
 class Summary:
@@ -44,8 +44,8 @@ class Summary:
     def masked(self, mask: NDArray[np.int32]) -> Logits:
         return self._whole.masked(mask)
 
-    def penalized(self, tokens: Sequence[int], penalty: float) -> Logits:
-        return self._whole.penalized(tokens, penalty)
+    def penalized(self, tokens: Sequence[int], penalties: Penalties) -> Logits:
+        return self._whole.penalized(tokens, penalties)
 
     def normalized(self) -> Logits:
         return self._whole.normalized()

@@ -6,6 +6,8 @@ import codecs
 import copy
 from typing import NamedTuple
 
+from structgen.compilers.composition import without_start_of
+
 
 class _Piece(NamedTuple):
     """The whole characters that one token added, and the state of the text after them."""
@@ -76,8 +78,7 @@ class OutputText:
         if not self._stops:
             return len(self)
         ending = self.after(max(0, len(self) - self._longest_stop))
-        held = [size for stop in self._stops for size in range(len(stop)) if ending.endswith(stop[:size])]
-        return len(self) - max(held)
+        return len(self) - len(ending) + len(without_start_of(ending, self._stops))
 
     def whole(self) -> str:
         """The text up to any stop string. A last character that was never completed becomes U+FFFD."""

@@ -108,7 +108,7 @@ def _scores(logits: torch.Tensor, views: list[View]) -> torch.Tensor:
     by_sampler: dict[Multinomial, list[int]] = {}
     for line, view in enumerate(views):
         if view.penalized:
-            logits[line] = TorchLogits(logits[line]).penalized(view.penalized, view.penalty).values
+            logits[line] = TorchLogits(logits[line]).penalized(view.penalized, view.penalties).values
         if view.sampler:
             by_sampler.setdefault(replace(view.sampler, seed=None), []).append(line)
     for sampler, lines in by_sampler.items():

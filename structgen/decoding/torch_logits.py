@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from structgen.decoding.samplers import Multinomial
+from structgen.decoding.samplers import Multinomial, Penalties
 from structgen.guides.logits import apply_mask
 
 if TYPE_CHECKING:
@@ -53,9 +54,12 @@ class TorchLogits:
         values[list(tokens)] = -math.inf
         return TorchLogits(values)
 
-    def penalized(self, tokens: Sequence[int], penalty: float) -> TorchLogits:
-        values, scores = self.values.clone(), self.values[list(tokens)]
-        values[list(tokens)] = (scores / penalty).where(scores > 0, scores * penalty)
+    def penalized(self, tokens: Sequence[int], penalties: Penalties) -> TorchLogits:
+        counts = collections.Counter(tokens)
+        values, scores = self.values.clone(), self.values[list(counts)]
+        scores = (scores / penalties.repetition).where(scores > 0, scores * penalties.repetition)
+        times = scores.new_tensor(list(counts.values()))
+        values[list(counts)] = scores - penalties.presence - penalties.frequency * times
         return TorchLogits(values)
 
     def normalized(self) -> TorchLogits:

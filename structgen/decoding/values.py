@@ -51,7 +51,7 @@ class ValueTracker:
         self.string_tokens: list[int] = []
 
     def read(self, token_text: str, is_last: bool) -> None:
-        text = self._reader.read(token_text) if self._reader else token_text
+        text = self._reader.read(token_text, is_last) if self._reader else token_text
         token = len(self._pieces)
         self._pieces.append(text)
         self.token_ends.append(self.length + len(text))

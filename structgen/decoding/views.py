@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from structgen.decoding.logits import Logits
-from structgen.decoding.samplers import Multinomial
+from structgen.decoding.samplers import NO_PENALTIES, Multinomial, Penalties
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -25,14 +25,14 @@ class View(NamedTuple):
 
     mask: NDArray[np.int32] | None = None
     penalized: Sequence[int] = ()
-    penalty: float = 1.0
+    penalties: Penalties = NO_PENALTIES
     sampler: Multinomial | None = None
 
     def of(self, logits: Logits) -> Logits:
         if self.mask is not None:
             logits = logits.masked(self.mask)
         if self.penalized:
-            logits = logits.penalized(self.penalized, self.penalty)
+            logits = logits.penalized(self.penalized, self.penalties)
         return logits.sampled(self.sampler) if self.sampler else logits.normalized()
 
 
@@ -46,7 +46,7 @@ class Views(Generic[T]):
     allowed: T
     # The scores under the mask, which also keeps the budget and `min_tokens`.
     constrained: T
-    # The scores under the mask, the repetition penalty and the sampler's settings.
+    # The scores under the mask, the penalties and the sampler's settings.
     sampled: T
     # The same without the budget. It is `sampled` itself unless the budget bans a token here.
     unbudgeted: T

@@ -27,9 +27,6 @@ from structgen.guides.guide import Guide
 from structgen.prompts.messages import users_text
 from structgen.prompts.writer import Prompt, PromptWriter
 
-# This many of a prompt's last tokens are searched for a marker that opens a thought, such as "<think>".
-_MARKER_TOKENS = 32
-
 
 def constraint_for(request: Request) -> Constraint | None:
     return guides.constraint_of(request.guide) if request.guide else None
@@ -54,9 +51,7 @@ class Call:
             guides.check_vocabulary(output, core.prompter.vocabulary)
             self._constraint, self._guide = guides.typed_constraint_of(output), output
         elif output is not None:
-            self._constraint = constraints.for_chat_template(
-                as_constraint(output), core.prompter.chat_template
-            )
+            self._constraint = core.prompter.fitted(as_constraint(output))
         self._locale = checked_locale(options.get("locale"))
         self._has_quotes = bool(self._constraint and sourcing.has_quotes(self._constraint))
         if self._constraint and self._has_quotes:
@@ -74,6 +69,7 @@ class Call:
             shows == "fields",
             options.get("chat_template_kwargs"),
             examples,
+            self._constraint,
         )
         self.retries = options.get("retries", 0)
 
@@ -114,8 +110,7 @@ class Call:
         """The guide for this prompt, which differs if the chat template has opened a thought."""
         if not isinstance(self._constraint, Reasoning):
             return self._guide
-        ending = self._prompter.vocabulary.decode(prompt[-_MARKER_TOKENS:], show_special=True)
-        settled = constraints.after_prompt(self._constraint, ending)
+        settled = constraints.after_prompt(self._constraint, self._prompter.ending_of(prompt))
         return self._guide if settled is self._constraint else self._core.guide_for(settled)
 
     def request(self, prompt: Prompt, n: int = 1) -> Request:

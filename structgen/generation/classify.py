@@ -8,6 +8,7 @@ import typing
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
+from structgen.compilers.composition import Text
 from structgen.errors import UsageError
 from structgen.generation.call import Call
 from structgen.generation.core import ModelCore
@@ -84,7 +85,7 @@ class Classifier:
     ) -> None:
         self._core, self._labels, self._calibrates = core, labels_of(choices), calibrates
         note = notes.labels_note({label.text: label.description for label in self._labels})
-        self._writer = PromptWriter(core.prompter, note, template_variables=template_variables)
+        self._writer = PromptWriter(core.prompter, note, template_variables=template_variables, output=Text())
         self._call = Call(core, None, {})
 
     def classify(self, given: Any) -> Any:

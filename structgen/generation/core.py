@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from functools import lru_cache, partial
+from typing import Any
 
 from structgen.backends.connection import Connection, ModelName, Network
 from structgen.backends.table import Backend
@@ -34,6 +35,16 @@ class ModelCore:
         self.runner = Runner(connection.loop, stops_first=not isinstance(connection.loop, Scheduler))
         self.guide_for = lru_cache(_KEPT_GUIDES)(partial(Guide, vocabulary=self.prompter.vocabulary))
         self._process = current_process()
+
+    @property
+    def sampling_defaults(self) -> dict[str, Any]:
+        """The checkpoint's own settings for sampling, as far as the backend has them."""
+        config = self.connection.generation_config
+        names = ["temperature", "top_k", "top_p", "min_p"]
+        if "logits" in self.backend.abilities:
+            names.append("repetition_penalty")
+        settings = {name: config[name] for name in names if config.get(name) is not None}
+        return settings | {"temperature": 0} if config.get("do_sample") is False else settings
 
     def check(self, request: Request) -> None:
         """Refuses a request that this model can't run."""

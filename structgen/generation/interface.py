@@ -20,11 +20,14 @@ from structgen.generation.options import Options, ShowSchema, check_names, reque
 from structgen.generation.submission import Submission, run_all
 from structgen.prompts.messages import users_text
 from structgen.prompts.prompter import Prompter
+from structgen.prompts.template import THINKING_SWITCHES, THOUGHT_KEYS
 from structgen.prompts.writer import PromptWriter
 
 __all__ = [
     "BACKEND_NAMES",
     "DEFAULT_MODEL",
+    "THINKING_SWITCHES",
+    "THOUGHT_KEYS",
     "Attempts",
     "Call",
     "FinishReason",

@@ -12,8 +12,10 @@ from structgen.compilers.composition import Text
 from structgen.compilers.constraints import Choice, JsonSchema, Regex
 from structgen.compilers.grammar.constraint import Grammar
 from structgen.compilers.reasoning import answer_of
+from structgen.compilers.structural_tags.constraint import StructuralTag
+from structgen.compilers.tools.constraint import Tools
 from structgen.decoding.request import Request
-from structgen.decoding.samplers import BeamSearch, Greedy, Multinomial, Sampler
+from structgen.decoding.samplers import BeamSearch, Greedy, Multinomial, Penalties, Sampler
 from structgen.errors import BudgetError, ContextLengthExceededError, UsageError
 from structgen.generation.core import ModelCore
 from structgen.guides.guide import Guide
@@ -106,7 +108,7 @@ def _repairs(core: ModelCore, guide: Guide | None, sampler: Sampler, wanted: boo
     """Repair is on wherever it can run. Where it is asked for and can't run, the request is refused."""
     if wanted and isinstance(sampler, BeamSearch):
         raise UsageError("beam search makes a search of its own. Give beams or repair=True, not both.")
-    if not guide or not isinstance(answer_of(constraint_of(guide)), JsonSchema):
+    if not guide or not isinstance(answer_of(constraint_of(guide)), JsonSchema | Tools):
         return False
     if wanted is None:
         return "logits" in core.backend.abilities and not isinstance(sampler, BeamSearch)
@@ -121,7 +123,7 @@ def _repetition_penalty(guide: Guide | None, sampler: Sampler, penalty: Any) -> 
     if isinstance(sampler, BeamSearch):
         raise UsageError("beam search ranks by probability. Give beams or repetition_penalty, not both.")
     answer = answer_of(constraint_of(guide)) if guide else None
-    if not isinstance(answer, JsonSchema | Regex | Choice | Grammar | Text | None):
+    if not isinstance(answer, JsonSchema | Tools | Regex | Choice | Grammar | StructuralTag | Text | None):
         raise UsageError(
             f"repetition_penalty can't tell JSON's punctuation from words in {type(answer).__name__}. "
             "Leave it out."
@@ -158,7 +160,7 @@ def request_from(
         jump_forward=options.get("jump_forward", True),
         drafts=options.get("drafts", True),
         repairs=_repairs(core, guide, sampler, options.get("repair")),
-        repetition_penalty=_repetition_penalty(guide, sampler, options.get("repetition_penalty")),
+        penalties=Penalties(_repetition_penalty(guide, sampler, options.get("repetition_penalty"))),
     )
 
 

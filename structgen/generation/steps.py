@@ -16,7 +16,7 @@ from structgen.errors import UsageError
 from structgen.generation.model import Model, core_of
 from structgen.generation.options import budget_for, check_samples
 from structgen.guides.guide import Guide, State
-from structgen.guides.interface import check_vocabulary, state_of
+from structgen.guides.interface import check_vocabulary, constraint_of, state_of
 from structgen.processes import current_process, run_tensor_work
 from structgen.prompts.writer import Prompt, PromptWriter
 
@@ -63,7 +63,7 @@ def generate_steps(
     for prompt, guide in zip(prompts, guides, strict=True):
         if guide:
             check_vocabulary(guide, prompter.vocabulary)
-        tokens = PromptWriter(prompter).encode(prompt)
+        tokens = PromptWriter(prompter, output=constraint_of(guide) if guide else None).encode(prompt)
         budget = budget_for(prompter, len(tokens), guide, max_tokens)
         groups.append(Group(Request(tokens, guide, budget, sampler, n), prompter, forward))
     return _steps(forward, groups)

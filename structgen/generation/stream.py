@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from structgen.compilers.constraints import JsonSchema
-from structgen.compilers.interface import answer_reader, python_type
+from structgen.compilers.interface import answer_reader, python_type, reply_reader
 from structgen.compilers.tools.constraint import ToolReply, Tools
-from structgen.compilers.tools.prose import ProseReader
 from structgen.errors import UsageError
 from structgen.generation.call import Call, constraint_for
 from structgen.generation.submission import Event
@@ -22,10 +21,10 @@ class _PartialReplies:
     """Gives a `ToolReply` with the free text so far, each time that text grows."""
 
     def __init__(self, tools: Tools) -> None:
-        self._reader, self._text = ProseReader(tools), ""
+        self._reader, self._text = reply_reader(tools), ""
 
     def read(self, piece: str) -> list[Any]:
-        more = self._reader.read(piece)
+        more = "".join(delta.text for delta in self._reader.read(piece) if delta.kind == "text")
         self._text += more
         return [ToolReply(self._text, [])] if more else []
 

@@ -8,12 +8,13 @@ from typing import Any, overload
 
 from structgen import _kernel
 from structgen.compilers import charsets, interface, sourcing
-from structgen.compilers.base import Constraint, as_written
+from structgen.compilers.base import Constraint
 from structgen.compilers.constraints import JsonSchema, as_constraint
 from structgen.compilers.quotes.source_text import ANY_SOURCE
 from structgen.compilers.regex.parser import excerpt
 from structgen.compilers.schema.context import Keyword
 from structgen.compilers.schema.diagnosis import diagnose
+from structgen.compilers.token_bytes import AS_WRITTEN
 from structgen.errors import OutputError, UnsatisfiableError, UsageError
 
 
@@ -66,7 +67,7 @@ def check(output: Any, text: str | None = None) -> Verdict | Report:
     constraint = as_constraint(output)
     if text is None and sourcing.needs_source(constraint):
         constraint = sourcing.with_source(constraint, ANY_SOURCE)
-    program, relaxed = interface.compile_program(constraint, as_written)
+    program, relaxed = interface.compile_program(constraint, AS_WRITTEN)
     recognizer = _kernel.Recognizer(program)
     if recognizer.is_empty():
         raise UnsatisfiableError(interface.why_empty(constraint))

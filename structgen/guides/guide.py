@@ -55,6 +55,8 @@ class Guide:
     _has_lost_its_type = False
     # Under `Reasoning`, this follows the thought alone, to tell when it has ended.
     _thought: _kernel.Sequence | None = None
+    # If the thought is optional, this follows its first marker, to tell whether it has begun.
+    _opening: _kernel.Sequence | None = None
 
     def __init__(
         self, constraint: Constraint, vocabulary: Vocabulary, compiled: Compiled | None = None
@@ -67,8 +69,13 @@ class Guide:
         if not self._start.viable():
             raise _unsatisfiable(constraint, program, vocabulary)
         if isinstance(constraint, Reasoning):
-            thought = expr.concat(interface.thought_of(constraint, spelling), expr.ANY_BYTES)
-            self._thought = vocabulary._index.start(_kernel.Program(thought))
+            self._thought = self._follower_of(interface.thought_of(constraint, spelling))
+            if opening := interface.optional_opening_of(constraint, spelling):
+                self._opening = self._follower_of(opening)
+
+    def _follower_of(self, beginning: expr.Expr) -> _kernel.Sequence:
+        """A sequence that is complete from the token on which a part at the output's beginning ends."""
+        return self._vocabulary._index.start(_kernel.Program(expr.concat(beginning, expr.ANY_BYTES)))
 
     @property
     def vocabulary(self) -> Vocabulary:
@@ -104,7 +111,8 @@ class Guide:
         if cap is None:
             cap = (budget - needed) // 2
         budgets = Budgets(thinking=min(needed + cap, budget), answering=budget)
-        return ThinkingMatcher(sequence, self._vocabulary, self._thought.fork(), budgets)
+        opening = self._opening and self._opening.fork()
+        return ThinkingMatcher(sequence, self._vocabulary, self._thought.fork(), budgets, opening)
 
     def _verify(self, text: str) -> None:
         """Raises if a finished text is invalid, which only another engine's can be."""

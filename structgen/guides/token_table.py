@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import operator
 import re
+import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from structgen.compilers.base import unnamed
+from structgen.compilers.token_bytes import TokenBytes, unnamed
 from structgen.errors import UsageError
 
 MAX_TOKEN_BYTES = 2048
@@ -43,6 +44,7 @@ class TokenTable:
         named = {name: self.checked_id(token) for name, token in special_tokens.items()}
         self.specials = {name: token for name, token in named.items() if self.texts[token] is None}
         self.names = {token: name for name, token in self.specials.items()}
+        self.spelling = _Spelling(self)
         self.end_mask = self.mask_of(self.ends)
         # These two take a while to make, and many programs never need them.
         self._ids: dict[bytes, int] | None = None
@@ -86,17 +88,6 @@ class TokenTable:
             return text
         return b"" if token in self.ends else self.names.get(token, unnamed(token)).encode()
 
-    def spelling(self, name: str | int) -> bytes | None:
-        """The bytes that stand for a token in an expression, or None if no output can hold that token."""
-        if isinstance(name, str) and name not in self.specials:
-            return name.encode() if name.encode() in self.ids else None
-        token = self.specials[name] if isinstance(name, str) else name
-        if token >= len(self.texts) or token in self.ends:
-            return None
-        if (text := self.texts[token]) is None:
-            return _special(token)
-        return text if text.decode(errors="ignore").encode() == text else None
-
     def spellings(self) -> list[bytes | None]:
         """Every token's bytes for the kernel. One that holds a byte that no UTF-8 has is left out."""
         find = _SPECIAL_BYTE.search
@@ -121,6 +112,26 @@ class TokenTable:
                 ranks[near] = ids.get(parts[near] + parts[near + 1], unknown)
         tokens = [ids.get(part, unknown) for part in parts]
         return tokens[: tokens.index(unknown)] if unknown in tokens else tokens
+
+
+class _Spelling(TokenBytes):
+    """Spells the tokens of one vocabulary."""
+
+    def __init__(self, table: TokenTable) -> None:
+        super().__init__(table.specials, table.ends)
+        # The table holds this object, and a cycle would keep a large vocabulary alive after its last use.
+        self._table = weakref.proxy(table)
+
+    def __call__(self, name: str | int) -> bytes | None:
+        if isinstance(name, str) and name not in self.specials:
+            return name.encode() if name.encode() in self._table.ids else None
+        token = self.specials[name] if isinstance(name, str) else name
+        if token >= len(self._table.texts) or token in self.ends:
+            return None
+        text: bytes | None = self._table.texts[token]
+        if text is None:
+            return _special(token)
+        return text if text.decode(errors="ignore").encode() == text else None
 
 
 def _special(token: int) -> bytes:

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from structgen import _kernel
-from structgen.compilers.base import as_written
 from structgen.compilers.constraints import JsonSchema
 from structgen.compilers.interface import compile_program
+from structgen.compilers.token_bytes import AS_WRITTEN
 
 _SCHEMA = {
     "properties": {
@@ -27,7 +27,7 @@ _TEXT = '{"a": "%s", "b": "x", "c": [1234567890], "other": {\n  "k": ["x\\n", -1
 
 @cache
 def _program() -> _kernel.Program:
-    return compile_program(JsonSchema(_SCHEMA), as_written).program
+    return compile_program(JsonSchema(_SCHEMA), AS_WRITTEN).program
 
 
 def run(index: _kernel.TokenIndex, texts: list[bytes | None], mask: NDArray[np.int32]) -> None:

@@ -6,7 +6,6 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from structgen.compilers.tools.formats import Format
 from structgen.errors import UnsupportedError, UsageError
 from structgen.prompts.prompter import Prompter
 
@@ -20,13 +19,13 @@ def with_readable_content(message: Any, number: int, prompter: Prompter) -> Any:
     A part that is not text is refused, since the model would answer without having seen it.
     """
     parts = message.get("content")
+    # A tool's result may be any JSON data, such as records that have a "type".
+    if message["role"] == "tool" and not is_list_of_parts(parts):
+        return message
     if not isinstance(parts, list | tuple) or not all(map(_is_part, parts)):
         return message
     for part in parts:
         if not isinstance(part.get("text"), str):
-            if message["role"] == "tool":
-                # A tool's result may be any JSON data, such as records that have a "type".
-                return message
             raise UnsupportedError(
                 f"message {number} has a part of type {part['type']!r:.40}, but structgen gives a model "
                 "only text, and no image, audio or video.\nLeave that part out."
@@ -54,6 +53,15 @@ def users_text(prompt: Any) -> str:
     return content
 
 
+def is_list_of_parts(content: Any) -> bool:
+    """Whether a message's content is parts of text, and not other data."""
+    if not isinstance(content, list | tuple) or not content:
+        return False
+    return all(
+        _is_part(part) and part["type"] == "text" and isinstance(part.get("text"), str) for part in content
+    )
+
+
 def _is_part(item: Any) -> bool:
     return isinstance(item, Mapping) and "type" in item
 
@@ -65,20 +73,3 @@ def with_text_added(message: Any, before: str = "", after: str = "") -> dict[str
     first = [{"type": "text", "text": before}] if before else []
     last = [{"type": "text", "text": after}] if after else []
     return {**message, "content": [*first, *content, *last]}
-
-
-def without_tool_roles(message: Any, call_format: Format) -> Any:
-    """A tool's result or a call as an ordinary message, for a template that knows no tools."""
-    if message["role"] == "tool":
-        return with_text_added({**message, "role": "user"}, before="The tool returned: ")
-    try:
-        functions = [call.get("function", call) for call in message.get("tool_calls") or ()]
-        calls = [call_format.write(call["name"], call["arguments"]) for call in functions]
-    except (AttributeError, KeyError, TypeError):
-        raise UsageError(
-            'a call in "tool_calls" is {"function": {"name": ..., "arguments": {...}}}'
-        ) from None
-    if not calls:
-        return message
-    gap = "\n" if message.get("content") else ""
-    return with_text_added(message, after=gap + call_format.separator.join(calls))

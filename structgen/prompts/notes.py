@@ -20,7 +20,7 @@ def schema_note(schema: Any) -> str:
 def tools_note(definitions: list[dict[str, Any]], call_format: Format) -> str:
     """The tools and a sample call, for a chat template that has no place for tools."""
     listed = "\n".join(_dumps(tool["function"]) for tool in definitions)
-    example = call_format.write("tool_name", {"argument": "value"})
+    example = call_format.write([("tool_name", {"argument": "value"})])
     return f"You have these tools:\n{listed}\n\nTo call one, write:\n{example}"
 
 

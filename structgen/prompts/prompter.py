@@ -4,13 +4,19 @@ from __future__ import annotations
 
 import re
 import uuid
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, cast
 
-from structgen.errors import UsageError
+from structgen.compilers.base import ConstraintT
+from structgen.compilers.interface import with_format, with_markers
+from structgen.compilers.reasoning import Markers, Reasoning
+from structgen.errors import UsageError, warn
 from structgen.guides.interface import tokens_of
 from structgen.guides.vocabulary import Vocabulary
+from structgen.prompts.template import CallHabits, TemplateProbe, ThoughtHabits
 from structgen.prompts.tokenizer import Messages, Tokenizer
+
+_ENDING_TOKENS = 32
 
 
 class Prompter:
@@ -29,8 +35,44 @@ class Prompter:
         self.vocabulary, self.context_window, self.shares_window = vocabulary, context_window, shares_window
         self.chat_template = tokenizer.chat_template
         self._tokenizer = tokenizer
-        names = sorted(tokens_of(vocabulary).specials, key=len, reverse=True)
-        self._special_name = re.compile("|".join(map(re.escape, names)) or "(?!)")
+        spelling = tokens_of(vocabulary).spelling
+        self._special_name = spelling.special_name
+        self._probe = TemplateProbe(tokenizer, lambda name: spelling(name) is not None)
+        # The template is probed only when a prompt first needs that.
+        self._call_habits = None if self.chat_template else CallHabits()
+        self._thought_habits = None if self.chat_template else ThoughtHabits()
+
+    @property
+    def call_habits(self) -> CallHabits:
+        self._call_habits = self._call_habits or self._probe.call_habits()
+        return self._call_habits
+
+    @property
+    def thought_habits(self) -> ThoughtHabits:
+        self._thought_habits = self._thought_habits or self._probe.thought_habits()
+        return self._thought_habits
+
+    def fitted(self, constraint: ConstraintT) -> ConstraintT:
+        """The constraint with the model's own format of calls and its own markers, where none was chosen."""
+        fitted = with_format(constraint, self._format_name)
+        if isinstance(fitted, Reasoning):
+            fitted = with_markers(fitted, self.thought_habits.markers or Markers())
+        return cast(ConstraintT, fitted)
+
+    def _format_name(self) -> str:
+        habits = self.call_habits
+        if not habits.format_name and (habits.shows_tools or habits.renders_calls):
+            warn(
+                UserWarning(
+                    "the model's chat template writes tool calls in no format that structgen knows, so the "
+                    'model is asked for the format "json". Pass format= to Tools to choose one yourself.'
+                )
+            )
+        return habits.format_name or "json"
+
+    def ending_of(self, prompt: Sequence[int]) -> str:
+        """The last few words of a prompt, which may open or close a thought."""
+        return self.vocabulary.decode(prompt[-_ENDING_TOKENS:], show_special=True)
 
     def _encode(self, text: str, add_special_tokens: bool) -> list[int]:
         try:
@@ -52,8 +94,9 @@ class Prompter:
         """The tokens of a conversation under the model's chat template, which also gets `variables`."""
         if not self.chat_template:
             raise UsageError("this model has no chat template, so it can't take messages. Pass a string.")
-        # A user's or a tool's text may hold a special token's name, which must stay text. Each such name
-        # is replaced by its number between two fences while the template runs, and is spelled out after.
+        # A user's text, a call or a result may hold a special token's name, which must stay text. Each
+        # such name is replaced by its number between two fences while the template runs, and is spelled
+        # out after.
         fence = uuid.uuid4().hex
         names: list[str] = []
 
@@ -68,7 +111,12 @@ class Prompter:
                 return {hidden(key): hidden(value) for key, value in content.items()}
             return [hidden(part) for part in content] if isinstance(content, list | tuple) else content
 
-        shown = [hidden(message) if message["role"] in ("user", "tool") else message for message in messages]
+        shown = [
+            hidden(message)
+            if message["role"] in ("user", "tool")
+            else {key: hidden(part) if key == "tool_calls" else part for key, part in message.items()}
+            for message in messages
+        ]
         try:
             text = self._tokenizer.render_chat(shown, variables or {})
         except Exception as error:

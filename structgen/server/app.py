@@ -23,6 +23,7 @@ from structgen.server.exchange import Exchange, Service, json_response
 from structgen.server.metrics import Metrics
 from structgen.server.plans import Planner
 from structgen.server.refusals import RefusalError
+from structgen.server.response_body import ResponseBody
 
 
 def _routes(service: Service, api_key: str | None) -> APIRouter:
@@ -34,7 +35,7 @@ def _routes(service: Service, api_key: str | None) -> APIRouter:
             raise RefusalError("the API key is missing or wrong", None, 401, "invalid_api_key")
 
     routes = APIRouter(prefix="/v1", dependencies=[Depends(check_key)])
-    card = {"id": service.name, "object": "model", "created": int(time.time()), "owned_by": "structgen"}
+    card = {"id": service.names[0], "object": "model", "created": int(time.time()), "owned_by": "structgen"}
 
     @routes.post("/chat/completions")
     async def chat() -> Response:
@@ -43,6 +44,14 @@ def _routes(service: Service, api_key: str | None) -> APIRouter:
     @routes.post("/completions")
     async def complete() -> Response:
         return Exchange(service, CompletionBody)
+
+    @routes.post("/responses")
+    async def respond() -> Response:
+        return Exchange(service, ResponseBody)
+
+    @routes.api_route("/responses/{path:path}", methods=["GET", "POST", "DELETE"])
+    async def stored_response(path: str) -> Response:
+        raise RefusalError("this server stores no responses, so keep each one in the client", None, 404)
 
     @routes.get("/models")
     async def models() -> Response:
@@ -64,12 +73,13 @@ def create_app(
     max_queue: int,
     show_schema: ShowSchema,
     dialect: Dialect | None = None,
+    alias: str | None = None,
 ) -> FastAPI:
-    """The ASGI application that serves one model under `name`."""
+    """The ASGI application that serves one model under `name`, and under `alias` if there is one."""
     core = core_of(model)
     compiler, metrics = Compiler(model.vocabulary), Metrics(core)
     planner = Planner(core, compiler, metrics, show_schema, dialect)
-    service = Service(core, name, planner, metrics, max_queue)
+    service = Service(core, [alias, name] if alias else [name], planner, metrics, max_queue)
 
     @contextlib.asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:

@@ -5,68 +5,94 @@ A parameter that is not declared here is refused by its name, so that no client 
 
 from __future__ import annotations
 
-import contextlib
 import json
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, ClassVar, TypeVar
 
 import pydantic
 from pydantic import Field
 
+from structgen.server.messages import read_message
 from structgen.server.refusals import RefusalError
 
 MAX_BODY_BYTES = 1 << 20
-MAX_CHOICES = 16
+MAX_SAMPLES = 16
+MAX_CHOICES = 128
 MAX_TOP_LOGPROBS = 20
 
 # Clients send these parameters unasked. Each is accepted with the values at which it has no effect.
 _NEUTRAL: dict[str, tuple[Any, ...]] = {
-    "frequency_penalty": (0,),
-    "presence_penalty": (0,),
     "logit_bias": ({},),
-    "store": (False,),
+    "background": (False,),
+    "top_logprobs": (0,),
     "echo": (False,),
     "best_of": (1,),
     "suffix": ("",),
     "modalities": (["text"],),
-    "service_tier": ("auto", "default"),
 }
-# These parameters only label a request and change no reply, so any value is accepted.
-_LABELS = {"user", "metadata", "safety_identifier", "prompt_cache_key"}
+# These parameters only label a request, or give a hint that a server may ignore, so any value is accepted.
+_HINTS = {"user", "metadata", "safety_identifier", "store", "service_tier", "verbosity", "prediction"}
+_HINTS |= {
+    "prompt_cache_key",
+    "prompt_cache_retention",
+    "prompt_cache_options",
+    "truncation",
+    "max_tool_calls",
+}
+# These parameters refer to something that the server would have had to store.
+_STORED = {"previous_response_id", "conversation", "background", "prompt"}
 
 _StopText = Annotated[str, Field(min_length=1, max_length=100)]
 
 
-class _Strict(pydantic.BaseModel):
+class StrictObject(pydantic.BaseModel):
     """A JSON object that refuses unknown keys, values of another type, and numbers that are not finite."""
 
     model_config = pydantic.ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
 
 
-class StreamOptions(_Strict):
+class StreamOptions(StrictObject):
     """The value of `stream_options`."""
 
     include_usage: bool | None = None
+    include_obfuscation: bool | None = None
 
 
-class Body(_Strict):
-    """The parameters that completions and chat completions share."""
+class Settings(StrictObject):
+    """The parameters that all routes share. Sampling settings that are left out are the model's own."""
+
+    # The names that this route has for parameters of a chat.
+    own_names: ClassVar[dict[str, str]] = {}
 
     model: str | None = None
-    max_tokens: Annotated[int, Field(ge=1)] | None = None
-    max_completion_tokens: Annotated[int, Field(ge=1)] | None = None
-    n: int = Field(1, ge=1, le=MAX_CHOICES)
-    temperature: float = Field(1, ge=0, le=2)
-    top_p: float = Field(1, ge=0, le=1)
-    top_k: int = Field(0, ge=-1)
-    min_p: float = Field(0, ge=0, le=1)
-    repetition_penalty: float = Field(1, gt=0)
+    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
+    top_p: Annotated[float, Field(ge=0, le=1)] | None = None
+    top_k: Annotated[int, Field(ge=-1)] | None = None
+    min_p: Annotated[float, Field(ge=0, le=1)] | None = None
+    repetition_penalty: Annotated[float, Field(gt=0)] | None = None
+    presence_penalty: float = Field(0, ge=-2, le=2)
+    frequency_penalty: float = Field(0, ge=-2, le=2)
     repair: bool | None = None
     seed: int | None = None
-    stop: Annotated[list[_StopText], Field(max_length=4)] | None = None
     stream: bool = False
     stream_options: StreamOptions = StreamOptions()
-    response_format: dict[str, Any] | None = None
     structured_outputs: dict[str, Any] | None = None
+
+    def to_generate(self) -> Body:
+        """The completion or the chat that the request stands for."""
+        raise NotImplementedError
+
+
+class Body(Settings):
+    """The parameters that completions and chat completions share."""
+
+    max_tokens: Annotated[int, Field(ge=1)] | None = None
+    max_completion_tokens: Annotated[int, Field(ge=1)] | None = None
+    n: int = Field(1, ge=1, le=MAX_SAMPLES)
+    stop: Annotated[list[_StopText], Field(max_length=4)] | None = None
+    response_format: dict[str, Any] | None = None
+
+    def to_generate(self) -> Body:
+        return self
 
     @pydantic.field_validator("stop", mode="before")
     @classmethod
@@ -109,11 +135,14 @@ class ChatBody(Body):
     tool_choice: str | dict[str, Any] = "auto"
     parallel_tool_calls: bool = True
     chat_template_kwargs: dict[str, Any] | None = None
+    reasoning_effort: str | None = None
     logprobs: bool = False
     top_logprobs: int = Field(0, ge=0, le=MAX_TOP_LOGPROBS)
 
     def prompts(self) -> list[Any]:
-        return [[_message(message, f"messages[{number}]") for number, message in enumerate(self.messages)]]
+        return [
+            [read_message(message, f"messages[{number}]") for number, message in enumerate(self.messages)]
+        ]
 
     def alternatives(self) -> int | None:
         if self.top_logprobs and not self.logprobs:
@@ -126,39 +155,7 @@ def _is_token_ids(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and all(type(token) is int for token in value)
 
 
-def _message(message: dict[str, Any], param: str) -> dict[str, Any]:
-    """A message as chat templates take it: its content is one text, and its calls' arguments are parsed."""
-    role, content = message.get("role"), message.get("content") or ""
-    if role not in ("system", "developer", "user", "assistant", "tool"):
-        raise RefusalError(f"{param} has the unknown role {role!r:.40}", f"{param}.role")
-    parts = content if isinstance(content, list) else [{"text": content}]
-    if not all(isinstance(part, dict) and isinstance(part.get("text"), str) for part in parts):
-        raise RefusalError(
-            f"{param} holds something that is not text, and only text is served", f"{param}.content"
-        )
-    plain = {
-        "role": "system" if role == "developer" else role,
-        "content": "\n".join(part["text"] for part in parts),
-    }
-    plain |= {key: message[key] for key in ("name", "tool_call_id") if isinstance(message.get(key), str)}
-    try:
-        calls = [_call(call) for call in message.get("tool_calls") or ()]
-    except (KeyError, TypeError, AttributeError):
-        raise RefusalError(
-            f"a call in {param} lacks its function's name or arguments", f"{param}.tool_calls"
-        ) from None
-    return {**plain, "tool_calls": calls} if calls else plain
-
-
-def _call(call: Any) -> dict[str, Any]:
-    """A tool call from an earlier turn. Arguments that are not JSON in a string stay as they are."""
-    name, arguments = call["function"]["name"], call["function"]["arguments"]
-    with contextlib.suppress(ValueError, TypeError, RecursionError):
-        arguments = json.loads(arguments)
-    return {"id": call.get("id"), "type": "function", "function": {"name": name, "arguments": arguments}}
-
-
-BodyT = TypeVar("BodyT", bound=Body)
+BodyT = TypeVar("BodyT", bound=Settings)
 
 
 def read_body(kind: type[BodyT], data: bytes) -> BodyT:
@@ -177,7 +174,7 @@ def read_body(kind: type[BodyT], data: bytes) -> BodyT:
 
 
 def _has_no_effect(name: str, value: Any) -> bool:
-    return value is None or name in _LABELS or value in _NEUTRAL.get(name, ())
+    return value is None or name in _HINTS or value in _NEUTRAL.get(name, ())
 
 
 def _refusal_of(error: pydantic.ValidationError) -> RefusalError:
@@ -186,6 +183,8 @@ def _refusal_of(error: pydantic.ValidationError) -> RefusalError:
         unknown = ".".join(map(str, first["loc"]))
         # The parameters `guided_json` and the like are vLLM's older names for `structured_outputs`.
         cure = "Use structured_outputs." if unknown.startswith("guided_") else "Leave it out."
+        if unknown in _STORED:
+            cure = "It stores nothing, so send the whole conversation each time."
         message = f"this server can't honour {unknown:.100}. {cure}"
         return RefusalError(message, unknown, code="unsupported_parameter")
     param = str(first["loc"][0]) if first["loc"] else None

@@ -5,17 +5,21 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
+from structgen.compilers import interface as constraints
 from structgen.compilers.base import Constraint
-from structgen.compilers.composition import AnyOf
-from structgen.compilers.constraints import Dialect
+from structgen.compilers.composition import Text
+from structgen.compilers.constraints import Dialect, JsonSchema
 from structgen.compilers.quotes.source_text import SourceText
+from structgen.compilers.reasoning import Reasoning
 from structgen.compilers.sourcing import needs_source, with_source
+from structgen.compilers.structural_tags.constraint import StructuralTag
 from structgen.compilers.tools.constraint import Tools
-from structgen.compilers.tools.formats import format_for
+from structgen.compilers.tools.parts import usual
 from structgen.errors import ContextLengthExceededError, StructgenError
 from structgen.generation.interface import (
+    THINKING_SWITCHES,
     ModelCore,
     Multinomial,
     Options,
@@ -32,6 +36,8 @@ from structgen.server.metrics import Metrics
 from structgen.server.outputs import Outputs, outputs_of
 from structgen.server.refusals import RefusalError, refusal_for
 
+_SAMPLING_SETTINGS = ("temperature", "top_p", "top_k", "min_p", "repetition_penalty")
+
 
 @dataclass
 class Plan:
@@ -39,30 +45,52 @@ class Plan:
 
     body: Body
     requests: list[Request]
-    tools: Tools | None
-    # If the model may answer instead of calling a tool, this is the guide of the calls alone.
+    # Beside an answer, the tools here allow that answer too.
+    outputs: Outputs
+    # The constraint on the whole output, with any thought.
+    constraint: Constraint | None
+    # If an answer may look like a call, this is the guide of the calls alone.
     calls_guide: Guide | None
 
-    def tools_in(self, token_ids: Sequence[int]) -> Tools | None:
-        """The tools, if these tokens call any. An answer may look like a call, so the guide has to tell."""
-        is_answer = self.calls_guide and not all(map(self.calls_guide.matcher().advance, token_ids))
-        return None if is_answer else self.tools
+    def has_calls(self, token_ids: Sequence[int]) -> bool:
+        """False if these tokens are an answer, however much they look like calls."""
+        return not self.calls_guide or all(map(self.calls_guide.matcher().advance, token_ids))
+
+    @property
+    def answer_opening(self) -> str:
+        """The header that stands before an answer in the tools' format."""
+        tools = self.outputs.tools
+        return usual(constraints.call_format(tools).text_opening) if tools else ""
+
+    @property
+    def masked_stops(self) -> list[str]:
+        """The stop strings that the mask sees to. They are part of the output's text."""
+        return (self.body.stop or []) if self.constraint else []
 
 
-def _options(body: Body) -> Options:
+class _Prompts(NamedTuple):
+    """The tokens of each prompt."""
+
+    tokens: list[list[int]]
+    # This is None if no thought can follow, and False if the model may open one itself.
+    is_in_thought: bool | None = None
+
+
+def _options(body: Body, core: ModelCore, is_masked: bool) -> Options:
     limits = {body.max_tokens, body.max_completion_tokens} - {None}
     if len(limits) > 1:
         raise RefusalError("max_tokens and max_completion_tokens differ. Give one.", "max_tokens")
+    settings: dict[str, Any] = {"temperature": 1.0, **core.sampling_defaults}
+    settings |= {name: given for name in _SAMPLING_SETTINGS if (given := getattr(body, name)) is not None}
     return {
         "max_tokens": limits.pop() if limits else None,
-        "temperature": body.temperature,
-        "top_p": body.top_p,
-        "top_k": body.top_k if body.top_k > 0 else None,
-        "min_p": body.min_p,
-        "stop": body.stop,
+        "temperature": settings["temperature"],
+        "top_p": settings.get("top_p"),
+        "top_k": settings["top_k"] if settings.get("top_k", 0) > 0 else None,
+        "min_p": settings.get("min_p"),
+        "repetition_penalty": settings.get("repetition_penalty"),
+        "stop": None if is_masked else body.stop,
         "repair": body.repair,
-        "repetition_penalty": body.repetition_penalty,
-        "chat_template_kwargs": body.chat_template_kwargs if isinstance(body, ChatBody) else None,
     }
 
 
@@ -101,17 +129,77 @@ class Planner:
         self._shows, self._dialect = show_schema, dialect
 
     async def plan(self, body: Body) -> Plan:
-        outputs = await asyncio.to_thread(
-            outputs_of, body, format_for(self._prompter.chat_template), self._dialect
-        )
-        answer, param, tools = outputs = _quoting_the_user(outputs, body)
-        if body.stop and (answer or tools):
+        outputs = await asyncio.to_thread(self._outputs, body)
+        answer, param, tools = outputs
+        if body.stop and answer:
             raise RefusalError("stop could cut a constrained reply short. Leave it out.", "stop")
-        guide = calls_guide = await self._guide(tools, "tools")
-        if answer:
-            guide = await self._guide(AnyOf(tools, answer) if tools else answer, param)
-        requests = await asyncio.to_thread(self._requests, body, outputs, guide)
-        return Plan(body, requests, tools, calls_guide if answer else None)
+        reply = constraints.or_answer(tools, answer) if tools and answer else tools or answer
+        shown = tools or (answer if self._shows else None)
+        prompts = await asyncio.to_thread(self._prompts, body, shown, reply)
+        calls_guide = None
+        if tools and answer:
+            # A fault in the tools is blamed on them, and not on the answer's parameter.
+            calls_guide = await self._guide(self._whole(tools, body, prompts), "tools")
+            has_tags = not constraints.call_format(tools).own_trigger
+            calls_guide = None if has_tags and isinstance(answer, JsonSchema) else calls_guide
+        constraint = self._whole(reply, body, prompts)
+        guide = await self._guide(constraint, param if answer else "tools")
+        try:
+            requests = await asyncio.to_thread(self._requests, body, prompts, guide)
+        except ContextLengthExceededError:
+            if shown is None or tools:
+                raise
+            # The client did not ask for the schema to be shown, and the mask enforces it anyway.
+            prompts = await asyncio.to_thread(self._prompts, body, None, reply)
+            requests = await asyncio.to_thread(self._requests, body, prompts, guide)
+        outputs = outputs._replace(tools=reply if isinstance(reply, Tools) else None)
+        return Plan(body, requests, outputs, constraint, calls_guide)
+
+    def _outputs(self, body: Body) -> Outputs:
+        outputs = _quoting_the_user(outputs_of(body, self._dialect), body)
+        return outputs._replace(tools=outputs.tools and self._prompter.fitted(outputs.tools))
+
+    def _prompts(self, body: Body, shown: Constraint | None, reply: Constraint | None) -> _Prompts:
+        prompter = self._prompter
+        if not isinstance(body, ChatBody):
+            encode = PromptWriter(prompter).encode
+            return _Prompts(
+                [
+                    prompter.encode_plain(one) if isinstance(one, str) else encode(one)
+                    for one in body.prompts()
+                ]
+            )
+        markers, effort, variables = prompter.thought_habits.markers, body.reasoning_effort, dict[str, Any]()
+        if markers and effort:
+            variables = dict.fromkeys(THINKING_SWITCHES, effort != "none") | {"reasoning_effort": effort}
+        # A structural tag describes the thought too, if there is one.
+        may_think = markers is not None and effort != "none" and not isinstance(reply, StructuralTag)
+        writer = PromptWriter(
+            prompter,
+            shown,
+            self._shows == "fields",
+            variables | (body.chat_template_kwargs or {}),
+            output=Reasoning(reply) if may_think else reply or Text(),
+        )
+        tokens = writer.encode(*body.prompts())
+        if (
+            not may_think
+            or markers is None
+            or (ending := prompter.ending_of(tokens).rstrip()).endswith(markers.end)
+        ):
+            return _Prompts([tokens])
+        return _Prompts([tokens], ending.endswith(markers.start))
+
+    def _whole(self, reply: Constraint | None, body: Body, prompts: _Prompts) -> Constraint | None:
+        """The constraint on a whole output: any thought, and then the reply up to any stop string."""
+        if prompts.is_in_thought is not None:
+            reply = reply or Text()
+        if body.stop and isinstance(reply, Tools | Text):
+            reply = constraints.with_stops(reply, body.stop)
+        if prompts.is_in_thought is None:
+            return reply
+        reasoning = self._prompter.fitted(Reasoning(reply, opened=True))
+        return reasoning if prompts.is_in_thought else constraints.with_optional_thought(reasoning)
 
     async def _guide(self, constraint: Constraint | None, param: str | None) -> Guide | None:
         if constraint is None:
@@ -122,41 +210,19 @@ class Planner:
         except StructgenError as error:
             raise refusal_for(error, param) from None
 
-    def _requests(self, body: Body, outputs: Outputs, guide: Guide | None) -> list[Request]:
-        options, alternatives, requests = _options(body), body.alternatives(), []
-        for prompt in body.prompts():
-            request = self._request(prompt, isinstance(body, ChatBody), outputs, guide, options)
+    def _requests(self, body: Body, prompts: _Prompts, guide: Guide | None) -> list[Request]:
+        options, alternatives, requests = _options(body, self._core, bool(guide)), body.alternatives(), []
+        for tokens in prompts.tokens:
+            request = request_from(self._core, tokens, guide, options)
             request = replace(
                 request,
                 wants_logprobs=alternatives is not None,
                 alternatives=alternatives or 0,
                 shares_history=False,
+                penalties=request.penalties._replace(
+                    presence=body.presence_penalty, frequency=body.frequency_penalty
+                ),
             )
             # Each choice is a request of its own, so that it can stream. They still share the prompt's past.
             requests += [_seeded(request, body.seed, number) for number in range(body.n)]
         return requests
-
-    def _request(
-        self, prompt: Any, is_chat: bool, outputs: Outputs, guide: Guide | None, options: Options
-    ) -> Request:
-        core, prompter = self._core, self._prompter
-        if not is_chat:
-            tokens = (
-                prompter.encode_plain(prompt)
-                if isinstance(prompt, str)
-                else PromptWriter(prompter).encode(prompt)
-            )
-            return request_from(core, tokens, guide, options)
-
-        def request_showing(shown: Constraint | None) -> Request:
-            writer = PromptWriter(prompter, shown, self._shows == "fields", options["chat_template_kwargs"])
-            return request_from(core, writer.encode(prompt), guide, options)
-
-        shown = outputs.tools or (outputs.answer if self._shows else None)
-        try:
-            return request_showing(shown)
-        except ContextLengthExceededError:
-            if shown is None or outputs.tools:
-                raise
-        # The client did not ask for the schema to be shown, and the mask enforces it anyway.
-        return request_showing(None)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 from structgen import errors
@@ -18,6 +19,13 @@ class RefusalError(Exception):
         self.status = status
         self.code = code
 
+    def renamed(self, names: Mapping[str, str]) -> RefusalError:
+        """The refusal for a route that has other names for some parameters."""
+        if self.param is None or self.param not in names:
+            return self
+        name = names[self.param]
+        return RefusalError(str(self).replace(self.param, name), name, self.status, self.code)
+
     def body(self) -> dict[str, Any]:
         kinds = {401: "authentication_error", 429: "rate_limit_error", 500: "server_error"}
         kind = kinds.get(self.status, "invalid_request_error")
@@ -27,7 +35,9 @@ class RefusalError(Exception):
 def refusal_for(error: errors.StructgenError, param: str | None = None) -> RefusalError:
     """The reply for one of structgen's errors. `param` is the parameter that gave the constraint."""
     if isinstance(error, errors.ContextLengthExceededError):
-        return RefusalError(str(error), code="context_length_exceeded")
+        # Clients such as LiteLLM know an overflow by OpenAI's words for it.
+        message = f"This model's maximum context length is {error.context_window} tokens: {error}"
+        return RefusalError(message, code="context_length_exceeded")
     if isinstance(error, errors.BudgetError):
         return RefusalError(str(error), "max_tokens", code="max_tokens_too_few")
     return RefusalError(str(error), param, 500 if isinstance(error, errors.ModelError) else 400)

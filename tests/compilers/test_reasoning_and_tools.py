@@ -13,7 +13,7 @@ from support import EOS, SINGLE_BYTES, allowed, allowed_one_by_one, judge, token
 
 import structgen
 from structgen import Reasoning, Regex, ToolCall, ToolReply, Tools
-from structgen.compilers.tools.prose import ProseReader
+from structgen.compilers.interface import answer_reader, with_optional_thought
 from structgen.guides.interface import as_json
 from structgen.hooks import wire
 
@@ -61,9 +61,10 @@ TOOLS = [
 ]
 
 
-def sample(guide, budget, seed):
+def sample(guide, budget, seed, first=()):
     """Greedy decoding on random logits, which favour the longer tokens enough to open calls."""
-    rng, matcher, tokens = np.random.default_rng(seed), guide.matcher(budget), []
+    rng, matcher, tokens = np.random.default_rng(seed), guide.matcher(budget), list(first)
+    assert all(map(matcher.advance, first))
     mask = guide.vocabulary.new_mask()
     while not matcher.is_finished:
         logits = rng.normal(size=len(guide.vocabulary)).astype(np.float32)
@@ -191,7 +192,8 @@ def test_each_format_as_models_write_it(form, choice, text, prose):
     assert accepts(text)
     for old, new in [('"Oslo"', "1"), ('"get"', '"got"'), ("{}", '{"a": 1}'), ('"Oslo"}}', '"Oslo"}')]:
         assert not accepts(text.replace(old, new))
-    assert "".join(map(ProseReader(tools).read, text)) == prose
+    deltas = [delta for deltas in map(tools._reader().read, text) for delta in deltas]
+    assert "".join(delta.text for delta in deltas if delta.kind == "text") == prose
 
 
 def test_a_tool_is_described_by_its_docstring_and_types():
@@ -209,7 +211,7 @@ def test_a_tool_is_described_by_its_docstring_and_types():
         (lambda: Tools([get], "put"), "choice='put'"),
         (lambda: Tools([{"name": 'a"b'}]), "without quotes"),
         (lambda: Tools([{"name": "f", "parameters": {"properties": {"a": {"type": 1}}}}]), "in the tool f"),
-        (lambda: Tools([{"name": "f", "input_schema": SEARCH}]), "unknown key 'input_schema'"),
+        (lambda: Tools([{"name": "f", "schema": SEARCH}]), "unknown key 'schema'"),
         (lambda: Tools([{"function": {"name": "f"}, "parameters": SEARCH}]), "unknown key 'parameters'"),
         (lambda: Tools([random.Random]), "can't be an output"),
     ],
@@ -217,3 +219,29 @@ def test_a_tool_is_described_by_its_docstring_and_types():
 def test_a_bad_tool_is_named(make, message):
     with pytest.raises(structgen.StructgenError, match=message):
         structgen.check(make())
+
+
+@pytest.mark.parametrize("tokens", VOCABULARIES)
+@pytest.mark.parametrize(
+    "answer", [Booking, None, Tools(TOOLS, format="hermes")], ids=["json", "text", "tools"]
+)
+def test_an_optional_thought_is_closed_or_absent(tokens, answer):
+    constraint = wire.loads(as_json(with_optional_thought(Reasoning(answer))))[0]
+    guide = structgen.compile(constraint, VOCABULARIES[tokens])
+    opening = [NAMED["<think>"]] if tokens != "plain" else [*b"<think>"]
+    for seed in seeds(12):
+        budget = tokens_needed(guide) + 20 + seed % 12 * 4
+        _, text = sample(guide, budget, seed, opening * (seed % 2))
+        thought, rest = constraint._split(text)
+        assert (thought is not None) == text.lstrip(" \n").startswith("<think>")
+        assert structgen.check(constraint._answer, rest)
+        reader = answer_reader(constraint)
+        parts = [reader.split(character, at == len(text) - 1) for at, character in enumerate(text)]
+        assert ["".join(part[side] for part in parts) for side in (0, 1)] == [thought or "", rest]
+
+
+def test_the_cap_on_a_thought_does_not_narrow_a_reply_without_one():
+    tools = Tools([get], format="hermes")
+    guide = structgen.compile(with_optional_thought(Reasoning(tools)), VOCABULARIES["special"])
+    call = [NAMED["<tool_call>"], *b'{"name":"get","arguments":{"city":""}}', NAMED["</tool_call>"], EOS]
+    assert all(map(guide.matcher(len(call)).advance, call))

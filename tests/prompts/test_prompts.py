@@ -80,14 +80,26 @@ def test_a_thought_is_opened_once(with_template, ending, start):
     assert last == response.value and all(isinstance(item, Pet) for item in partial)
 
 
-@pytest.mark.parametrize(("sign", "start"), [("", "{"), ("<tool_call>", "<tool_call>"), ("ipython", "{")])
-def test_tools_follow_the_chat_template(with_template, sign, start):
-    model = with_template("{% for tool in tools %}{{ tool.function.description }}{% endfor %}" + TURNS + sign)
-    assert shown(model, "Hi", Tools([feed])) == f"Feeds a pet.[user]Hi{sign}"
+LISTS_TOOLS = "{% for tool in tools or [] %}{{ tool.function.description }}{% endfor %}"
+
+
+def test_a_template_that_shows_a_call_beside_the_tools_is_followed(with_template):
+    sample = '<tool_call>\n{"name": ...}'
+    model = with_template(LISTS_TOOLS + sample + TURNS)
+    assert shown(model, "Hi", Tools([feed])) == f"Feeds a pet.{sample}[user]Hi"
     (response,) = model.respond("Hi", Tools([feed], "feed"), max_tokens=60)
-    assert response.text.startswith(start) and ('"parameters"' in response.text) == (sign == "ipython")
-    assert isinstance(response.value.calls[0].arguments["pet"], Pet)
+    assert response.text.startswith("<tool_call>") and isinstance(
+        response.value.calls[0].arguments["pet"], Pet
+    )
     assert response.to_dict()["value"]["calls"][0]["name"] == "feed"
+
+
+@pytest.mark.parametrize("word", ["", "<tool_call>", "ipython"])
+def test_a_template_with_an_unknown_format_gets_a_warning_and_a_note(with_template, word):
+    model = with_template(LISTS_TOOLS + TURNS + word)
+    with pytest.warns(UserWarning, match="in no format that structgen knows"):
+        assert 'To call one, write:\n{"name": "tool_name"' in shown(model, "Hi", Tools([feed]))
+    assert shown(model, "Hi", Tools([feed], format="glm")) == f"Feeds a pet.[user]Hi{word}"
 
 
 READS_PARTS = "{% for m in messages %}{% for part in m.content %}{{ part['text'] }}{% endfor %}{% endfor %}"

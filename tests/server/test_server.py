@@ -42,6 +42,7 @@ class Weather(pydantic.BaseModel):
 @pytest.fixture(scope="module")
 def url():
     flags = ["--api-key", KEY, "--batch-size", "4", "--max-queue", "2", "--dialect", "openapi-3.0"]
+    flags += ["--served-model-name", "smol", "--backend", "transformers"]
     with running_server([*SERVE, "--model", SMALL_MODEL, *flags]) as (url, _):
         yield url
 
@@ -189,11 +190,11 @@ def schema_format(schema):
 @pytest.mark.parametrize(
     ("extra", "param", "words"),
     [
-        ({"frequency_penalty": 0.5}, "frequency_penalty", "can't honour"),
+        ({"logit_bias": {"1": 5}}, "logit_bias", "can't honour"),
         ({"n": 17}, "n", "16"),
         ({"temperature": "hot"}, "temperature", "number"),
         ({"max_tokens": 5, "max_completion_tokens": 6}, "max_tokens", "differ"),
-        ({"max_tokens": 10**6}, None, "context window"),
+        ({"max_tokens": 10**6}, None, "maximum context length is 8192 tokens"),
         ({"max_tokens": 2, **schema_format(Person.model_json_schema())}, "max_tokens", "needs"),
         ({"stop": "a", **schema_format({})}, "stop", "cut"),
         (schema_format({"enum": []}), "response_format", "no value"),
@@ -205,7 +206,7 @@ def schema_format(schema):
             "structured_outputs",
             "only common",
         ),
-        ({"structured_outputs": {"structural_tag": "x"}}, "structured_outputs", "structural_tag"),
+        ({"structured_outputs": {"structural_tag": "x"}}, "structured_outputs", "structural tag is not JSON"),
         ({"structured_outputs": {"grammar": "root ::= <\ud800>"}}, "structured_outputs", "surrogate"),
         ({"structured_outputs": {"grammar": SLOW_GRAMMAR}}, "structured_outputs", "4 seconds"),
         ({"tools": [{"type": "web_search"}]}, "tools", "function"),
@@ -330,16 +331,19 @@ def test_a_client_may_turn_repair_off(client):
     assert plain.message.parsed.phone_number is not None
 
 
-def test_the_penalty_changes_free_text_and_is_refused_for_tools(client):
+def test_each_penalty_changes_free_text(client):
+    settings = [{}, {"repetition_penalty": 5}, {"presence_penalty": 2}, {"frequency_penalty": -2}]
     texts = [
-        chat(client, STORY, max_tokens=30, extra_body={"repetition_penalty": penalty})
-        .choices[0]
-        .message.content
-        for penalty in (1, 5)
+        chat(client, STORY, max_tokens=30, extra_body=own).choices[0].message.content for own in settings
     ]
-    assert texts[0] != texts[1]
-    with pytest.raises(openai.BadRequestError, match="repetition_penalty"):
-        chat(client, tools=[openai.pydantic_function_tool(Weather)], extra_body={"repetition_penalty": 2})
+    assert texts[0] not in texts[1:]
+
+
+def test_the_clients_of_the_manual(url, capsys, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("LITELLM_LOCAL_MODEL_COST_MAP", "True")
+    monkeypatch.setenv("LANGSMITH_TRACING", "false")
+    run_page("docs/clients.md", capsys, url)
 
 
 def test_a_client_may_set_the_template_s_variables_but_not_the_template(client):

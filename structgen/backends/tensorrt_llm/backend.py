@@ -50,7 +50,8 @@ def connect(llm: Any) -> Connection:
     vocabulary = read_vocabulary(tokenizer, getattr(generation, "eos_token_id", None), None)
     window = getattr(llm.args, "max_seq_len", None) or getattr(config, "max_position_embeddings", None)
     prompter = Prompter(HuggingFaceTokenizer(tokenizer), vocabulary, window)
-    return Connection(llm.args.model, prompter, TensorRTLoop(llm, vocabulary))
+    settings = generation.to_diff_dict() if generation else {}
+    return Connection(llm.args.model, prompter, TensorRTLoop(llm, vocabulary), generation_config=settings)
 
 
 class TensorRTLoop:

@@ -80,4 +80,10 @@ def connect(model: Any, tokenizer: Any, batch_size: int, prefix_cache_bytes: int
     prompter = Prompter(HuggingFaceTokenizer(tokenizer), vocabulary, window, shares_window)
     forward = run_tensor_work(lambda: forward_for(model.eval(), batch_size, prefix_cache_bytes))
     scheduler = Scheduler(prompter, forward, batch_size, has_half_precision=model.dtype.itemsize < 4)
-    return Connection(model.name_or_path, prompter, scheduler, network=TransformersNetwork(model))
+    return Connection(
+        model.name_or_path,
+        prompter,
+        scheduler,
+        network=TransformersNetwork(model),
+        generation_config=model.generation_config.to_diff_dict(),
+    )

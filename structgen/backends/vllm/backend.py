@@ -70,7 +70,13 @@ def connect(llm: Any) -> Connection:
     vocabulary = guides_for(config).vocabulary
     prompter = Prompter(HuggingFaceTokenizer(llm.get_tokenizer()), vocabulary, config.max_model_len)
     loop = VLLMLoop(llm, vocabulary)
-    return Connection(config.model, prompter, loop, check_request=loop.logprob_count)
+    return Connection(
+        config.model,
+        prompter,
+        loop,
+        check_request=loop.logprob_count,
+        generation_config=config.try_get_generation_config(),
+    )
 
 
 class VLLMLoop:

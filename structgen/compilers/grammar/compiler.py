@@ -13,12 +13,12 @@ import re
 from collections.abc import Mapping
 
 from structgen.compilers import expr
-from structgen.compilers.base import TokenBytes
 from structgen.compilers.expr import Expr
 from structgen.compilers.grammar import analysis, gbnf, lark_syntax, left_recursion, nodes
 from structgen.compilers.grammar.nodes import Name, Node, Rules, Terminal
 from structgen.compilers.grammar.resolution import ROOT, resolve
 from structgen.compilers.grammar.terminals import given_terminal
+from structgen.compilers.token_bytes import TokenBytes
 
 _GBNF_RULE = re.compile(r"^[ \t]*[\w-]+\s*::=", re.MULTILINE)
 # A repeated item with more parts than this is not marked as a lexeme, since few tokens would fit inside it.

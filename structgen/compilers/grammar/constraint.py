@@ -8,9 +8,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from structgen.compilers.base import Constraint, TokenBytes, one_of
+from structgen.compilers.base import Constraint, one_of
 from structgen.compilers.composition import Composite, part_from_data
 from structgen.compilers.expr import Expr
+from structgen.compilers.token_bytes import TokenBytes
 from structgen.errors import ConstraintError, LimitError, StructgenError, UsageError
 from structgen.files import read_text
 

@@ -9,10 +9,10 @@ from __future__ import annotations
 import difflib
 from collections.abc import Mapping
 
-from structgen.compilers.base import TokenBytes
 from structgen.compilers.grammar import nodes
 from structgen.compilers.grammar.nodes import Name, Node, Pattern, Place, Rules, Source, Special, Terminal
 from structgen.compilers.grammar.terminals import Terminals
+from structgen.compilers.token_bytes import TokenBytes
 from structgen.errors import ConstraintError, LimitError, UnsupportedError
 
 MAX_TEMPLATE_USES = 2000

@@ -45,7 +45,7 @@ def _later_items(emitter: ValueEmitter, shape: Array, index: int) -> Expr:
     The index is at least 1, so each of these items follows a comma.
     """
     marks = emitter.syntax.items
-    item = expr.concat(marks.separator, emitter.value(shape.rest), marks.trail)
+    item = expr.concat(marks.separator, marks.lead, emitter.value(shape.rest), marks.trail)
     most = shape.high - index if shape.high else shape.high
     return expr.concat(expr.repeat(item, max(shape.low - index, 0), most), marks.close)
 
@@ -55,7 +55,7 @@ def _uniform_items(emitter: ValueEmitter, shape: Array) -> Expr:
     marks = emitter.syntax.items
     if shape.high == 0:
         return marks.close
-    items = expr.concat(emitter.value(shape.rest), marks.trail, _later_items(emitter, shape, 1))
+    items = expr.concat(marks.lead, emitter.value(shape.rest), marks.trail, _later_items(emitter, shape, 1))
     return items if shape.low else expr.union(marks.close, items)
 
 
@@ -97,9 +97,8 @@ class _Counter:
         return rules[start]
 
     def _item(self, term: Term, index: int) -> Expr:
-        return expr.concat(
-            self.marks.separator if index else expr.EMPTY, self.emitter.value(term), self.marks.trail
-        )
+        separator = self.marks.separator if index else expr.EMPTY
+        return expr.concat(separator, self.marks.lead, self.emitter.value(term), self.marks.trail)
 
     def _moves(self, index: int, counts: tuple[int, ...]) -> Iterator[tuple[Term, tuple[int, ...]]]:
         """Each kind of item that may come next, with the counts after it.

@@ -13,7 +13,7 @@ from typing import TypeAlias
 
 from structgen.compilers import expr
 from structgen.compilers.expr import Expr
-from structgen.compilers.schema import arrays, numbers, objects, source, strings
+from structgen.compilers.schema import arrays, numbers, objects, source, strings, unique_items
 from structgen.compilers.schema.context import Context
 from structgen.compilers.schema.documents import Documents
 from structgen.compilers.schema.intersection import common_multiple
@@ -31,6 +31,7 @@ from structgen.compilers.schema.shapes import (
     Term,
 )
 from structgen.compilers.schema.syntax import STYLES, Style
+from structgen.compilers.schema.value_emitter import KeyStyle
 
 # The rules that are still empty. Each comes with its term, and with the emitter whose style it is to have.
 RuleQueue: TypeAlias = list[tuple["Emitter", Term, list[Expr]]]
@@ -73,6 +74,7 @@ class Emitter:
         `queue` and `item_programs` are those of another emitter, if this one is to share them.
         """
         self.form, self.style, self.syntax = form, style, STYLES[style.whitespace]
+        self.keys: KeyStyle = strings
         self._rules = (known or _common_rules(style)).copy()
         self._queue = [] if queue is None else queue
         self._item_programs = {} if item_programs is None else item_programs
@@ -81,11 +83,15 @@ class Emitter:
     def emit(self, term: Term) -> Expr:
         """The finished expression for a term, in which every rule is filled in."""
         root = self.value(term)
+        self.fill_rules()
+        return root
+
+    def fill_rules(self) -> None:
+        """Fills in each rule that is still empty, and those that they come to need."""
         while self._queue:
             emitter, term, rule = self._queue.pop()
             for shape in self.form.shapes(term):
                 rule.append(emitter.expression_for(shape))
-        return root
 
     def value(self, term: Term) -> Expr:
         """The rule for a term. A rule that this call creates stays empty until `emit` reaches it."""
@@ -94,6 +100,12 @@ class Emitter:
             rule = self._rules[term] = []
             self._queue.append((self, term, rule))
         return rule
+
+    def member(self, key: str, term: Term) -> Expr:
+        return self.value(term)
+
+    def listed_spellings(self, shape: Shape) -> dict[bytes, bytes | None] | None:
+        return unique_items.json_spellings(shape)
 
     def unique_item(self, term: Term) -> Expr:
         """Like `value`, for an item that is compared with the others in its array."""

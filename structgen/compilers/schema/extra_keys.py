@@ -49,13 +49,15 @@ def of_object(
     """
     # Nearly all objects allow either any extra key or no extra key, so those two cases skip the classes.
     if not (shape.witnesses or shape.rules or names):
-        key = strings.without(strings.any_string(strings.usual if named else None), named, words)
+        key = emitter.keys.without(
+            emitter.keys.closed(ANY_STRING, strings.usual if named else None), named, words
+        )
         return [Extra(expr.lexeme(key), emitter.value(ANYTHING))], 0
     if not shape.witnesses and shape.is_closed:
         return [], 0
     keys = _ExtraKeys(emitter, shape, names, has_named_keys=bool(named))
     extras = [
-        Extra(expr.lexeme(strings.without(extra.key, named, words)), extra.value, extra.meets)
+        Extra(expr.lexeme(emitter.keys.without(extra.key, named, words)), extra.value, extra.meets)
         for extra in keys.extras()
     ]
     return extras, len(keys.demands)
@@ -128,7 +130,7 @@ class _ExtraKeys:
             named = self._spelled(ANY_STRING, demand.name)
             listed = [text for shape in self._strings(demand.name) for text in shape.values or ()]
             inside = [(expr.both(key, named), [*indexes, index]) for key, indexes in classes]
-            outside = [(strings.without(key, listed, named), indexes) for key, indexes in classes]
+            outside = [(self._emitter.keys.without(key, listed, named), indexes) for key, indexes in classes]
             self._form.context.spend(len(classes) * 50)
             classes = [part for part in inside + outside if not _is_empty(part[0])]
         return classes
@@ -162,7 +164,9 @@ class _ExtraKeys:
                 raise UnsupportedError(
                     f"the converted quote at {shape.quote.place.path} can't be a key.\nUse a list of objects."
                 )
-        return expr.union(*[strings.closed(shape, self._spell, is_compared=True) for shape in allowed])
+        return expr.union(
+            *[self._emitter.keys.closed(shape, self._spell, is_compared=True) for shape in allowed]
+        )
 
 
 def _covers(rule: KeyRule, keys: String) -> bool:

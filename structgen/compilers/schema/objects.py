@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from structgen.compilers import expr
 from structgen.compilers.expr import Expr
-from structgen.compilers.schema import extra_keys, strings
+from structgen.compilers.schema import extra_keys
 from structgen.compilers.schema.shapes import ANYTHING, NEVER, Object, Term, conjoin
 from structgen.compilers.schema.value_emitter import ValueEmitter
 
@@ -28,10 +28,10 @@ def emit(emitter: ValueEmitter, shape: Object) -> Expr:
     values, needed = [], []
     for key, term in terms.items():
         is_allowed = not names or emitter.form.admits_string(names, key)
-        values.append(emitter.value(term if is_allowed else NEVER))
+        values.append(emitter.member(key, term if is_allowed else NEVER))
         needed.append(key in required)
     # A key beyond ASCII has a second spelling, with escapes.
-    texts, aliases = strings.closed_spellings(terms)
+    texts, aliases = emitter.keys.closed_spellings(terms)
     words = expr.words(texts)
 
     extras, demands = extra_keys.of_object(emitter, shape, names, terms, words)
@@ -44,7 +44,7 @@ def emit(emitter: ValueEmitter, shape: Object) -> Expr:
     members = expr.keyed_list(
         emitter.syntax.members, words, values, needed, extras,
         ordered=declared, late=late, low=shape.low, high=shape.high,
-        distinct=distinct and bool(extras), demands=demands, aliases=aliases,
+        distinct=distinct and bool(extras), demands=demands, aliases=aliases, quote=emitter.syntax.key_quote,
     )  # fmt: skip
     return expr.concat(emitter.syntax.open_object, members)
 

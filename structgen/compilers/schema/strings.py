@@ -164,7 +164,7 @@ def closed(shape: String, spell: Spelling | None = None, is_compared: bool = Fal
     if spell is None:
         return expr.concat(expr.repeat(ANY_CHARACTER, shape.low, shape.high), QUOTE)
 
-    content = expr.concat(_matching(shape, spell), QUOTE)
+    content = expr.concat(matching(shape, spell), QUOTE)
     return without(content, shape.banned) if shape.banned else content
 
 
@@ -179,6 +179,11 @@ def distinct_values(shape: String) -> Collection[str]:
 
 
 def _closed_quote(shape: String, spell: Spelling | None, is_compared: bool) -> Expr:
+    content = expr.concat(quote_content(shape, spell, is_compared), QUOTE)
+    return without(content, shape.banned) if shape.banned else content
+
+
+def quote_content(shape: String, spell: Spelling | None, is_compared: bool) -> Expr:
     """A quote's value has the source's blanks, so it must meet its conditions however those are written."""
     assert shape.quote
     has_patterns = bool(shape.patterns or shape.off_patterns)
@@ -191,11 +196,10 @@ def _closed_quote(shape: String, spell: Spelling | None, is_compared: bool) -> E
         content = expr.both(content, pattern.expression(spell or usual))
     for pattern in shape.off_patterns:
         content = expr.minus(content, pattern.expression(spell or usual, wide=True))
-    content = expr.concat(content, QUOTE)
-    return without(content, shape.banned) if shape.banned else content
+    return content
 
 
-def _matching(shape: String, spell: Spelling) -> Expr:
+def matching(shape: String, spell: Spelling) -> Expr:
     """The contents that meet a string's patterns and lengths."""
     parts = [pattern.expression(spell) for pattern in shape.patterns]
     if not parts or shape.low or shape.high is not None:
@@ -251,5 +255,5 @@ def _rehearse(
     patterns: tuple[Pattern, ...], off_patterns: tuple[Pattern, ...], low: int, high: int | None
 ) -> None:
     """Rehearses one combination of patterns and lengths. The cache remembers those that succeeded."""
-    texts = _matching(String(low, high, patterns=patterns, off_patterns=off_patterns), usual)
+    texts = matching(String(low, high, patterns=patterns, off_patterns=off_patterns), usual)
     rehearsal.rehearse(texts, [pattern.source for pattern in (*patterns, *off_patterns)])

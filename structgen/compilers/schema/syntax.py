@@ -43,6 +43,9 @@ class Syntax(NamedTuple):
     members: Punctuation
     open_array: Expr
     items: Punctuation
+    # These say how the kernel compares extra keys and unique items. See `quote` of `expr.keyed_list`.
+    key_quote: Expr = expr.NOTHING
+    item_quote: Expr = expr.NOTHING
 
 
 def _syntax(gap: Expr, after_mark: Expr) -> Syntax:

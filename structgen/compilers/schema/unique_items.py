@@ -39,6 +39,7 @@ def emit(emitter: ValueEmitter, shape: Array) -> Expr | None:
     return expr.keyed_list(
         emitter.syntax.items, expr.NOTHING, [], [], extras,
         low=shape.low, high=shape.high, distinct=True, demands=len(shape.contains),
+        quote=emitter.syntax.item_quote,
     )  # fmt: skip
 
 
@@ -66,7 +67,7 @@ def _listed_items(emitter: ValueEmitter, shape: Array) -> Expr | None:
     """
     texts: dict[bytes, bytes | None] = {}
     for item in emitter.form.shapes(shape.rest):
-        if (spellings := _spellings(item)) is None:
+        if (spellings := emitter.listed_spellings(item)) is None:
             return None
         texts |= spellings
     aliases = {index: alias for index, alias in enumerate(texts.values()) if alias}
@@ -77,11 +78,8 @@ def _listed_items(emitter: ValueEmitter, shape: Array) -> Expr | None:
     )  # fmt: skip
 
 
-def _spellings(shape: Shape) -> dict[bytes, bytes | None] | None:
-    """Maps the text of each of a shape's values to its second spelling, or to None if it has only one.
-
-    Returns None if the shape does not list its values, or if some value has many spellings.
-    """
+def json_spellings(shape: Shape) -> dict[bytes, bytes | None] | None:
+    """What `ValueEmitter.listed_spellings` gives in JSON."""
     match shape:
         case Null():
             return {b"null": None}

@@ -6,12 +6,24 @@ items and members. They depend on this protocol, so that imports point one way.
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import Protocol
 
+from structgen.compilers.charsets import Spelling
 from structgen.compilers.expr import Expr
 from structgen.compilers.schema.normal_form import NormalForm
-from structgen.compilers.schema.shapes import Term
+from structgen.compilers.schema.shapes import Shape, String, Term
 from structgen.compilers.schema.syntax import Style, Syntax
+
+
+class KeyStyle(Protocol):
+    """How an object's keys are written. The module `strings` does it for JSON, and has the details."""
+
+    def closed_spellings(self, texts: Collection[str]) -> tuple[list[bytes], list[int]]: ...
+
+    def closed(self, shape: String, spell: Spelling | None = None, is_compared: bool = False) -> Expr: ...
+
+    def without(self, content: Expr, texts: Collection[str], words: Expr | None = None) -> Expr: ...
 
 
 class ValueEmitter(Protocol):
@@ -22,6 +34,16 @@ class ValueEmitter(Protocol):
     style: Style
     # The punctuation in the style's whitespace.
     syntax: Syntax
+    keys: KeyStyle
+
+    def member(self, key: str, term: Term) -> Expr:
+        """Like `value`, for the value of a named key."""
+
+    def listed_spellings(self, shape: Shape) -> dict[bytes, bytes | None] | None:
+        """Maps the text of each of a shape's values to its second spelling, or to None if it has only one.
+
+        Returns None if the shape does not list its values, or if some value has many spellings.
+        """
 
     def value(self, term: Term) -> Expr:
         """The texts of the values that satisfy a term.

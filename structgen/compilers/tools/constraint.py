@@ -5,30 +5,29 @@ from __future__ import annotations
 import collections
 import json
 import re
+import secrets
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Literal, get_args
 
 from structgen import _kernel
-from structgen.compilers import expr
-from structgen.compilers.base import Compiled, Constraint, TokenBytes, one_of
-from structgen.compilers.composition import keywords_of, marker_bytes, through, through_marker, without
+from structgen.compilers.base import Compiled, Constraint, from_data, one_of
+from structgen.compilers.composition import checked_stops, keywords_of
 from structgen.compilers.constraints import DIALECTS, Dialect
-from structgen.compilers.expr import Expr
+from structgen.compilers.notations.schemas import compile_in
 from structgen.compilers.quotes.source_text import SourceText, checked_locale
 from structgen.compilers.schema.context import Keyword
-from structgen.compilers.schema.syntax import STYLES
-from structgen.compilers.tools.definitions import read_tool
-from structgen.compilers.tools.formats import FORMATS, Format
-from structgen.errors import OutputError, StructgenError, UsageError
+from structgen.compilers.token_bytes import TokenBytes
+from structgen.compilers.tools.definitions import SchemaOptions, read_tools
+from structgen.compilers.tools.formats import FORMATS, NAME, Format, FormatName
+from structgen.compilers.tools.reader import ReplyReader
+from structgen.compilers.tools.replies import Replies
+from structgen.errors import OutputError, StructgenError, UnsupportedError, UsageError
 
-_SYNTAX = STYLES["flexible"]
-_GAP, _COLON, _COMMA = _SYNTAX.members.trail, _SYNTAX.members.joiner, _SYNTAX.members.separator
-_FIRST_KEY = expr.concat(_SYNTAX.open_object, b'"name"')
-# In a format without tags, this text opens a call. It stands here as an expression and as a pattern.
-_TRIGGER = expr.concat(b"{", expr.repeat(expr.one_byte_of(b" \t\r\n")), b'"name"')
-_TRIGGER_PATTERN = r'\{[ \t\r\n]*"name"'
-_HEADER = re.compile(r'\s*\{\s*"name"\s*:\s*"([^"]*)"\s*,\s*"\w+"\s*:\s*')
+
+def _new_id() -> str:
+    """Mistral's chat templates take only ids of nine letters and digits."""
+    return secrets.token_hex(5)[:9]
 
 
 @dataclass(frozen=True)
@@ -37,25 +36,32 @@ class ToolCall:
 
     name: str
     arguments: Any
+    id: str = field(default="", compare=False, repr=False)
+    # A call that a model made keeps its arguments as JSON text too, since a dump may lose or rename some.
+    _written: ClassVar[str | None] = None
 
 
 @dataclass(frozen=True)
 class ToolReply:
-    """The calls, and the free text around them."""
+    """The calls, and the free text around them. It can go back into a list of messages as it is."""
 
     text: str
     calls: list[ToolCall]
 
 
 class Tools(Constraint):
-    """A reply that calls functions, Pydantic models or OpenAI tool definitions. Its value is a `ToolReply`.
+    """A reply that calls functions, Pydantic models or tool definitions. Its value is a `ToolReply`.
 
     `tool_choice` is "auto" for free text that may hold calls, "required" for calls alone, or a tool's name
     for one call of it. Without `format`, a model's calls follow its chat template; others use "json".
-    `dialect` says how to read the schemas of definitions, as for `JsonSchema`.
+    `key_order`, `unsupported` and `dialect` apply to each tool's arguments, as in `JsonSchema`.
     """
 
     _kind = "tools"
+    # The server has two more settings: an answer that may stand in the place of calls, and texts that end
+    # the reply's free text.
+    _answer: Constraint | None = None
+    _stops: tuple[str, ...] = ()
 
     def __init__(
         self,
@@ -63,14 +69,18 @@ class Tools(Constraint):
         tool_choice: str = "auto",
         *,
         parallel: bool = True,
-        format: Literal["json", "hermes", "llama3"] | None = None,
+        format: FormatName | None = None,
+        key_order: Literal["declared", "any"] = "any",
+        unsupported: Literal["error", "relax"] = "error",
         dialect: Dialect | None = None,
     ) -> None:
-        self._dialect = None if dialect is None else one_of("dialect", dialect, DIALECTS)
+        if dialect is not None:
+            one_of("dialect", dialect, DIALECTS)
+        self._options = SchemaOptions(key_order, unsupported, dialect)
         if isinstance(tools, Mapping | str) or not isinstance(tools, Iterable):
             raise UsageError(f"Tools takes a list of tools, not {tools!r:.60}")
         self._sources = tuple(tools)
-        read = [read_tool(source, dialect) for source in self._sources]
+        read = read_tools(self._sources, self._options)
         self._tools = {tool.name: tool for tool in read}
         if not read:
             raise UsageError("Tools needs at least one tool")
@@ -83,18 +93,15 @@ class Tools(Constraint):
                 f"{list(self._tools)!r:.300}"
             )
         self._choice, self._parallel = tool_choice, bool(parallel)
-        self._format_name = format and one_of("format", format, tuple(FORMATS))
+        self._format_name = format and one_of("format", format, get_args(FormatName))
 
     @property
     def _format(self) -> Format:
         return FORMATS[self._format_name or "json"]
 
-    def _with_default_format(self, name: str) -> Tools:
-        return self._changed(_format_name=self._format_name or name)
-
     def _with_schemas(self, change: Callable[[Any], Any]) -> Constraint:
         tools = {name: replace(tool, arguments=change(tool.arguments)) for name, tool in self._tools.items()}
-        return self._changed(_tools=tools)
+        return self._changed(_tools=tools, _answer=self._answer and self._answer._with_schemas(change))
 
     @property
     def _source_text(self) -> SourceText | None:
@@ -105,32 +112,33 @@ class Tools(Constraint):
         )
 
     @classmethod
-    def _from_fields(cls, first: Any, /, source: Any = None, locale: Any = None, **others: Any) -> Constraint:
-        tools = cls(first, **others)
-        if source is None:
-            return tools
-        quoted = SourceText(source, checked_locale(locale))
-        return tools._with_schemas(lambda schema: schema._with_source(quoted))
+    def _from_fields(cls, first: Any, /, **fields: Any) -> Constraint:
+        source, locale, answer = (fields.pop(name, None) for name in ("source", "locale", "answer"))
+        stops = checked_stops(fields.pop("stops", ()))
+        tools: Constraint = cls(first, **fields)
+        if source is not None:
+            quoted = SourceText(source, checked_locale(locale))
+            tools = tools._with_schemas(lambda schema: schema._with_source(quoted))
+        return tools._changed(_answer=answer and from_data(answer), _stops=stops)
 
     def _fields(self, typed: bool) -> dict[str, Any]:
         definitions = (tool.definition(json.loads(tool.arguments._text)) for tool in self._tools.values())
-        tools = self._sources if typed else list(definitions)
+        source, defaults = self._source_text, SchemaOptions()._asdict()
         return {
-            "tools": tools,
+            "tools": self._sources if typed else list(definitions),
             "tool_choice": self._choice,
             "parallel": self._parallel,
             "format": self._format_name,
-            **({"dialect": self._dialect} if self._dialect else {}),
-            **(
-                {"source": self._source_text.text, "locale": self._source_text.locale}
-                if self._source_text
-                else {}
-            ),
+            # The defaults are left out, so that the digests in stored extraction logs still match.
+            **{name: value for name, value in self._options._asdict().items() if value != defaults[name]},
+            **({"source": source.text, "locale": source.locale} if source else {}),
+            **({"answer": self._answer} if self._answer else {}),
+            **({"stops": self._stops} if self._stops else {}),
         }
 
     def _identity(self) -> object:
         tools = tuple((name, tool.arguments._identity()) for name, tool in self._tools.items())
-        return tools, self._choice, self._parallel, self._format_name, self._dialect
+        return tools, self._choice, self._parallel, self._format_name, self._answer, self._stops
 
     def _described(self) -> list[dict[str, Any]]:
         """The definitions for a model to read."""
@@ -148,80 +156,62 @@ class Tools(Constraint):
     def _typed_parts(self) -> list[Any]:
         return [typed for tool in self._tools.values() for typed in tool.arguments._typed_parts()]
 
-    def _after_first_key(self, token_bytes: TokenBytes) -> Expr:
-        """The rest of a call after `{"name"`: the tool's name, its arguments and the closing brace."""
-        names = list(self._tools) if self._choice in ("auto", "required") else [self._choice]
-        arguments: list[Expr] = []
-        for name in names:
-            try:
-                arguments.append(self._tools[name].arguments._compile(token_bytes).program)
-            except StructgenError as error:
-                raise type(error)(f"in the tool {name}: {error}") from None
-        # A list of one member picks its value by its key, at a cost that hardly grows with the tools.
-        joiner = expr.concat(_GAP, _COMMA, f'"{self._format.arguments_key}"'.encode(), _COLON)
-        keys = expr.words(f'{name}"'.encode() for name in names)
-        punctuation = _SYNTAX.members._replace(joiner=joiner)
-        call = expr.keyed_list(punctuation, keys, arguments, [False] * len(names), low=1, high=1)
-        return expr.concat(_COLON, call)
+    def _compiled_arguments(self, name: str, token_bytes: TokenBytes) -> Compiled:
+        form = self._format
+        if not form.quotes_names and not re.fullmatch(NAME.pattern, name):
+            raise UnsupportedError(
+                f"the format {self._format_name} can't write the tool's name {name!r:.60}.\n"
+                'Use only letters, digits and "_-./".'
+            )
+        try:
+            return compile_in(form.arguments, self._tools[name].arguments, token_bytes)
+        except StructgenError as error:
+            kind = UnsupportedError if isinstance(error, UnsupportedError) else type(error)
+            raise kind(f"in the tool {name}: {error}") from None
 
     def _compile(self, token_bytes: TokenBytes) -> Compiled:
-        form, rest = self._format, self._after_first_key(token_bytes)
-        opening, text_and_opening, text = _FIRST_KEY, through(_TRIGGER), without(_TRIGGER)
-        if form.opening_tag:
-            opening = marker_bytes(form.opening_tag, token_bytes)
-            text_and_opening = through_marker(form.opening_tag, token_bytes)
-            text = without(form.opening_tag.encode())
-            rest = expr.concat(_GAP, _FIRST_KEY, rest, _GAP, marker_bytes(form.closing_tag, token_bytes))
-        call = expr.concat(opening, rest)
-        more: Expr = expr.EMPTY
-        if self._parallel and self._choice == "required":
-            more = expr.repeat(expr.concat(form.separator.encode(), call))
-        elif self._parallel and self._choice == "auto":
-            more = expr.concat(expr.repeat(expr.concat(text_and_opening, rest)), text)
-        replies = [expr.concat(call, more)]
-        if self._choice == "auto":
-            replies = [text, expr.concat(text_and_opening, rest, more)]
-        if form.herald and (herald := token_bytes(form.herald)):
-            replies.append(expr.concat(herald, call, more))
-        return Compiled(_kernel.Program(expr.union(*replies)))
+        has_choice = self._choice in ("auto", "required")
+        names = list(self._tools) if has_choice else [self._choice]
+        compiled = {name: self._compiled_arguments(name, token_bytes) for name in names}
+        programs = {name: arguments.program for name, arguments in compiled.items()}
+        replies = Replies(self._format, programs, self._parallel and has_choice, token_bytes)
+        relaxed = tuple(keyword for arguments in compiled.values() for keyword in arguments.relaxed)
+        if self._answer:
+            expression = replies.calls_or(self._answer._compile(token_bytes).program)
+        else:
+            expression = (
+                replies.calls_in_text(self._stops) if self._choice == "auto" else replies.calls_alone()
+            )
+        return Compiled(_kernel.Program(expression), relaxed)
 
-    def _opening_pattern(self) -> re.Pattern[str]:
-        return re.compile(re.escape(self._format.opening_tag) or f"(?={_TRIGGER_PATTERN})")
+    def _reader(self) -> ReplyReader:
+        schemas = {name: tool.arguments for name, tool in self._tools.items()}
+        return ReplyReader(self._format, schemas, self._answer is not None)
 
-    def _pieces(self, text: str) -> tuple[str, list[tuple[str, str]]]:
-        """The free text, and each call's name and the text of its arguments."""
-        form, opening = self._format, self._opening_pattern()
-        closing = re.compile(r"\s*\}" + (rf"\s*{re.escape(form.closing_tag)}" if form.closing_tag else ""))
-        rest, prose = text.removeprefix(form.herald), []
-        calls: list[tuple[str, str]] = []
-        while found := opening.search(rest):
-            try:
-                if not (header := _HEADER.match(rest, found.end())) or header[1] not in self._tools:
-                    raise ValueError("it names no tool")
-                end = json.JSONDecoder().raw_decode(rest, header.end())[1]
-                if not (closed := closing.match(rest, end)):
-                    raise ValueError("it is not closed")
-            except (ValueError, RecursionError) as error:
-                raise OutputError(f"call {len(calls) + 1} can't be read: {error}", text) from None
-            prose.append(rest[: found.start()])
-            calls.append((header[1], rest[header.end() : end]))
-            rest = rest[closed.end() :]
-        if not calls:
-            return rest, []
-        later = [part for part in [*prose[1:], rest] if part.strip() != form.separator.strip()]
-        return "".join([prose[0], *later]).rstrip(), calls
+    def _read(self, text: str) -> ReplyReader:
+        reader = self._reader()
+        try:
+            reader.read(text)
+            reader.finish()
+        except (ValueError, RecursionError) as error:
+            number = len(reader.calls) + (not reader.is_in_call)
+            raise OutputError(f"call {number} can't be read: {error}", text) from None
+        return reader
 
     def _plain_value(self, text: str) -> Any:
-        prose, calls = self._pieces(text)
-        return {
-            "text": prose,
-            "calls": [{"name": name, "arguments": json.loads(part)} for name, part in calls],
-        }
+        reply = self._read(text)
+        calls = [{"name": call.name, "arguments": json.loads(call.arguments)} for call in reply.calls]
+        return {"text": reply.text, "calls": calls}
 
     def _parse(self, text: str, context: Any = None) -> ToolReply:
-        prose, calls = self._pieces(text)
-        parsed = [ToolCall(name, self._tools[name].parse(part, context)) for name, part in calls]
-        return ToolReply(prose, parsed)
+        reply, calls = self._read(text), []
+        for written in reply.calls:
+            call = ToolCall(
+                written.name, self._tools[written.name].parse(written.arguments, context), _new_id()
+            )
+            object.__setattr__(call, "_written", written.arguments)
+            calls.append(call)
+        return ToolReply(reply.text, calls)
 
     def __repr__(self) -> str:
         return f"Tools({list(self._tools)!r}, {self._choice!r})"

@@ -308,9 +308,9 @@ class Arena {
   // values.cpp
   Id spellings_of_key(const ListSpec& spec, std::string_view key);
   Id spellings_of_number(std::string_view text);
-  Id take_value(std::string_view& text);
-  Id take_items(std::string_view& text);
-  Id take_members(std::string_view& text);
+  Id take_value(std::string_view& text, std::string_view quote);
+  Id take_items(std::string_view& text, std::string_view quote);
+  Id take_members(std::string_view& text, std::string_view quote);
   Id unfold_members(const Node& node);
   Id derive_string_rest(const Node& node, uint8_t byte);
   Id any_run_of(std::string_view bytes);

@@ -147,12 +147,14 @@ Recall Arena::recall_capture(const Node& capture) {
   Recall found = recall(capture.b);
   found.remembered = either(found.remembered, operands_[capture.c + kWanted]);
   const Id value = spec.extras[operands_[capture.c + kExtra]].value;
-  const Id separator = byte_in(first(spec.separator));
+  // A list without separators shows by its lead that another member begins.
+  const ByteSet separators = first(nullable(spec.separator) ? spec.lead : spec.separator);
+  const Id separator = byte_in(separators);
   const Id member_rest = concat(spec.joiner, concat(value, concat(spec.trail, separator)));
   found.to_next_key = either(found.to_next_key, concat(found.forgetful, member_rest));
   const Id outline = concat(kAnyText, concat(spec.joiner, concat(kAnyText, separator)));
   found.outline = either(found.outline, outline);
-  found.separators |= first(spec.separator);
+  found.separators |= separators;
   found.forgetful = concat(found.forgetful, after_forgotten_key(capture));
   return found;
 }

@@ -48,9 +48,12 @@ struct ListSpec {
   };
 
   Id keys, lead, joiner, trail, separator, close;
+  // This says how extra keys are compared. With kNothing they are JSON, and with kEpsilon each has only one
+  // spelling. With a literal, they are JSON in which keys are bare, and that literal surrounds each string.
+  Id quote;
   uint32_t ordered, late;
   uint32_t min, max;  // These bound the number of members.
-  bool distinct;      // Extra keys never repeat, when they are compared as JSON values.
+  bool distinct;      // Extra keys never repeat.
   uint32_t demands;   // It has a bit for each demand that some extra must meet.
   std::vector<Entry> entries;
   std::vector<Extra> extras;

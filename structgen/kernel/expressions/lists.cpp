@@ -4,6 +4,15 @@
 
 namespace structgen {
 
+namespace {
+
+// Says whether a list has all the members that it needs. `fields` are those of its stored Progress.
+bool may_close(const ListSpec& spec, const uint32_t* fields) {
+  return !fields[Progress::kOwed] && !fields[Progress::kDemands] && fields[Progress::kCount] >= spec.min;
+}
+
+}  // namespace
+
 // Fills in the spec's derived fields, stores it, and returns the state before the first member.
 Id Arena::list(ListSpec spec) {
   for (uint32_t word = nodes_[spec.keys].a; word < nodes_[spec.keys].b; ++word) {
@@ -68,17 +77,26 @@ void Arena::summarize_list(Node& node) {
     return;
   }
   ListSpec& spec = specs_[node.a];
-  ByteSet starts = first(spec.close) | first(node.c ? spec.separator : spec.lead);
-  if (!node.c) {
+  ByteSet starts = first(spec.close);
+  if (node.c) {
+    starts |= first(spec.separator);
+  } else {
     node.recursive = spec.recursive;
-    node.remembers = spec.distinct && !spec.extras.empty();
     spec.priced = false;  // The list is summarized again when a rule's length changes.
+  }
+  if (!node.c || nullable(spec.separator)) {
+    node.remembers = spec.distinct && !spec.extras.empty();
+    starts |= first(spec.lead);
     if (nullable(spec.lead)) {
       starts |= first(spec.keys);
       for (const auto& extra : spec.extras) starts |= first(extra.key);
     }
   }
   node.first = intern_set(starts);
+  if (nullable(spec.close) && may_close(spec, &operands_[node.b])) {
+    node.nullable = node.exact = true;
+    node.distance = 0;
+  }
 }
 
 Id Arena::unfold(Id id) {
@@ -89,8 +107,7 @@ Id Arena::unfold(Id id) {
   const Progress progress = progress_of(id);
   Id next = progress.count < spec.max ? concat(spec.lead, members(id)) : kNothing;
   if (node.c) next = concat(spec.separator, next);
-  const bool done = !progress.owed && !progress.demands && progress.count >= spec.min;
-  if (done) next = either(spec.close, next);
+  if (may_close(spec, &operands_[node.b])) next = either(spec.close, next);
   return nodes_[id].unfolded = next;
 }
 

@@ -15,7 +15,7 @@ void require(bool condition) {
 
 // Reads the arguments of Op::List, in the order in which `keyed_list` in compilers/expr.py writes them.
 ListSpec list_spec(std::span<const Id> operands, std::span<const uint32_t> numbers) {
-  require(operands.size() >= 6 && numbers.size() >= 8 && numbers[7] <= numbers.size() - 8);
+  require(operands.size() >= 7 && numbers.size() >= 8 && numbers[7] <= numbers.size() - 8);
   ListSpec spec{};
   spec.keys = operands[0];
   spec.lead = operands[1];
@@ -23,6 +23,7 @@ ListSpec list_spec(std::span<const Id> operands, std::span<const uint32_t> numbe
   spec.trail = operands[3];
   spec.separator = operands[4];
   spec.close = operands[5];
+  spec.quote = operands[6];
   spec.ordered = numbers[0];
   spec.late = numbers[1];
   spec.min = numbers[2];
@@ -31,7 +32,7 @@ ListSpec list_spec(std::span<const Id> operands, std::span<const uint32_t> numbe
   spec.demands = numbers[5];
   const size_t entries = numbers[6];
   spec.aliases.assign(numbers.begin() + 8, numbers.begin() + 8 + numbers[7]);
-  operands = operands.subspan(6);
+  operands = operands.subspan(7);
   numbers = numbers.subspan(8 + spec.aliases.size());
   require(spec.ordered <= entries && entries <= numbers.size() && operands.size() == numbers.size() &&
           (numbers.size() - entries) % 2 == 0);

@@ -20,9 +20,20 @@ constexpr std::string_view kEscapeLetters = "\"\\/bfnrt", kEscapedBytes = "\"\\/
 // An escape takes at most this many bytes for each byte that it stands for, as in \u0041.
 constexpr uint32_t kLongestEscape = 6;
 
+void skip_blanks(std::string_view& text) {
+  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
+}
+
+// Removes the first `count` bytes of `text`, and returns them.
+std::string_view take_bytes(std::string_view& text, size_t count) {
+  const std::string_view taken = text.substr(0, count);
+  text.remove_prefix(taken.size());
+  return taken;
+}
+
 // Skips whitespace, and then removes `mark` from the front of `text`. Returns whether the mark was there.
 bool take(std::string_view& text, char mark) {
-  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
+  skip_blanks(text);
   if (!text.starts_with(mark)) return false;
   text.remove_prefix(1);
   return true;
@@ -105,26 +116,31 @@ Id Arena::any_run_of(std::string_view bytes) { return repeat(byte_in(ByteSet::of
 
 Id Arena::spellings_of_key(const ListSpec& spec, std::string_view key) {
   fuel.spend(key.size() / 16);
+  if (spec.quote == kEpsilon) return literal(key);
+  const std::string quote = spec.quote == kNothing ? "" : preferred_text(spec.quote);
   // A list with no lead is an array, whose keys are whole values. An object's lead is the quote that opens
   // its key.
-  return spec.lead == kEpsilon ? take_value(key) : string_rest(take_string(key));
+  return spec.lead == kEpsilon ? take_value(key, quote) : string_rest(take_string(key));
 }
 
 // Removes one value from the front of a JSON text, and returns the expression for its spellings. `take_items`
 // and `take_members` do the same for an array and an object whose opening bracket is already removed.
-Id Arena::take_value(std::string_view& text) {
+// If `quote` is not empty, it surrounds each string, which then has no escapes, and keys are bare.
+Id Arena::take_value(std::string_view& text, std::string_view quote) {
   const Fuel::Level level(fuel);
+  skip_blanks(text);
+  if (!quote.empty() && text.starts_with(quote))
+    return literal(take_bytes(text, text.find(quote, quote.size()) + quote.size()));
   if (take(text, '"')) return concat(literal("\""), string_rest(take_string(text)));
-  if (take(text, '[')) return concat(literal("["), take_items(text));
-  if (take(text, '{')) return concat(literal("{"), take_members(text));
-  const std::string_view word = text.substr(0, text.find_first_of(",]} \t\r\n"));
-  text.remove_prefix(word.size());
+  if (take(text, '[')) return concat(literal("["), take_items(text, quote));
+  if (take(text, '{')) return concat(literal("{"), take_members(text, quote));
+  const std::string_view word = take_bytes(text, text.find_first_of(",]} \t\r\n"));
   return word.at(0) > '9' ? literal(word) : spellings_of_number(word);
 }
 
-Id Arena::take_items(std::string_view& text) {
+Id Arena::take_items(std::string_view& text, std::string_view quote) {
   std::vector<Id> items;
-  for (; !take(text, ']'); take(text, ',')) items.push_back(take_value(text));
+  for (; !take(text, ']'); take(text, ',')) items.push_back(take_value(text, quote));
   const Id blanks = any_run_of(kBlanks);
   Id rest = concat(blanks, literal("]"));
   for (; !items.empty(); items.pop_back()) {
@@ -134,13 +150,14 @@ Id Arena::take_items(std::string_view& text) {
   return rest;
 }
 
-Id Arena::take_members(std::string_view& text) {
+Id Arena::take_members(std::string_view& text, std::string_view quote) {
   const Id blanks = any_run_of(kBlanks), colon = concat(blanks, concat(literal(":"), blanks));
   std::vector<Id> members;
   for (; !take(text, '}'); take(text, ',')) {
-    const Id key = take_value(text);
+    skip_blanks(text);
+    const Id key = quote.empty() ? take_value(text, quote) : literal(take_bytes(text, text.find(':')));
     take(text, ':');
-    members.push_back(concat(key, concat(colon, group(take_value(text)))));
+    members.push_back(concat(key, concat(colon, group(take_value(text, quote)))));
   }
   if (members.empty()) return concat(blanks, literal("}"));
   std::sort(members.begin(), members.end());
@@ -224,7 +241,9 @@ void Arena::summarize_value(Node& node) {
   node.exact = false;
   node.distance = 1;
   if (node.kind == Kind::Members) {
-    node.first = intern_set(ByteSet::of("\",}"));
+    ByteSet starts = ByteSet::of(",}");
+    for (uint32_t i = 0; i < node.b; ++i) starts |= first(operand(node, i));
+    node.first = intern_set(starts);
   } else {
     node.first = join_sets(uint8_t(text_[node.a]), '\\');
     node.distance = node.b + 1;
