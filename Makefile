@@ -50,6 +50,7 @@ bench: $(VENV)/bench.stamp
 	$(BIN)/python benchmarks/compare.py $(MASKBENCH) $(if $(LIMIT),--limit $(LIMIT)) --chart build/speed.svg
 	$(BIN)/python benchmarks/features.py $(MASKBENCH)
 	$(BIN)/python benchmarks/grammars.py
+	$(BIN)/python benchmarks/tools.py
 	$(BIN)/python benchmarks/quotes.py
 	$(BIN)/python benchmarks/updates.py
 	$(BIN)/python benchmarks/hooks.py

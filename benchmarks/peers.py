@@ -75,8 +75,11 @@ def for_glrmask():
     return compile_schema
 
 
-def for_xgrammar(dynamic=False):
-    """Prepares XGrammar. With `dynamic`, it computes each part of a mask when an output first needs it."""
+def for_xgrammar(dynamic=False, reads_tags=False):
+    """Prepares XGrammar. With `dynamic`, it computes each part of a mask when an output first needs it.
+
+    With `reads_tags`, it compiles structural tags in the place of schemas.
+    """
     import torch
     import xgrammar
 
@@ -86,7 +89,10 @@ def for_xgrammar(dynamic=False):
     rows = torch.from_numpy(MASK)[None]
 
     def compile_schema(schema):
-        grammar = compiler.compile_json_schema(json.dumps(schema), strict_mode=False)
+        if reads_tags:
+            grammar = compiler.compile_structural_tag(json.dumps(schema))
+        else:
+            grammar = compiler.compile_json_schema(json.dumps(schema), strict_mode=False)
 
         def begin():
             matcher = xgrammar.GrammarMatcher(grammar)

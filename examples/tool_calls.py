@@ -15,9 +15,6 @@ def multiply(a: int, b: int) -> int:
 
 model = structgen.load(sys.argv[1] if len(sys.argv) > 1 else "HuggingFaceTB/SmolLM2-360M-Instruct")
 messages = [{"role": "user", "content": "What is 123 times 45?"}]
-(call,) = model.generate(messages, structgen.Tools([multiply], "multiply")).calls
-messages += [
-    {"role": "assistant", "tool_calls": [{"function": {"name": call.name, "arguments": call.arguments}}]},
-    {"role": "tool", "content": str(multiply(**call.arguments))},
-]
-print(call, model.generate(messages, structgen.Regex(r"The result is -?[0-9]{1,9}\.")), sep="\n")
+reply = model.generate(messages, structgen.Tools([multiply], "multiply"))
+messages += [reply, *({"role": "tool", "content": multiply(**call.arguments)} for call in reply.calls)]
+print(reply.calls, model.generate(messages, structgen.Regex(r"The result is -?[0-9]{1,9}\.")), sep="\n")

@@ -14,7 +14,7 @@ from structgen.backends.tensorrt_llm import backend as tensorrt_llm
 from structgen.backends.transformers import backend as transformers
 from structgen.backends.vllm import backend as vllm
 from structgen.decoding.request import Request
-from structgen.decoding.samplers import NO_PENALTIES, Penalties
+from structgen.decoding.samplers import NO_PENALTIES
 from structgen.errors import UnsupportedError
 
 BackendName = Literal["transformers", "vllm", "tensorrt-llm"]
@@ -51,8 +51,8 @@ class Backend:
             self.require("logits", "beams=")
         if request.repairs:
             self.require("logits", "repair=True")
-        for name, penalty, neutral in zip(Penalties._fields, request.penalties, NO_PENALTIES, strict=True):
-            if penalty != neutral:
+        for name, penalty in request.penalties._asdict().items():
+            if penalty != getattr(NO_PENALTIES, name):
                 self.require("logits", f"{name}_penalty")
         if request.tokens_to_score is not None:
             self.require("logprobs", "scoring, which score and classify need,")

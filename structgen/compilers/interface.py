@@ -164,6 +164,14 @@ def or_answer(tools: Tools, answer: Constraint) -> Tools:
     return tools._changed(_answer=answer)
 
 
+def answer_beside(tools: Tools) -> Constraint | None:
+    return tools._answer
+
+
+def allows_free_text(tools: Tools) -> bool:
+    return tools._choice == "auto"
+
+
 def reply_reader(tools: Tools) -> ReplyReader:
     return tools._reader()
 

@@ -12,7 +12,7 @@ from structgen.compilers.interface import written_arguments
 from structgen.compilers.tools.constraint import ToolCall, ToolReply
 from structgen.compilers.tools.formats import Format
 from structgen.errors import UsageError
-from structgen.prompts.messages import is_list_of_parts, with_text_added
+from structgen.prompts.messages import is_list_of_parts, users_text, with_text_added
 from structgen.prompts.template import THOUGHT_KEYS, CallHabits
 
 Message = dict[str, Any]
@@ -67,18 +67,25 @@ def _with_readable_result(message: Message, kept_types: tuple[type, ...]) -> Mes
     }
 
 
-def as_plain_text(messages: Iterable[Message], call_format: Format) -> Iterator[Message]:
-    """Each call and each result as an ordinary message, for a template that can't write them."""
-    for message in messages:
-        if message["role"] == "tool":
-            result = {**_with_readable_result(message, ()), "role": "user"}
-            yield with_text_added(result, before="The tool returned: ")
-        elif calls := [*map(_read_call, message.get("tool_calls") or ())]:
+def as_plain_text(messages: Iterable[Message], call_format: Format, after_results: str) -> Iterator[Message]:
+    """Calls and results as ordinary messages, for a template that can't write them.
+
+    The results of one reply become one message, since some templates insist that the roles take turns.
+    """
+    for message, results in _turns(messages):
+        if calls := [*map(_read_call, message.get("tool_calls") or ())]:
             text = call_format.write((call.name, call.arguments) for call in calls)
             rest = {key: value for key, value in message.items() if key != "tool_calls"}
             yield with_text_added(rest, after=("\n" if message.get("content") else "") + text)
-        else:
+        elif message:
             yield message
+        if results:
+            lines = [f"The tool returned: {users_text([_as_user(result)])}" for result in results]
+            yield {"role": "user", "content": "\n".join(filter(None, [*lines, after_results]))}
+
+
+def _as_user(result: Message) -> Message:
+    return {"role": "user", "content": _with_readable_result(result, ()).get("content", "")}
 
 
 def for_template(messages: Iterable[Message], habits: CallHabits) -> Iterator[Message]:

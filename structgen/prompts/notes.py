@@ -24,6 +24,13 @@ def tools_note(definitions: list[dict[str, Any]], call_format: Format) -> str:
     return f"You have these tools:\n{listed}\n\nTo call one, write:\n{example}"
 
 
+def result_note(answer_note: str | None) -> str:
+    """Without this after a tool's result, a small model only makes the same call again."""
+    if answer_note is None:
+        return "If that is all you need, answer the question in words."
+    return f"If that is all you need, call no tool. {answer_note}"
+
+
 def labels_note(labels: Mapping[str, str | None]) -> str:
     """The labels to classify a text with, and what they mean."""
     lines = [f"- {label}: {meaning}" if meaning else f"- {label}" for label, meaning in labels.items()]

@@ -52,12 +52,20 @@ class PromptWriter:
         self._variables = _checked_variables(template_variables or {}, prompter)
         tools = shown if isinstance(shown, Tools) else answer_of(output)
         self._format = interface.call_format(tools) if isinstance(tools, Tools) else None
+        self._after_results = ""
+        if isinstance(shown, Tools):
+            if isinstance(answer := interface.answer_beside(shown), JsonSchema):
+                self._after_results = notes.result_note(fields_note(answer))
+            elif interface.allows_free_text(shown):
+                self._after_results = notes.result_note(None)
+            if prompter.call_habits.shows_tools and self._follows_template():
+                self._variables["tools"] = interface.described(shown)
+            else:
+                self._note = notes.tools_note(interface.described(shown), interface.call_format(shown))
+            shown = answer
         if isinstance(shown, JsonSchema):
-            self._note = fields_note(shown) if only_fields else notes.schema_note(interface.described(shown))
-        elif isinstance(shown, Tools) and prompter.call_habits.shows_tools and self._follows_template():
-            self._variables["tools"] = interface.described(shown)
-        elif isinstance(shown, Tools):
-            self._note = notes.tools_note(interface.described(shown), interface.call_format(shown))
+            note = fields_note(shown) if only_fields else notes.schema_note(interface.described(shown))
+            self._note = f"{self._note}\n\n{note}" if self._note else note
 
     def _follows_template(self) -> bool:
         """A template with an unknown format would contradict the mask, which falls back on "json"."""
@@ -110,7 +118,9 @@ class PromptWriter:
             if habits.renders_calls and self._follows_template():
                 messages = list(history.for_template(messages, habits))
             else:
-                messages = list(history.as_plain_text(messages, self._format or habits.format))
+                messages = list(
+                    history.as_plain_text(messages, self._format or habits.format, self._after_results)
+                )
         encode = functools.partial(prompter.encode_chat, variables=self._variables)
         if not self._note:
             return encode(messages)

@@ -35,7 +35,7 @@ def _routes(service: Service, api_key: str | None) -> APIRouter:
             raise RefusalError("the API key is missing or wrong", None, 401, "invalid_api_key")
 
     routes = APIRouter(prefix="/v1", dependencies=[Depends(check_key)])
-    card = {"id": service.names[0], "object": "model", "created": int(time.time()), "owned_by": "structgen"}
+    card = {"object": "model", "created": int(time.time()), "owned_by": "structgen"}
 
     @routes.post("/chat/completions")
     async def chat() -> Response:
@@ -55,12 +55,12 @@ def _routes(service: Service, api_key: str | None) -> APIRouter:
 
     @routes.get("/models")
     async def models() -> Response:
-        return json_response({"object": "list", "data": [card]})
+        return json_response({"object": "list", "data": [{"id": name, **card} for name in service.names]})
 
     @routes.get("/models/{name:path}")
     async def model(name: str) -> Response:
         service.check_model(name)
-        return json_response(card)
+        return json_response({"id": name, **card})
 
     return routes
 

@@ -134,7 +134,7 @@ class Planner:
         if body.stop and answer:
             raise RefusalError("stop could cut a constrained reply short. Leave it out.", "stop")
         reply = constraints.or_answer(tools, answer) if tools and answer else tools or answer
-        shown = tools or (answer if self._shows else None)
+        shown = reply if self._shows else tools
         prompts = await asyncio.to_thread(self._prompts, body, shown, reply)
         calls_guide = None
         if tools and answer:
@@ -147,10 +147,10 @@ class Planner:
         try:
             requests = await asyncio.to_thread(self._requests, body, prompts, guide)
         except ContextLengthExceededError:
-            if shown is None or tools:
+            if shown is tools:
                 raise
             # The client did not ask for the schema to be shown, and the mask enforces it anyway.
-            prompts = await asyncio.to_thread(self._prompts, body, None, reply)
+            prompts = await asyncio.to_thread(self._prompts, body, tools, reply)
             requests = await asyncio.to_thread(self._requests, body, prompts, guide)
         outputs = outputs._replace(tools=reply if isinstance(reply, Tools) else None)
         return Plan(body, requests, outputs, constraint, calls_guide)

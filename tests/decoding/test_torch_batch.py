@@ -12,6 +12,7 @@ from tiny import spy_on_reads, tiny_model, wait_until_idle
 
 import structgen
 from structgen.decoding import torch_batch
+from structgen.decoding.samplers import Penalties
 from structgen.decoding.torch_logits import TorchLogits
 from structgen.decoding.views import Question, View, Views
 from structgen.generation.call import Call
@@ -29,7 +30,11 @@ SAMPLERS = [
 def random_question(rng):
     masked = View(np.array([rng.getrandbits(31) | 1 for _ in range(rng.choice([2, 3, 4]))], np.int32))
     masked = rng.choice([masked, View()])
-    sampled = masked._replace(sampler=rng.choice(SAMPLERS), penalized=rng.choice([(), (0, 5)]), penalty=1.5)
+    sampled = masked._replace(
+        sampler=rng.choice(SAMPLERS),
+        penalized=rng.choice([(), (0, 5, 5)]),
+        penalties=Penalties(1.5, 0.2, 0.1),
+    )
     uniforms = [rng.random() for _ in range(rng.randrange(3))]
     views = Views(View(), masked, masked, sampled, rng.choice([sampled, sampled._replace(mask=None)]))
     return Question(views, rng.choice([1, 5, 99]), rng.sample(range(WIDTH), rng.randrange(3)), uniforms)

@@ -152,3 +152,15 @@ def test_a_marker_of_the_user_s_is_kept():
 )
 def test_an_answer_without_a_thought_stands_outside_one(name, ending):
     assert prompt_of(chat_model(name), "Go!", int).endswith(ending)
+
+
+def test_a_small_model_without_a_format_answers_after_a_result(model):
+    def add(a: int, b: int):
+        """Adds two numbers."""
+
+    asked = [
+        {"role": "user", "content": "What is 1234 plus 4321?"},
+        ToolReply("", [ToolCall("add", {"a": 1234, "b": 4321})]),
+    ]
+    [response] = model.respond([*asked, {"role": "tool", "content": 5555}], Tools([add]), max_tokens=40)
+    assert "5555" in response.value.text and not response.value.calls

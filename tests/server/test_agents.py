@@ -175,7 +175,9 @@ def test_a_structural_tag_is_a_response_format(saying):
         {"response_format": tag},
         {"extra_body": {"structured_outputs": {"structural_tag": json.dumps(tag)}}},
     ):
-        assert both_ways(client, max_tokens=40, **settings)[0].message.content.startswith('See <a>{"city"')
+        assert both_ways(client, max_tokens=40, temperature=0, **settings)[0].message.content.startswith(
+            'See <a>{"city"'
+        )
 
 
 def test_the_checkpoint_s_settings_apply_where_a_request_has_none(saying, monkeypatch):

@@ -86,11 +86,7 @@ def test_parse_gives_a_pydantic_instance(client):
     assert reply.choices[0].message.parsed == Person(name="Ada Lovelace", year=1815)
     assert reply.choices[0].closed_by_budget is False
     assert reply.usage.total_tokens == reply.usage.prompt_tokens + reply.usage.completion_tokens
-    assert (
-        [model.id for model in client.models.list()]
-        == [client.models.retrieve(SMALL_MODEL).id]
-        == [SMALL_MODEL]
-    )
+    assert [model.id for model in client.models.list()] == ["smol", client.models.retrieve(SMALL_MODEL).id]
 
 
 def test_a_reply_that_the_budget_closed_still_parses_and_is_counted(client, url):

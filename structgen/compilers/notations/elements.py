@@ -86,8 +86,8 @@ class Elements:
         for key, value in arguments.items():
             kind, text = ("string", value) if isinstance(value, str) else ("", dumps(value))
             content = f"{self.opening_for(kind)}{self.padding}{text}{self.padding}{self.closing}"
-            lines.append(f"{self.lead}{key}{self.after_key}{content}")
-        return "\n".join(lines)
+            lines.append(f"{self.lead}{key}{self.after_key}{content}\n")
+        return "".join(lines)
 
 
 QWEN = Elements("<parameter=", ">", "", "</parameter>", padding="\n")

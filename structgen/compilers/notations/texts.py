@@ -38,7 +38,8 @@ def _encoded(texts: Collection[str]) -> list[bytes]:
 
 
 def avoiding(content: Expr, banned: tuple[str, ...]) -> Expr:
-    return expr.minus(content, holding(expr.words(_encoded(banned)))) if banned else content
+    # Equal literals are one node, and equal `words` are not. So all tools share the masks of their strings.
+    return expr.minus(content, holding(expr.union(*_encoded(banned)))) if banned else content
 
 
 def listed_values(shape: String, banned: tuple[str, ...], is_compared: bool = False) -> list[str]:

@@ -196,7 +196,9 @@ class TagCompiler:
                 ]
             elif not token_bytes.is_end(marker):
                 banned.append(self._spelled_token(form, marker))
-        removed = [expr.concat(expr.ANY_BYTES, expr.words(set(banned)), expr.ANY_BYTES)] if banned else []
+        removed = (
+            [expr.concat(expr.ANY_BYTES, expr.union(*sorted(set(banned))), expr.ANY_BYTES)] if banned else []
+        )
         removed += [expr.concat(expr.ANY_BYTES, text.encode()) for text in last]
         item = charsets.utf8(charsets.ANY)
         # A special token has no characters to count.

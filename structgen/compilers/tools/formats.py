@@ -113,7 +113,7 @@ def _deepseek_dsml(prefix: str, section: str) -> Format:
     return Format(
         (f'<{prefix}invoke name="', NAME, '">', LINE),
         elements.deepseek(prefix),
-        (LINE, f"</{prefix}invoke>"),
+        (f"</{prefix}invoke>",),
         (LINE,),
         (f"<{prefix}{section}>", LINE),
         (LINE, f"</{prefix}{section}>"),
@@ -135,13 +135,13 @@ FORMATS: dict[str, Format] = {
     "qwen3_coder": Format(
         ("<tool_call>", LINE, "<function=", NAME, ">", LINE),
         replace(elements.QWEN, values=PYTHON),
-        (LINE, "</function>", LINE, "</tool_call>"),
+        ("</function>", LINE, "</tool_call>"),
         (LINE,),
         before=(GAP,),
         after=(GAP,),
     ),
     "glm": Format(
-        ("<tool_call>", NAME, GAP), elements.GLM, (GAP, "</tool_call>"), (GAP,), before=(GAP,), after=(GAP,)
+        ("<tool_call>", NAME, GAP), elements.GLM, ("</tool_call>",), (GAP,), before=(GAP,), after=(GAP,)
     ),
     "mistral": Format(
         ("[TOOL_CALLS]", NAME, maybe("[CALL_ID]", _NINE_CHARACTERS), "[ARGS]"), ids="nine characters"

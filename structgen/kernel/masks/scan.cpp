@@ -7,8 +7,8 @@ namespace {
 
 // If a proof could cover fewer tokens than this, walking them is quicker.
 constexpr uint64_t kWorthwhileTokens = 4000;
-// Few tokens have more characters than this. If a proof fails only that late, those tokens are walked, and no
-// group is given up.
+// Few tokens have more characters than this. If a proof fails only that late, those tokens are walked, unless
+// still fewer hold the groups that it fails on, such as the `>` that ends a tag.
 constexpr uint32_t kLateConflict = 9;
 // An expression that accepts fewer characters than this ends the walk of the trie early by itself.
 constexpr uint32_t kShortBulk = 5;
@@ -159,7 +159,8 @@ Groups Scanner::try_groups(Id state, const Filter& filter, Bulk& bulk) {
       // Giving up the groups that go on may be cheaper. After `.{4}` in `.{4}-`, only a dash goes on, so
       // without the dash every longer token is refused.
       const bool few_go_on = going_on && !looped && !unsure && !filter && weight(going_on) < weight(blamed);
-      return few_go_on ? going_on : length < kLateConflict ? blamed : 0;
+      if (few_go_on) return going_on;
+      return length < kLateConflict || weight(blamed) < table_.count_longer(length - 1) ? blamed : 0;
     } else {
       seen.clear();
     }

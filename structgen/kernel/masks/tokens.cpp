@@ -32,6 +32,8 @@ TokenTable::TokenTable(const std::vector<std::string_view>& texts, std::vector<T
       ++group_weight[std::countr_zero(rest)];
     }
     set_bit(up_to_[std::min(found.characters, kCountedCharacters + 1)].data(), token);
+    for (uint32_t fewer = 0; fewer < found.characters && fewer <= kCountedCharacters; ++fewer)
+      ++longer_[fewer];
   }
   complete = singles == alphabet - ByteSet::range(kFirstSpecialByte, 255);
   for (size_t length = 1; length < up_to_.size(); ++length)

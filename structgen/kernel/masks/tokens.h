@@ -93,6 +93,8 @@ class TokenTable {
   // Returns the tokens of at most so many characters. Above kCountedCharacters, it returns all tokens with
   // text.
   const Bits& up_to(uint32_t characters) const;
+  // Counts the tokens of more than so many characters, which must be at most kCountedCharacters.
+  uint32_t count_longer(uint32_t characters) const { return longer_[characters]; }
   // Returns the tokens whose characters are all in `groups`.
   Bits made_of(Groups groups) const;
 
@@ -134,6 +136,7 @@ class TokenTable {
   std::vector<TokenId> twins_;  // This links each token to the next one with the same bytes.
   std::vector<Bits> holding_;   // For each group, these tokens hold one of its characters.
   std::vector<Bits> up_to_;     // These are the results of `up_to`, by number of characters.
+  uint32_t longer_[kCountedCharacters + 1] = {};
 };
 
 // A range of well-formed multi-byte characters, given by their first two bytes. Any further bytes are from 80
