@@ -5,7 +5,7 @@ BIN = $(VENV)/bin
 PIP = $(BIN)/python -m pip install --quiet
 KERNEL_SOURCES = $(wildcard structgen/kernel/*/*)
 
-.PHONY: demo test lint sanitize fuzz bench test-install test-vllm test-gpu clean
+.PHONY: demo test lint sanitize fuzz bench test-install test-vllm test-sglang test-llama-cpp test-gpu clean
 
 demo: $(VENV)/structgen.stamp
 	$(BIN)/python examples/typed_call.py
@@ -17,7 +17,7 @@ lint: $(VENV)/dev.stamp
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/clang-format --dry-run --Werror $(KERNEL_SOURCES)
-	$(BIN)/mypy --strict structgen
+	$(BIN)/mypy --strict
 
 # This runs the kernel's tests under AddressSanitizer and UBSan, and its threads under ThreadSanitizer.
 sanitize:
@@ -31,6 +31,16 @@ test-install: $(VENV)/dev.stamp
 test-vllm:
 	$(PYTHON) -m pip install --quiet --editable . pytest openai
 	$(PYTHON) -m pytest -m vllm tests/backends tests/test_docs.py
+
+# In any environment that has SGLang: make test-sglang PYTHON=its/python. tests/sglang.sh makes one for a CPU.
+test-sglang:
+	$(PYTHON) -m pip install --quiet --editable . pytest openai
+	$(PYTHON) -m pytest -m sglang tests/backends
+
+# The first run compiles llama.cpp, which takes some minutes.
+test-llama-cpp: $(VENV)/dev.stamp
+	$(PIP) llama-cpp-python
+	$(BIN)/pytest -m llama_cpp tests/backends tests/test_docs.py
 
 # This needs CUDA, and downloads no model.
 test-gpu: $(VENV)/structgen.stamp

@@ -35,7 +35,7 @@ class Order(pydantic.BaseModel):
 class Reciter:
     """A tokenizer of single bytes, and a model that recites one text. Its past is a count of tokens."""
 
-    chat_template, start_token = "", None
+    chat_template, has_chats, start_token = "", False, None
     prompt_tokens_per_step, can_rewind, prefixes = None, False, None
 
     def __init__(self, text):

@@ -3,6 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
+from structgen.backends.llama_cpp.processor import LlamaCppLogitsProcessor
 from structgen.backends.tensorrt_llm.hooks import (
     TensorRTBatchedLogitsProcessor,
     TensorRTLogitsProcessor,
@@ -37,7 +38,7 @@ from structgen.extraction.pipeline import Record, extract
 from structgen.extraction.summary import Summary
 from structgen.extraction.to_file import extract_to_file
 from structgen.extras import require as _require
-from structgen.generation.loading import from_tensorrt_llm, from_transformers, from_vllm, load
+from structgen.generation.loading import from_llama_cpp, from_tensorrt_llm, from_transformers, from_vllm, load
 from structgen.generation.model import Model
 from structgen.generation.response import Response, Score
 from structgen.generation.steps import generate_steps
@@ -71,6 +72,7 @@ __all__ = [
     "Guide",
     "JsonSchema",
     "LimitError",
+    "LlamaCppLogitsProcessor",
     "Matcher",
     "Model",
     "ModelError",
@@ -108,6 +110,7 @@ __all__ = [
     "extract_on_ray",
     "extract_to_file",
     "fill_masks",
+    "from_llama_cpp",
     "from_tensorrt_llm",
     "from_transformers",
     "from_vllm",

@@ -13,6 +13,8 @@ from structgen.decoding.drafts import drafter
 # Ray reads these when it is first imported, which other packages do too. With clusters across machines
 # off, it takes the loopback address and looks for no other.
 os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0")
+# LiteLLM would fetch a price list when it is imported.
+os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
 
 
 def pytest_runtest_setup(item):
@@ -38,6 +40,19 @@ def vllm_model():
     if not importlib.util.find_spec("vllm"):
         pytest.skip("vLLM is not installed; see make test-vllm")
     return structgen.load(SMALL_MODEL, backend="vllm", **VLLM_SETTINGS)
+
+
+@pytest.fixture(scope="session")
+def gguf_file(tmp_path_factory):
+    pytest.importorskip("llama_cpp", reason="llama-cpp-python is not installed; see make test-llama-cpp")
+    from checkpoints import write_gguf
+
+    return write_gguf(tmp_path_factory.mktemp("gguf") / "model.gguf")
+
+
+@pytest.fixture(scope="session")
+def llama_cpp_model(gguf_file):
+    return structgen.load(gguf_file, backend="llama.cpp", n_ctx=2048, n_threads=1, n_threads_batch=1)
 
 
 @pytest.fixture
@@ -68,12 +83,20 @@ def _tensorrt_model(request, kind, known):
     return known[kind]
 
 
-@pytest.fixture(params=["transformers", pytest.param("vllm", marks=pytest.mark.vllm), "driver", "real"])
+@pytest.fixture(
+    params=[
+        "transformers",
+        pytest.param("vllm", marks=pytest.mark.vllm),
+        pytest.param("llama_cpp", marks=pytest.mark.llama_cpp),
+        "driver",
+        "real",
+    ]
+)
 def any_model(request, _tensorrt_models):
     """On each backend. The last two are TensorRT-LLM."""
     if request.param in ("driver", "real"):
         return _tensorrt_model(request, request.param, _tensorrt_models)
-    return request.getfixturevalue("model" if request.param == "transformers" else "vllm_model")
+    return request.getfixturevalue("model" if request.param == "transformers" else f"{request.param}_model")
 
 
 @pytest.fixture(scope="session")

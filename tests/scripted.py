@@ -27,7 +27,7 @@ class Script:
     `answers` maps texts to their weights, or is a function from the prompt to such a map.
     """
 
-    chat_template, start_token = "", None
+    chat_template, has_chats, start_token = "", False, None
     noise = NOISE
     prompt_tokens_per_step, can_rewind, prefixes = None, True, None
 

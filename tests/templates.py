@@ -53,7 +53,7 @@ class ChatScript(Script):
 
     def __init__(self, name, answers="", end="<|end of reply|>", has_specials=True):
         super().__init__({answers: 1} if isinstance(answers, str) else answers)
-        self.name, self.chat_template = name, template(name)
+        self.name, self.chat_template, self.has_chats = name, template(name), True
         tags = sorted({*TAG.findall(self.chat_template)} - {end}) if has_specials else []
         self.specials = {tag: EOS + number for number, tag in enumerate([end, *tags])}
         tokens = [*SINGLE_BYTES, *[None] * len(self.specials), *PIECES]

@@ -5,6 +5,7 @@ It is no TensorRT-LLM: it shows that we keep the contract as we have read it.
 
 import asyncio
 import copy
+import functools
 import inspect
 import itertools
 import pickle
@@ -12,12 +13,15 @@ from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
 
+import pydantic
 import torch
 import transformers
+from packaging.version import Version
 
 from structgen.backends.transformers.choice import forward_for
 from structgen.decoding.forward import Feed
 
+__version__ = "1.3.0"
 PADDING = 64
 _request_ids = itertools.count(2048)
 
@@ -101,30 +105,59 @@ class SamplingParams:
     top_p: float | None = None
     min_p: float | None = None
     seed: int | None = None
+    stop_token_ids: list | None = None
     ignore_eos: bool = False
     detokenize: bool = True
     logits_processor: Any = None
 
 
-class LLM:
-    """The LLM API on the PyTorch backend."""
+class KvCacheConfig(pydantic.BaseModel):
+    use_kv_cache_manager_v2: bool | str = "auto"
 
-    def __init__(self, model, *, disable_overlap_scheduler=False, max_batch_size=8, max_seq_len=None):
-        self._network = Network(model)
-        self.args = SimpleNamespace(
-            model=model,
-            disable_overlap_scheduler=disable_overlap_scheduler,
-            max_batch_size=max_batch_size,
-            max_seq_len=max_seq_len,
-            speculative_config=None,
-        )
-        self.tokenizer = SimpleNamespace(tokenizer=self._network.tokenizer)
-        self._hf_model_config = self._network.model.config
-        self._generation_config = self._network.model.generation_config
+
+llmapi = SimpleNamespace(KvCacheConfig=KvCacheConfig)
+DEFAULTS = {
+    "disable_overlap_scheduler": False,
+    "enable_chunked_prefill": False,
+    "kv_cache_config": KvCacheConfig(),
+    "max_batch_size": 8,
+    "max_num_tokens": 8192,
+    "max_seq_len": None,
+    "scheduler_config": SimpleNamespace(capacity_scheduler_policy="GUARANTEED_NO_EVICT"),
+    "speculative_config": None,
+}
+network_of = functools.cache(Network)
+
+
+class LLM:
+    """The LLM API on the PyTorch backend. It stands for a model for which "auto" is the cache manager V2."""
+
+    def __init__(self, model, **settings):
+        assert settings.keys() <= DEFAULTS.keys()
+        self.network, self.args = network_of(model), SimpleNamespace(model=model, **DEFAULTS | settings)
+        self.tokenizer = SimpleNamespace(tokenizer=self.network.tokenizer)
+        self._hf_model_config = self.network.model.config
+        self._generation_config = copy.deepcopy(self.network.model.generation_config)
+        # A worker lowers its own limit if its cache is small.
+        self.worker_max_seq_len = self.args.max_seq_len or self._hf_model_config.max_position_embeddings
+        self.aborted = []
+
+    @property
+    def pauses(self):
+        policy = self.args.scheduler_config.capacity_scheduler_policy
+        return policy == "MAX_UTILIZATION" or self.args.kv_cache_config.use_kv_cache_manager_v2
 
     def generate_async(self, inputs, sampling_params, streaming=False):
-        prompt = self._network.tokenizer.encode(inputs) if isinstance(inputs, str) else inputs
-        return _Result(self._network, prompt, pickle.loads(pickle.dumps(sampling_params)))
+        prompt = self.network.tokenizer.encode(inputs) if isinstance(inputs, str) else inputs
+        if len(prompt) > self.args.max_num_tokens and not self.args.enable_chunked_prefill:
+            raise ValueError("the prompt is longer than max_num_tokens")
+        params = pickle.loads(pickle.dumps(sampling_params))
+        params.max_tokens = min(params.max_tokens, self.worker_max_seq_len - len(prompt))
+        if Version(__version__) < Version("1.3"):
+            params.min_p = params.seed = None
+        if Version(__version__) < Version("1.1"):
+            params.temperature = None
+        return _Result(self, prompt, params)
 
     def generate(self, inputs, sampling_params):
         result = self.generate_async(inputs, sampling_params)
@@ -132,10 +165,18 @@ class LLM:
             result.step()
         return result
 
+    def dispatch(self, result):
+        """The last replies of aborted requests come first in a batch, whose first loop has to wake all."""
+        batch, self.aborted = [*self.aborted, result], []
+        assert batch[0].loop.is_running(), "nobody is woken, so the real host would hang here"
+        for own in batch:
+            own.step()
+
 
 class _Result:
-    def __init__(self, network, prompt, params):
-        self._network, self._prompt, self._params = network, prompt, params
+    def __init__(self, llm, prompt, params):
+        self._llm, self._prompt, self._params, self._is_aborted = llm, prompt, params, False
+        self.loop = asyncio._get_running_loop()
         self.outputs = [
             SimpleNamespace(token_ids=[], finish_reason=None, stop_reason=None, text="")
             for _ in range(params.n)
@@ -149,8 +190,8 @@ class _Result:
         return all(output.finish_reason for output in self.outputs)
 
     def abort(self):
-        for output in self.outputs:
-            output.finish_reason = output.finish_reason or "cancelled"
+        self._is_aborted = True
+        self._llm.aborted.append(self)
 
     def __aiter__(self):
         return self
@@ -159,29 +200,33 @@ class _Result:
         if self.finished:
             raise StopAsyncIteration
         await asyncio.sleep(0)
-        self.step()
+        self._llm.dispatch(self)
         return self
 
     def step(self):
-        params, tokenizer = self._params, self._network.tokenizer
-        for output, (request_id, processor) in zip(self.outputs, self._children, strict=True):
-            if output.finish_reason:
-                continue
-            tokens = self._prompt + output.token_ids
-            logits = self._network.logits([tokens])[:, None, :-PADDING]
-            if processor:
-                assert len(inspect.signature(processor).parameters) in (4, 5)
-                processor(request_id, logits, [tokens], None, None)
-            row = logits[0, 0]
-            if len(output.token_ids) < (params.min_tokens or 0):
-                row[tokenizer.eos_token_id] = -torch.inf
-            weights = (row / (params.temperature or 1)).softmax(-1)
-            token = int(
-                weights.multinomial(1, generator=self._generator) if params.temperature else row.argmax()
-            )
-            if token == tokenizer.eos_token_id and not params.ignore_eos:
-                output.finish_reason = "stop"
-                continue
-            output.token_ids.append(token)
-            output.text = tokenizer.decode(output.token_ids)
-            output.finish_reason = "length" if len(output.token_ids) == params.max_tokens else None
+        for output, child in zip(self.outputs, self._children, strict=True):
+            if not output.finish_reason:
+                output.finish_reason = "cancelled" if self._is_aborted else self._write(output, *child)
+
+    def _write(self, output, request_id, processor):
+        params, network = self._params, self._llm.network
+        tokens, end = self._prompt + output.token_ids, network.tokenizer.eos_token_id
+        logits = network.logits([tokens])[:, None, :-PADDING]
+        # A request that was paused is read again with its output, and no processor is called for that.
+        if processor and not (self._llm.pauses and len(output.token_ids) == 1):
+            assert len(inspect.signature(processor).parameters) in (4, 5)
+            processor(request_id, logits, [tokens], None, None)
+        row = logits[0, 0]
+        if len(output.token_ids) < (params.min_tokens or 0):
+            row[end] = -torch.inf
+        weights = (row / (params.temperature or 1)).softmax(-1)
+        token = int(weights.multinomial(1, generator=self._generator) if params.temperature else row.argmax())
+        # Only the end id stays among the tokens, and other end tokens stop nothing unless they are listed.
+        if token != end and token in (params.stop_token_ids or ()):
+            output.stop_reason = token
+            return "stop"
+        output.token_ids.append(token)
+        output.text = network.tokenizer.decode(output.token_ids, skip_special_tokens=True)
+        if token == end and not params.ignore_eos:
+            return "stop"
+        return "length" if len(output.token_ids) == params.max_tokens else None

@@ -14,13 +14,15 @@ import structgen
 from structgen.cli.main import main
 
 MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-# The tests of the server and of Ray run these.
-ELSEWHERE = ("server.md", "clients.md", "ray.md")
+# The tests of the server, of the drop-in engines and of Ray run these.
+ELSEWHERE = ("server.md", "clients.md", "drop-in.md", "ray.md")
 
 
 def cases(paths):
-    marks = {True: [pytest.mark.vllm], False: []}
-    return [pytest.param(path, id=path.name, marks=marks["vllm" in path.name]) for path in paths]
+    hosts = {"vllm": pytest.mark.vllm, "llama-cpp": pytest.mark.llama_cpp}
+    return [
+        pytest.param(p, id=p.name, marks=[hosts[host] for host in hosts if host in p.name]) for p in paths
+    ]
 
 
 @pytest.fixture
@@ -31,6 +33,8 @@ def shared_models(request, model, tensorrt_driver, monkeypatch, tmp_path):
     if "vllm" in request.node.name:
         model = request.getfixturevalue("vllm_model")
         monkeypatch.setattr("vllm.LLM", lambda *_, **__: model._core.connection.loop._llm)
+    if "llama-cpp" in request.node.name:
+        (tmp_path / "model.gguf").symlink_to(request.getfixturevalue("gguf_file"))
 
     def load(name, **options):
         is_shared = name == SMALL_MODEL and options.get("backend") != "tensorrt-llm"

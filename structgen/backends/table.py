@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from structgen.backends.connection import Connection
+from structgen.backends.llama_cpp import backend as llama_cpp
 from structgen.backends.tensorrt_llm import backend as tensorrt_llm
 from structgen.backends.transformers import backend as transformers
 from structgen.backends.vllm import backend as vllm
@@ -17,18 +18,21 @@ from structgen.decoding.request import Request
 from structgen.decoding.samplers import NO_PENALTIES
 from structgen.errors import UnsupportedError
 
-BackendName = Literal["transformers", "vllm", "tensorrt-llm"]
+BackendName = Literal["transformers", "vllm", "tensorrt-llm", "llama.cpp"]
 
-Ability = Literal[
-    # Our own scheduler gets the model's logits, which beams, repair and `generate_steps` need.
-    "logits",
-    # The host reports log-probs from before the mask, which scoring and the RL policy need.
-    "logprobs",
-    # `min_tokens` works with a constraint, so an output that can only end may end early.
-    "constrained_min_tokens",
-    # The model still runs in the child of a fork.
-    "fork",
-]
+Ability = Literal["logits", "logprobs", "constrained_min_tokens", "gradients", "fork"]
+
+# What each ability gives users. A test holds the table in docs/generation.md to this.
+FEATURES: dict[Ability, str] = {
+    # Our own scheduler gets the model's logits.
+    "logits": "`beams`, `generate_steps`, repair, penalties, `jump_forward` and `drafts`",
+    # The host reports log-probs from before the mask.
+    "logprobs": "Log-probs in a `Response`, `score`, `classify` and `TorchRLPolicy`",
+    # An output that can only end may do so before `min_tokens`.
+    "constrained_min_tokens": "`min_tokens` with a constraint",
+    "gradients": "The `get_dist` of a `TorchRLPolicy`",
+    "fork": "Calls in the child of a fork",
+}
 
 
 @dataclass(frozen=True)
@@ -62,9 +66,12 @@ class Backend:
 
 BACKENDS: dict[str, Backend] = {
     "transformers": Backend(
-        "transformers", transformers.load, {"logits", "logprobs", "constrained_min_tokens", "fork"}
+        "transformers",
+        transformers.load,
+        {"logits", "logprobs", "constrained_min_tokens", "gradients", "fork"},
     ),
     "vllm": Backend("vLLM", vllm.load, {"logprobs", "constrained_min_tokens"}),
     # TensorRT-LLM computes its log-probs, and applies `min_tokens`, after the mask.
     "tensorrt-llm": Backend("TensorRT-LLM", tensorrt_llm.load, set()),
+    "llama.cpp": Backend("llama.cpp", llama_cpp.load, {"logits", "logprobs", "constrained_min_tokens"}),
 }

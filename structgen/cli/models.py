@@ -91,6 +91,8 @@ def load_options(arguments: argparse.Namespace, backend: str | None) -> dict[str
     given = {"backend": backend, "batch_size": arguments.batch_size, "dtype": arguments.dtype}
     if backend in (None, "transformers"):
         given |= {"device": arguments.device, "prefix_cache_bytes": 0 if arguments.no_prefix_cache else None}
+    elif backend == "llama.cpp" and arguments.dtype:
+        raise UsageError("a GGUF file has its own precision. Leave --dtype out.")
     elif arguments.device or arguments.no_prefix_cache:
         raise UsageError(
             f"--device and --no-prefix-cache are for transformers. {backend} sees to both itself."

@@ -18,6 +18,7 @@ from structgen.compilers.composition import (
 from structgen.compilers.constraints import JsonSchema
 from structgen.compilers.expr import Expr
 from structgen.compilers.token_bytes import AS_WRITTEN, TokenBytes
+from structgen.compilers.tools.constraint import Tools
 from structgen.errors import UsageError
 
 # A few blanks may stand before the thought, and between the thought and the answer.
@@ -77,6 +78,11 @@ class Reasoning(Composite):
     def _answer(self) -> Constraint:
         return self._parts[0]
 
+    @property
+    def _most_blanks(self) -> int:
+        """A reply in gpt-oss's format begins with a header, whose first space is its own."""
+        return 0 if isinstance(self._answer, Tools) and self._answer._format.text_opening else _MOST_BLANKS
+
     def _fields(self, typed: bool) -> dict[str, Any]:
         markers = {"start": self._start, "end": self._end} if self._has_own_markers or not typed else {}
         return {
@@ -113,7 +119,9 @@ class Reasoning(Composite):
 
     def _expression(self, parts: list[Expr], token_bytes: TokenBytes) -> Expr:
         [answer] = parts
-        after_thought = expr.concat(self._thought(token_bytes), _GAP, answer)
+        after_thought = expr.concat(
+            self._thought(token_bytes), _GAP if self._most_blanks else expr.EMPTY, answer
+        )
         if not self._is_optional:
             return after_thought
         if not isinstance(self._answer, JsonSchema):
@@ -129,7 +137,7 @@ class Reasoning(Composite):
         thought, _, rest = text.partition(self._end)
         if self._start and self._opened is None:
             thought = thought.lstrip().removeprefix(self._start.lstrip())
-        gap = min(len(rest) - len(rest.lstrip(_BLANKS)), _MOST_BLANKS)
+        gap = min(len(rest) - len(rest.lstrip(_BLANKS)), self._most_blanks)
         # Some of the blanks may belong to the answer, unless it is JSON.
         if gap and not isinstance(self._answer, JsonSchema):
             answers = _kernel.Recognizer(self._answer._compile(AS_WRITTEN).program)
@@ -160,7 +168,7 @@ class AnswerReader:
         self._is_undecided = reasoning._is_optional
         # This text may turn out to begin a marker, or to be the blanks before one.
         self._held = ""
-        self._blanks_left, self._has_thought = _MOST_BLANKS, False
+        self._blanks_left, self._has_thought = reasoning._most_blanks, False
 
     @property
     def has_begun(self) -> bool:

@@ -14,7 +14,7 @@ from structgen.guides.matcher import Matcher
 
 
 class Logits(Protocol):
-    """A score for each token. No method changes the row. `torch_logits.py` implements this for torch."""
+    """A score for each token. No method changes the row. `TorchLogits` and `NumpyLogits` implement it."""
 
     @property
     def values(self) -> Any:

@@ -9,6 +9,9 @@ from typing import NamedTuple, TypeAlias
 from structgen.compilers.base import check_count
 from structgen.errors import UsageError
 
+# This stands in for a temperature or a `top_p` that is zero, or nearly so.
+TINY = 1e-30
+
 
 @dataclass(frozen=True)
 class Greedy:
@@ -35,6 +38,11 @@ class Multinomial:
             check_count("top_k", self.top_k, 1)
         if self.seed is not None:
             check_count("seed", self.seed, 0)
+
+
+@dataclass(frozen=True)
+class MinPFirst(Multinomial):
+    """Samples as vLLM does, which applies `min_p` before `top_p`."""
 
 
 @dataclass(frozen=True)

@@ -10,25 +10,24 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from structgen.decoding.samplers import Multinomial, Penalties
+from structgen.decoding.samplers import TINY, MinPFirst, Multinomial, Penalties
 from structgen.guides.logits import apply_mask
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-# This stands in for a temperature or a `top_p` that is zero, or nearly so.
-_TINY = 1e-30
-
 
 def cut_for_sampling(logits: Tensor, sampler: Multinomial) -> Tensor:
     """One row or several, after the sampler's temperature and cuts. They are not normalized."""
     # The best score becomes zero, so that a tiny temperature can't overflow.
-    scores = (logits - logits.detach().amax(-1, keepdim=True)) / max(sampler.temperature, _TINY)
+    scores = (logits - logits.detach().amax(-1, keepdim=True)) / max(sampler.temperature, TINY)
     if sampler.top_k and sampler.top_k < scores.shape[-1]:
         scores = scores.masked_fill(scores < scores.topk(sampler.top_k).values[..., -1:], -math.inf)
+    if sampler.min_p and isinstance(sampler, MinPFirst):
+        scores = scores.masked_fill(scores < math.log(sampler.min_p), -math.inf)
     if sampler.top_p < 1:
         ranked, order = scores.softmax(-1).sort(descending=True)
-        beyond = ranked.cumsum(-1) - ranked >= max(sampler.top_p, _TINY)
+        beyond = ranked.cumsum(-1) - ranked >= max(sampler.top_p, TINY)
         scores = scores.masked_fill(beyond.scatter(-1, order, beyond), -math.inf)
     if sampler.min_p:
         scores = scores.masked_fill(scores < math.log(sampler.min_p), -math.inf)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from structgen.decoding.job import Job
 from structgen.decoding.logits import Logits
 from structgen.decoding.output import Output
-from structgen.decoding.samplers import Multinomial
+from structgen.decoding.samplers import Multinomial, Sampler
 from structgen.errors import ModelError
 from structgen.guides.vocabulary import Vocabulary
 
@@ -49,11 +50,15 @@ class Transcript:
             raise ModelError(f"the host gave up after {count} tokens, for the reason {reason!r}")
 
 
-def transcripts_for(job: Job, vocabulary: Vocabulary) -> list[Transcript]:
-    """A transcript for each sample. The job finishes when the last of them does."""
-    sampler, count = job.request.sampler, job.request.n
+def transcripts_for(job: Job, vocabulary: Vocabulary, sampler: Sampler | None = None) -> list[Transcript]:
+    """A transcript for each sample. The job finishes when the last of them does.
+
+    `sampler` is what the host makes of the request's own, if that is something else.
+    """
+    request = replace(job.request, sampler=sampler) if sampler else job.request
+    sampler, count = request.sampler, request.n
     seeds: Sequence[int | None] = [None] * count
     if isinstance(sampler, Multinomial) and sampler.seed is not None:
         seeds = np.random.default_rng(sampler.seed).integers(2**31, size=count).tolist()
-    outputs = [Output(job.request, vocabulary) for _ in seeds]
+    outputs = [Output(request, vocabulary) for _ in seeds]
     return [Transcript(job, output, seed, outputs) for output, seed in zip(outputs, seeds, strict=True)]

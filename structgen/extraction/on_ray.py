@@ -12,6 +12,7 @@ from structgen.errors import ModelError, StructgenError
 from structgen.extraction import pipeline
 from structgen.extraction.examples import Examples
 from structgen.extraction.plan import Plan
+from structgen.extraction.ray_workers import worker_options
 from structgen.extraction.rows import Task, Template
 from structgen.extras import require
 from structgen.generation.interface import Call, Model, ModelName, Options, load
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 # A worker takes this many rows at a time. They keep its batch full, and are little to lose if it dies.
 _ROWS_PER_BLOCK = 256
+_TEXT_COLUMNS = ("value", "error", "finish_reason")
 
 
 class _Worker:
@@ -41,6 +43,13 @@ class _Worker:
         return [record.to_dict() for record in pipeline.records_for(model, self._plan, call, tasks)]
 
 
+def _free_name(name: str, batch: Any) -> str:
+    """A column of the user's own keeps its name."""
+    while name in batch.column_names:
+        name = f"structgen.{name}"
+    return name
+
+
 class _RowWorker(_Worker):
     """Adds the columns of the results to a batch of the user's own rows."""
 
@@ -50,43 +59,33 @@ class _RowWorker(_Worker):
         records = self._records([self._plan.template.task(row, None) for row in batch.to_pylist()])
         for record in records:
             record["value"] = None if record["error"] else json.dumps(record["value"], ensure_ascii=False)
-        for name in ("value", "error", "finish_reason"):
-            column = pyarrow.array([record[name] for record in records], pyarrow.string())
-            batch = batch.drop_columns([name] if name in batch.column_names else []).append_column(
-                name, column
-            )
         asked_for = ["confidence"] if self._plan.confidence else []
-        for name in ("forced", "rejected", *asked_for, "quotes", "conflicts"):
-            cells = [None if record[name] is None else json.dumps(record[name]) for record in records]
-            # A column of the user's own keeps its name.
-            while name in batch.column_names:
-                name = f"structgen.{name}"
-            batch = batch.append_column(name, pyarrow.array(cells, pyarrow.string()))
+        for name in (*_TEXT_COLUMNS, "forced", "rejected", *asked_for, "quotes", "conflicts"):
+            cells = [record[name] for record in records]
+            if name not in _TEXT_COLUMNS:
+                cells = [None if cell is None else json.dumps(cell) for cell in cells]
+            batch = batch.append_column(_free_name(name, batch), pyarrow.array(cells, pyarrow.string()))
         return batch
 
 
 class _TaskWorker(_Worker):
-    """Takes tasks as JSON, and returns records as JSON, or the message of an error that ends the run."""
+    """Takes a block of tasks in one cell. Returns records, or the message of an error that ends the run."""
 
     def __call__(self, batch: Any) -> Any:
         import pyarrow
 
         results: list[Any]
         try:
-            results = self._records([Task(*json.loads(task)) for task in batch["task"].to_pylist()])
+            results = self._records([Task(*task) for task in json.loads(batch["tasks"][0].as_py())])
         except StructgenError as error:
             results = [str(error)]
         return pyarrow.table({"record": [json.dumps(result) for result in results]})
 
 
 def _map(dataset: Any, workers: int, ray_options: Mapping[str, Any], worker: type, *arguments: Any) -> Any:
-    check_count("workers", workers, 1)
+    pool = require("ray.data", "ray").ActorPoolStrategy(size=workers)
     return dataset.map_batches(
-        worker,
-        fn_constructor_args=arguments,
-        batch_format="pyarrow",
-        compute=require("ray.data", "ray").ActorPoolStrategy(size=workers),
-        **{"batch_size": None, "num_cpus": 1, **ray_options},
+        worker, fn_constructor_args=arguments, batch_format="pyarrow", **{"compute": pool, **ray_options}
     )
 
 
@@ -112,7 +111,15 @@ def extract_on_ray(
     """
     plan = Plan(output, Template(instruction, text_field), options, confidence, examples, chunk_tokens)
     check(plan.output)
-    return _map(rows, workers, ray_options or {}, _RowWorker, model, load_options or {}, plan)
+    check_count("workers", workers, 1)
+    ray, given = require("ray", "ray"), dict(ray_options or {})
+    if not ray.is_initialized():
+        ray.init()
+    # A pool of the user's own may grow and shrink, so only one worker has to fit.
+    settings = worker_options(ray, 1 if "compute" in given else workers, load_options or {}, given)
+    # Ray gives no GPU to a job whose batches are whole blocks.
+    settings.setdefault("batch_size", _ROWS_PER_BLOCK if settings["num_gpus"] else None)
+    return _map(rows, workers, settings, _RowWorker, model, load_options or {}, plan)
 
 
 def records_on_ray(
@@ -130,27 +137,16 @@ def records_on_ray(
         raise ModelError(
             "no Ray cluster is running. Start one with `ray start --head`, or set RAY_ADDRESS."
         ) from None
-    cluster = ray.cluster_resources()
-    if workers > (room := int(cluster.get("GPU") or cluster.get("CPU", 0))):
-        raise ModelError(f"the Ray cluster has room for {room} workers, not {workers}")
-    shares = {"num_gpus": 1} if cluster.get("GPU") else {"num_cpus": cluster["CPU"] // workers}
+    settings = worker_options(ray, workers, load_options, {"batch_size": 1}, shares_cpus=True)
     context = data.DataContext.get_current()
     context.execution_options.preserve_order, context.enable_progress_bars = True, False
     # The first blocks are small, so that every worker gets some of a short input.
     blocks, size = [], 8
-    while block := [json.dumps(task) for task in itertools.islice(tasks, size)]:
-        blocks.append(ray.put(arrow.table({"task": block})))
+    while block := list(itertools.islice(tasks, size)):
+        blocks.append(ray.put(arrow.table({"tasks": [json.dumps(block)]})))
         if len(blocks) % (2 * workers) == 0:
             size = min(2 * size, _ROWS_PER_BLOCK)
-    mapped = _map(
-        data.from_arrow_refs(blocks),
-        workers,
-        shares,
-        _TaskWorker,
-        name,
-        load_options,
-        plan,
-    )
+    mapped = _map(data.from_arrow_refs(blocks), workers, settings, _TaskWorker, name, load_options, plan)
     try:
         for batch in mapped.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
             for result in map(json.loads, batch["record"].to_pylist()):

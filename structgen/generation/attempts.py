@@ -60,7 +60,7 @@ class Attempts:
 
     def _with_feedback(self, error: OutputError) -> Prompt:
         prompter, feedback = self._core.prompter, notes.retry_note(_complaints(error))
-        if not prompter.chat_template:
+        if not prompter.has_chats:
             return f"{self._prompt}\n{error.text}\n\n{feedback}\n"
         messages = (
             [{"role": "user", "content": self._prompt}] if isinstance(self._prompt, str) else self._prompt

@@ -12,7 +12,7 @@ from structgen.decoding.forward import Forward
 from structgen.decoding.request import Request
 from structgen.decoding.runner import Runner
 from structgen.decoding.scheduler import Scheduler
-from structgen.errors import ModelError, UnsupportedError
+from structgen.errors import ModelError
 from structgen.guides.guide import Guide
 from structgen.processes import current_process
 
@@ -65,6 +65,6 @@ class ModelCore:
 
     def network(self, feature: str) -> Network:
         """The model's weights, for a feature that needs their gradients."""
-        if self.connection.network is None:
-            raise UnsupportedError(f"{feature} needs the model's gradients, so it runs only on transformers")
+        self.backend.require("gradients", f"{feature}, which needs the model's gradients,")
+        assert self.connection.network
         return self.connection.network

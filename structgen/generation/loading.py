@@ -5,11 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 from structgen.backends.connection import ModelName
+from structgen.backends.llama_cpp import backend as llama_cpp
 from structgen.backends.table import BACKENDS, BackendName
 from structgen.backends.tensorrt_llm import backend as tensorrt_llm
 from structgen.backends.transformers import backend as transformers
 from structgen.backends.vllm import backend as vllm
 from structgen.compilers.base import check_count, one_of
+from structgen.errors import UsageError
 from structgen.generation.core import ModelCore
 from structgen.generation.model import Model
 
@@ -20,7 +22,7 @@ DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 def load(
     name: ModelName, *, backend: BackendName = "transformers", batch_size: int | None = None, **options: Any
 ) -> Model:
-    """Loads a model by its name on the Hugging Face Hub, or from a folder.
+    """Loads a model by its name on the Hugging Face Hub, from a folder, or for llama.cpp from a GGUF file.
 
     `batch_size` sequences run at once: by default 8 on transformers, and the host's own number on the
     others. On transformers, `device` replaces the best device that there is, and `prefix_cache_bytes` bounds
@@ -28,6 +30,8 @@ def load(
     """
     if batch_size is not None:
         check_count("batch_size", batch_size, 1)
+    if backend == "transformers" and str(name).endswith(".gguf"):
+        raise UsageError(f'{name} is a GGUF file. Load it with backend="llama.cpp", or --backend llama.cpp.')
     chosen = BACKENDS[one_of("backend", backend, BACKEND_NAMES)]
     return Model(ModelCore(chosen, chosen.load(name, batch_size, **options)))
 
@@ -49,6 +53,11 @@ def from_transformers(
 def from_vllm(llm: Any) -> Model:
     """Wraps a `vllm.LLM` that has one of structgen's logits processors."""
     return Model(ModelCore(BACKENDS["vllm"], vllm.connect(llm)))
+
+
+def from_llama_cpp(llama: Any) -> Model:
+    """Wraps a `llama_cpp.Llama`."""
+    return Model(ModelCore(BACKENDS["llama.cpp"], llama_cpp.connect(llama)))
 
 
 def from_tensorrt_llm(llm: Any) -> Model:

@@ -1,7 +1,8 @@
-"""Reads the bytes of every token out of a tokenizer, without importing its library."""
+"""Reads the bytes of every token out of a tokenizer, without importing a library that is not in use."""
 
 from __future__ import annotations
 
+import ctypes
 import json
 import re
 from collections.abc import Callable
@@ -41,14 +42,16 @@ def read_tokenizer(tokenizer: Any) -> Tokens:
         texts = [tokenizer.id_to_byte_piece(token) for token in range(first, tokenizer.n_words)]
         names = {tokenizer.id_to_piece(token): token for token in range(first)}
         return Tokens([None] * first + texts, [tokenizer.eos_id], names)
-    # mistral-common, and transformers over it, wrap one of the above.
-    for name in ("instruct_tokenizer", "tokenizer", "_model"):
+    if hasattr(tokenizer, "token_eos") and hasattr(tokenizer, "n_vocab"):
+        return _from_llama_cpp(tokenizer)
+    # mistral-common, Kimi's tokenizer, and transformers or vLLM over those, wrap one of the above.
+    for name in ("instruct_tokenizer", "tokenizer", "_model", "model"):
         if (inner := getattr(tokenizer, name, None)) is not None:
             return read_tokenizer(inner)
     raise ModelError(
         f"can't read tokens from a {type(tokenizer).__name__}.\n"
-        "Pass a fast tokenizer of transformers, or one of tokenizers, tiktoken, sentencepiece or "
-        "mistral-common, or call Vocabulary(token_bytes, eos_token_ids)."
+        "Pass a fast tokenizer of transformers, or one of tokenizers, tiktoken, sentencepiece, "
+        "mistral-common or llama-cpp-python, or call Vocabulary(token_bytes, eos_token_ids)."
     )
 
 
@@ -88,6 +91,28 @@ def _from_sentencepiece(model: Any) -> Tokens:
         texts = [None if text == b" " and model.is_byte(t) else text for t, text in enumerate(texts)]
     names = {model.id_to_piece(token): token for token in range(len(texts)) if model.is_control(token)}
     return Tokens(texts, [model.eos_id()] if model.eos_id() >= 0 else [], names, drops)
+
+
+def _from_llama_cpp(llama: Any) -> Tokens:
+    """Reads a `llama_cpp.Llama`. Its own `detokenize` cuts a token off after 32 bytes."""
+    import llama_cpp
+
+    vocabulary, buffer = llama_cpp.llama_model_get_vocab(llama.model), ctypes.create_string_buffer(1 << 16)
+    texts: list[bytes | None] = []
+    names, tokens = {}, range(llama.n_vocab())
+    unusable = llama_cpp.LLAMA_TOKEN_ATTR_UNKNOWN | llama_cpp.LLAMA_TOKEN_ATTR_UNUSED
+    for token in tokens:
+        piece = ctypes.string_at(
+            buffer, llama_cpp.llama_token_to_piece(vocabulary, token, buffer, len(buffer), 0, True)
+        )
+        kind = llama_cpp.llama_vocab_get_attr(vocabulary, token)
+        if kind & llama_cpp.LLAMA_TOKEN_ATTR_CONTROL:
+            names[piece.decode(errors="replace")] = token
+        texts.append(None if kind & (llama_cpp.LLAMA_TOKEN_ATTR_CONTROL | unusable) else piece)
+    ends = [token for token in tokens if llama_cpp.llama_vocab_is_eog(vocabulary, token)]
+    ends.sort(key=lambda token: token != llama.token_eos())
+    adds_space = texts[llama.tokenize(b"a", add_bos=False)[0]] in (b" ", b" a")
+    return Tokens(texts, ends, names, adds_space)
 
 
 def _byte_piece(piece: str) -> bytes | None:

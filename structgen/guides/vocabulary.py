@@ -55,7 +55,7 @@ class Vocabulary:
         size: int | None = None,
         cache_bytes: int = DEFAULT_CACHE_BYTES,
     ) -> Vocabulary:
-        """From a tokenizer of transformers, tokenizers, tiktoken, sentencepiece or mistral-common.
+        """From transformers, tokenizers, tiktoken, sentencepiece, mistral-common or llama-cpp-python.
 
         `eos_token_ids` replaces the tokenizer's own end token. `size` is the width of the model's
         logits, where that differs from the number of tokens.

@@ -17,6 +17,8 @@ import cachetools
 import numpy as np
 from numpy.typing import NDArray
 
+from structgen.errors import UsageError
+from structgen.guides.guide import Guide
 from structgen.guides.interface import tokens_of, vocabulary_of
 from structgen.guides.matcher import Matcher, fill_masks
 from structgen.guides.vocabulary import Vocabulary
@@ -36,6 +38,14 @@ def log_failure(error: Exception) -> None:
 def raise_failure(error: Exception) -> None:
     """A hook that runs inside its user's own call can tell that user at once."""
     raise error
+
+
+def checked_guide(guide: Guide, max_tokens: int | None) -> Guide:
+    """Refuses now, where the caller sees it, a guide that would fail inside the host's loop."""
+    if not isinstance(guide, Guide):
+        raise UsageError("a processor takes a guide: use structgen.compile(output, vocabulary)")
+    guide.matcher(max_tokens).fill_mask(guide.vocabulary.new_mask())
+    return guide
 
 
 class Follower:
@@ -71,6 +81,18 @@ class Follower:
             self._matcher, self._taken = None, []
             self._on_failure(error)
             return None
+
+    def mask_after(self, tokens: list[int]) -> NDArray[np.int32] | None:
+        """The mask after a sequence's tokens, or None if it is lost."""
+        if not (matcher := self.follow(tokens)):
+            return None
+        try:
+            matcher.fill_mask(mask := vocabulary_of(matcher).new_mask())
+        except Exception as error:
+            self._matcher = None
+            self._on_failure(error)
+            return None
+        return mask
 
     def _move(self, matcher: Matcher, tokens: list[int], start: int) -> Matcher | None:
         taken = self._taken

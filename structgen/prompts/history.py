@@ -13,7 +13,7 @@ from structgen.compilers.tools.constraint import ToolCall, ToolReply
 from structgen.compilers.tools.formats import Format
 from structgen.errors import UsageError
 from structgen.prompts.messages import is_list_of_parts, users_text, with_text_added
-from structgen.prompts.template import THOUGHT_KEYS, CallHabits
+from structgen.prompts.template import CallHabits
 
 Message = dict[str, Any]
 
@@ -70,18 +70,25 @@ def _with_readable_result(message: Message, kept_types: tuple[type, ...]) -> Mes
 def as_plain_text(messages: Iterable[Message], call_format: Format, after_results: str) -> Iterator[Message]:
     """Calls and results as ordinary messages, for a template that can't write them.
 
-    The results of one reply become one message, since some templates insist that the roles take turns.
+    Some templates insist that the roles take turns. So the results of one reply become one message, which
+    takes in a message of the user's that follows them.
     """
+    results_text = ""
     for message, results in _turns(messages):
+        if results_text and message["role"] == "user":
+            message = with_text_added(message, before=f"{results_text}\n\n")
+        elif results_text:
+            yield {"role": "user", "content": f"{results_text}\n{after_results}".rstrip("\n")}
         if calls := [*map(_read_call, message.get("tool_calls") or ())]:
             text = call_format.write((call.name, call.arguments) for call in calls)
             rest = {key: value for key, value in message.items() if key != "tool_calls"}
             yield with_text_added(rest, after=("\n" if message.get("content") else "") + text)
         elif message:
             yield message
-        if results:
-            lines = [f"The tool returned: {users_text([_as_user(result)])}" for result in results]
-            yield {"role": "user", "content": "\n".join(filter(None, [*lines, after_results]))}
+        texts = [users_text([_as_user(result)]) for _, result in _with_their_calls(calls, results)]
+        results_text = "\n".join(f"The tool returned: {text}" for text in texts)
+    if results_text:
+        yield {"role": "user", "content": f"{results_text}\n{after_results}".rstrip("\n")}
 
 
 def _as_user(result: Message) -> Message:
@@ -92,25 +99,20 @@ def for_template(messages: Iterable[Message], habits: CallHabits) -> Iterator[Me
     """The messages with ids, arguments and results that the template accepts."""
     numbers = itertools.count()
     for message, results in _turns(messages):
-        results = [_with_readable_result(result, habits.result_types) for result in results]
-        calls = [*map(_read_call, message.get("tool_calls") or ())] if message else []
+        calls = [*map(_read_call, message.get("tool_calls") or ())]
         entries = [_entry(call, next(numbers), habits) for call in calls]
-        owners = _owners(calls, results)
-        results = [
-            result if owner is None else _answering(result, entries[owner])
-            for result, owner in zip(results, owners, strict=True)
+        readable = [_with_readable_result(result, habits.result_types) for result in results]
+        answers = [
+            (index, _answering(result, entries[index]) if index < len(calls) else result)
+            for index, result in _with_their_calls(calls, readable)
         ]
-        if not calls:
-            yield from [*filter(None, [message]), *results]
+        if not calls or habits.takes_several_calls:
+            yield from [_calling(message, entries)] if calls else filter(None, [message])
+            yield from (result for _, result in answers)
             continue
-        message = {**message, "content": message.get("content") or ""}
-        if habits.takes_several_calls or len(calls) == 1:
-            yield from [_calling(message, entries), *results]
-            continue
-        for index, entry in enumerate(entries):
-            yield _calling({"role": "assistant", "content": ""} if index else message, [entry])
-            yield from (result for result, owner in zip(results, owners, strict=True) if owner == index)
-        yield from (result for result, owner in zip(results, owners, strict=True) if owner is None)
+        for number, entry in enumerate(entries):
+            yield _calling({"role": "assistant"} if number else message, [entry])
+            yield from (result for index, result in answers if min(index, len(calls) - 1) == number)
 
 
 def _turns(messages: Iterable[Message]) -> list[tuple[Message, list[Message]]]:
@@ -124,12 +126,16 @@ def _turns(messages: Iterable[Message]) -> list[tuple[Message, list[Message]]]:
     return turns
 
 
-def _owners(calls: list[ToolCall], results: list[Message]) -> list[int | None]:
-    """The index of each result's call. Results that name no call's id take the other calls in order."""
+def _with_their_calls(calls: list[ToolCall], results: list[Message]) -> list[tuple[int, Message]]:
+    """Each result after the index of its call, in the calls' order, since many templates show no ids.
+
+    Results that name no call's id take the other calls in turn. Any that are left have an index past the end.
+    """
     by_id = {call.id: index for index, call in enumerate(calls) if call.id}
     named = [by_id.pop(str(result.get("tool_call_id")), None) for result in results]
-    others = (index for index in range(len(calls)) if index not in named)
-    return [next(others, None) if index is None else index for index in named]
+    others = (index for index in itertools.count() if index not in named)
+    indexes = [next(others) if index is None else index for index in named]
+    return sorted(zip(indexes, results, strict=True), key=lambda pair: pair[0])
 
 
 def _entry(call: ToolCall, number: int, habits: CallHabits) -> Message:
@@ -145,7 +151,8 @@ def _answering(result: Message, entry: Message) -> Message:
 
 
 def _calling(message: Message, entries: list[Message]) -> Message:
-    # The template of gpt-oss refuses calls with both a text and a thought, which it has under the last key.
-    has_both = message["content"] and all(key in message for key in THOUGHT_KEYS)
-    kept = {key: value for key, value in message.items() if not has_both or key != THOUGHT_KEYS[-1]}
-    return {**kept, "tool_calls": entries}
+    calling = {**message, "content": message.get("content") or "", "tool_calls": entries}
+    # The template of gpt-oss refuses calls that have both a text and a thought. Others read another key too.
+    if calling["content"] and "reasoning_content" in calling:
+        calling.pop("thinking", None)
+    return calling

@@ -11,6 +11,7 @@ from structgen.prompts.prompter import Prompter
 
 # A template that understands a list of parts looks up each part's text.
 _READS_PARTS = re.compile(r"""\.text\b|\[['"]text['"]\]""")
+_PART_KEYS = {"type", "text", "annotations", "cache_control"}
 
 
 def with_readable_content(message: Any, number: int, prompter: Prompter) -> Any:
@@ -58,7 +59,11 @@ def is_list_of_parts(content: Any) -> bool:
     if not isinstance(content, list | tuple) or not content:
         return False
     return all(
-        _is_part(part) and part["type"] == "text" and isinstance(part.get("text"), str) for part in content
+        _is_part(part)
+        and part["type"] == "text"
+        and isinstance(part.get("text"), str)
+        and part.keys() <= _PART_KEYS
+        for part in content
     )
 
 

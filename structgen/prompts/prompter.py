@@ -14,7 +14,7 @@ from structgen.errors import UsageError, warn
 from structgen.guides.interface import tokens_of
 from structgen.guides.vocabulary import Vocabulary
 from structgen.prompts.template import CallHabits, TemplateProbe, ThoughtHabits
-from structgen.prompts.tokenizer import Messages, Tokenizer
+from structgen.prompts.tokenizer import Messages, MistralTokenizer, Tokenizer
 
 _ENDING_TOKENS = 32
 
@@ -33,14 +33,14 @@ class Prompter:
         shares_window: bool = True,
     ) -> None:
         self.vocabulary, self.context_window, self.shares_window = vocabulary, context_window, shares_window
-        self.chat_template = tokenizer.chat_template
+        self.has_chats, self.chat_template = tokenizer.has_chats, tokenizer.chat_template
         self._tokenizer = tokenizer
         spelling = tokens_of(vocabulary).spelling
         self._special_name = spelling.special_name
         self._probe = TemplateProbe(tokenizer, lambda name: spelling(name) is not None)
         # The template is probed only when a prompt first needs that.
-        self._call_habits = None if self.chat_template else CallHabits()
-        self._thought_habits = None if self.chat_template else ThoughtHabits()
+        self._call_habits = None if self.has_chats else CallHabits()
+        self._thought_habits = None if self.has_chats else ThoughtHabits()
 
     @property
     def call_habits(self) -> CallHabits:
@@ -92,7 +92,7 @@ class Prompter:
 
     def encode_chat(self, messages: Messages, variables: Mapping[str, Any] | None = None) -> list[int]:
         """The tokens of a conversation under the model's chat template, which also gets `variables`."""
-        if not self.chat_template:
+        if not self.has_chats:
             raise UsageError("this model has no chat template, so it can't take messages. Pass a string.")
         # A user's text, a call or a result may hold a special token's name, which must stay text. Each
         # such name is replaced by its number between two fences while the template runs, and is spelled
@@ -118,6 +118,8 @@ class Prompter:
             for message in messages
         ]
         try:
+            if isinstance(self._tokenizer, MistralTokenizer):
+                return self._tokenizer.encode_chat(messages, variables or {})
             text = self._tokenizer.render_chat(shown, variables or {})
         except Exception as error:
             # A template is the model's own code, and can raise anything.

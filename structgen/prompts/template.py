@@ -34,8 +34,9 @@ _TOOLS = [
     {"type": "function", "function": {"name": name, "description": _ABOUT, "parameters": _PARAMETERS}}
     for name in _NAMES
 ]
-# Templates look for an earlier thought under one of these keys, and for the wish to think under one of those.
+# A template reads an earlier thought from one of these keys of its message.
 THOUGHT_KEYS = ("reasoning_content", "reasoning", "thinking")
+# A template turns thinking on or off by one of these variables.
 THINKING_SWITCHES = ("enable_thinking", "thinking")
 # Some templates drop every thought, so their markers are known only from the prompt or the vocabulary.
 _KNOWN_MARKERS = (

@@ -59,7 +59,15 @@ class PromptWriter:
             elif interface.allows_free_text(shown):
                 self._after_results = notes.result_note(None)
             if prompter.call_habits.shows_tools and self._follows_template():
-                self._variables["tools"] = interface.described(shown)
+                # The template of gpt-oss fails on a tool without a description.
+                self._variables["tools"] = [
+                    tool
+                    | {
+                        "function": tool["function"]
+                        | {"description": tool["function"].get("description", "")}
+                    }
+                    for tool in interface.described(shown)
+                ]
             else:
                 self._note = notes.tools_note(interface.described(shown), interface.call_format(shown))
             shown = answer
@@ -93,7 +101,7 @@ class PromptWriter:
     def encode(self, prompt: Prompt) -> list[int]:
         """The tokens of a text or of messages, with the note. Token ids are taken as they are."""
         if isinstance(prompt, str):
-            if not self._prompter.chat_template:
+            if not self._prompter.has_chats:
                 shown = [f"{asked}\n{answer}" for asked, answer in self._examples]
                 parts = [*filter(None, [self._note]), *shown, f"{prompt}\n" if shown else prompt]
                 return self._prompter.encode_plain("\n\n".join(parts))
@@ -128,7 +136,7 @@ class PromptWriter:
         if first["role"] == "system":
             return encode([with_text_added(first, after=f"\n\n{self._note}"), *others])
         # Some templates have no system role, and some name it only to refuse it.
-        if "system" in prompter.chat_template:
+        if "system" in prompter.chat_template or not prompter.chat_template:
             with contextlib.suppress(UsageError):
                 return encode([{"role": "system", "content": self._note}, *messages])
         return encode([with_text_added(first, before=f"{self._note}\n\n"), *others])
@@ -139,7 +147,7 @@ def _checked_variables(variables: Any, prompter: Prompter) -> dict[str, Any]:
         raise UsageError(
             f'chat_template_kwargs is a dict, such as {{"enable_thinking": False}}, not {variables!r:.60}'
         )
-    if variables and not prompter.chat_template:
+    if variables and not prompter.has_chats:
         raise UsageError("this model has no chat template. Leave chat_template_kwargs out.")
     if taken := variables.keys() & _OWN_VARIABLES:
         raise UsageError(f"chat_template_kwargs can't set {min(taken)}, which structgen sets itself")

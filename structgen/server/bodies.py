@@ -11,7 +11,7 @@ from typing import Annotated, Any, ClassVar, TypeVar
 import pydantic
 from pydantic import Field
 
-from structgen.server.messages import read_message
+from structgen.server.messages import read_messages
 from structgen.server.refusals import RefusalError
 
 MAX_BODY_BYTES = 1 << 20
@@ -140,9 +140,7 @@ class ChatBody(Body):
     top_logprobs: int = Field(0, ge=0, le=MAX_TOP_LOGPROBS)
 
     def prompts(self) -> list[Any]:
-        return [
-            [read_message(message, f"messages[{number}]") for number, message in enumerate(self.messages)]
-        ]
+        return [read_messages(self.messages)]
 
     def alternatives(self) -> int | None:
         if self.top_logprobs and not self.logprobs:

@@ -39,6 +39,14 @@ def read_message(message: Message, param: str) -> Message:
     return {**plain, "tool_calls": calls} if calls else plain
 
 
+def read_messages(messages: list[Message]) -> list[Message]:
+    """The messages of a chat. Its first system messages become one, since many templates take no more."""
+    read = [read_message(message, f"messages[{number}]") for number, message in enumerate(messages)]
+    while len(read) > 1 and read[0]["role"] == read[1]["role"] == "system":
+        read[:2] = [{"role": "system", "content": f"{read[0]['content']}\n\n{read[1]['content']}"}]
+    return read
+
+
 def _call(call_id: Any, function: Message, param: str) -> Message:
     if not isinstance(function.get("name"), str) or "arguments" not in function:
         raise RefusalError(f"a call in {param} lacks its function's name or arguments", f"{param}.tool_calls")
@@ -52,8 +60,7 @@ def messages_of_items(instructions: str | None, items: list[Message]) -> list[Me
     for number, item in enumerate(items):
         message = _message_of_item(item, f"input[{number}]")
         last: Message = messages[-1] if messages else {"role": None}
-        # Many templates take only one system message.
-        if last["role"] == message["role"] and message["role"] in ("system", "assistant"):
+        if last["role"] == message["role"] == "assistant":
             content = "\n\n".join(filter(None, [last["content"], message["content"]]))
             calls = [*last.get("tool_calls", ()), *message.get("tool_calls", ())]
             last |= message | {"content": content} | ({"tool_calls": calls} if calls else {})

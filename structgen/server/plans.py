@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from structgen.compilers import interface as constraints
 from structgen.compilers.base import Constraint
@@ -17,7 +17,7 @@ from structgen.compilers.sourcing import needs_source, with_source
 from structgen.compilers.structural_tags.constraint import StructuralTag
 from structgen.compilers.tools.constraint import Tools
 from structgen.compilers.tools.parts import usual
-from structgen.errors import ContextLengthExceededError, StructgenError
+from structgen.errors import ContextLengthExceededError, StructgenError, UsageError
 from structgen.generation.interface import (
     THINKING_SWITCHES,
     ModelCore,
@@ -72,8 +72,8 @@ class _Prompts(NamedTuple):
     """The tokens of each prompt."""
 
     tokens: list[list[int]]
-    # This is None if no thought can follow, and False if the model may open one itself.
-    is_in_thought: bool | None = None
+    # A thought is open if the prompt ends inside it, and optional if the model may open one itself.
+    thought: Literal["open", "optional"] | None = None
 
 
 def _options(body: Body, core: ModelCore, is_masked: bool) -> Options:
@@ -169,37 +169,42 @@ class Planner:
                     for one in body.prompts()
                 ]
             )
-        markers, effort, variables = prompter.thought_habits.markers, body.reasoning_effort, dict[str, Any]()
-        if markers and effort:
-            variables = dict.fromkeys(THINKING_SWITCHES, effort != "none") | {"reasoning_effort": effort}
+        markers = prompter.thought_habits.markers
         # A structural tag describes the thought too, if there is one.
-        may_think = markers is not None and effort != "none" and not isinstance(reply, StructuralTag)
-        writer = PromptWriter(
-            prompter,
-            shown,
-            self._shows == "fields",
-            variables | (body.chat_template_kwargs or {}),
-            output=Reasoning(reply) if may_think else reply or Text(),
-        )
-        tokens = writer.encode(*body.prompts())
-        if (
-            not may_think
-            or markers is None
-            or (ending := prompter.ending_of(tokens).rstrip()).endswith(markers.end)
-        ):
+        if markers is None or body.reasoning_effort == "none" or isinstance(reply, StructuralTag):
+            return _Prompts([self._chat_tokens(body, shown, reply or Text())])
+        tokens = self._chat_tokens(body, shown, Reasoning(reply))
+        ending = prompter.ending_of(tokens).rstrip()
+        if ending.endswith(markers.end):
             return _Prompts([tokens])
-        return _Prompts([tokens], ending.endswith(markers.start))
+        return _Prompts([tokens], "open" if ending.endswith(markers.start) else "optional")
+
+    def _chat_tokens(self, body: ChatBody, shown: Constraint | None, output: Constraint) -> list[int]:
+        def encode(variables: dict[str, Any]) -> list[int]:
+            variables = variables | (body.chat_template_kwargs or {})
+            writer = PromptWriter(self._prompter, shown, self._shows == "fields", variables, output=output)
+            return writer.encode(*body.prompts())
+
+        effort = body.reasoning_effort
+        if not effort or not self._prompter.thought_habits.markers:
+            return encode({})
+        switches: dict[str, Any] = dict.fromkeys(THINKING_SWITCHES, effort != "none")
+        try:
+            return encode(switches | {"reasoning_effort": effort})
+        except UsageError:
+            # Some templates refuse an effort for which they have no name.
+            return encode(switches)
 
     def _whole(self, reply: Constraint | None, body: Body, prompts: _Prompts) -> Constraint | None:
         """The constraint on a whole output: any thought, and then the reply up to any stop string."""
-        if prompts.is_in_thought is not None:
+        if prompts.thought:
             reply = reply or Text()
         if body.stop and isinstance(reply, Tools | Text):
             reply = constraints.with_stops(reply, body.stop)
-        if prompts.is_in_thought is None:
+        if not prompts.thought:
             return reply
         reasoning = self._prompter.fitted(Reasoning(reply, opened=True))
-        return reasoning if prompts.is_in_thought else constraints.with_optional_thought(reasoning)
+        return reasoning if prompts.thought == "open" else constraints.with_optional_thought(reasoning)
 
     async def _guide(self, constraint: Constraint | None, param: str | None) -> Guide | None:
         if constraint is None:

@@ -8,9 +8,11 @@ from typing import Literal
 
 import pydantic
 import pytest
+from pages import ROOT
 
 import structgen
 from structgen import Choice, Grammar, Reasoning, Regex, Tools
+from structgen.backends.table import BACKENDS, FEATURES
 
 ADA = "Ada Lovelace was born in 1815. Who is described?"
 
@@ -140,10 +142,23 @@ def test_another_engine(any_model, engine):
 
 
 def test_what_only_our_own_loop_can_do_is_refused_elsewhere(any_model, model):
-    if any_model is model:
-        assert model.generate("Say it.", Choice(["a"]), beams=2) == "a"
+    if "logits" in any_model._core.backend.abilities:
+        best = [
+            m.respond("The capital of France?", Regex("[A-Z][a-z]+"), beams=3, n=2, max_tokens=5)
+            for m in (any_model, model)
+        ]
+        assert [one.value for one in best[0]] == [one.value for one in best[1]]
         return
     with pytest.raises(structgen.UnsupportedError, match="beams"):
         any_model.generate("Say it.", Choice(["a"]), beams=2)
     with pytest.raises(structgen.UnsupportedError, match="only on transformers"):
         structgen.generate_steps(any_model, structgen.Greedy(), ["Say it."], [None])
+
+
+def test_the_manual_s_table_is_that_of_the_code():
+    rows = [["", *(backend.title for backend in BACKENDS.values())]]
+    for ability, feature in FEATURES.items():
+        rows.append([feature, *("yes" if ability in one.abilities else "no" for one in BACKENDS.values())])
+    lines = [f"| {' | '.join(row)} |".replace("|  |", "| |") for row in rows]
+    lines.insert(1, "|---" * len(rows[0]) + "|")
+    assert "\n".join(lines) in (ROOT / "docs/generation.md").read_text(), "\n".join(lines)

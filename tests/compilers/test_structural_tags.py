@@ -260,6 +260,10 @@ def test_markers_may_be_given_as_tokens():
             {"structures": [{"begin": "a", "schema": {}, "end": "b"}], "triggers": ["c"]},
             "one of the triggers",
         ),
+        (
+            {"structures": [{"begin": "\ud800", "schema": {}, "end": "b"}], "triggers": ["\ud800"]},
+            "must list texts",
+        ),
     ],
 )
 def test_a_bad_tag_is_refused_with_its_place(given, message):

@@ -138,7 +138,7 @@ class NumpyLogits:
 class Counter:
     """A tokenizer and a model without torch or Hugging Face. It likes the byte after the last one."""
 
-    chat_template, start_token = "", None
+    chat_template, has_chats, start_token = "", False, None
     prompt_tokens_per_step, can_rewind, prefixes = None, False, None
 
     def encode(self, text, add_special_tokens):

@@ -75,9 +75,24 @@ def test_a_template_that_takes_one_call_gets_each_with_its_own_result(name):
     assert re.search("first.*11.*second.*22", text, re.S)
 
 
+@pytest.mark.parametrize("name", ["qwen3_6", "mistral_medium_3_5", "gemma3"])
+def test_results_stand_in_the_order_of_their_calls(name):
+    text = prompt_of(chat_model(name), [QUESTION, ToolReply("", CALLS), *RESULTS]).partition("Go!")[2]
+    assert re.findall("11|22", text) == ["11", "22"]
+
+
+def test_records_that_look_like_parts_of_a_message_are_kept_whole():
+    result = {"role": "tool", "content": [{"type": "text", "text": "Hello", "author": "Ada"}]}
+    assert "Ada" in prompt_of(chat_model("qwen2_5"), [QUESTION, ToolReply("", CALLS[:1]), result])
+
+
+def test_a_tool_needs_no_description():
+    assert "type nameless = " in prompt_of(chat_model("gptoss"), "Go!", Tools([{"name": "nameless"}]))
+
+
 def test_ids_are_made_to_fit_the_template():
     text = prompt_of(chat_model("mistral_common_v3"), [QUESTION, ToolReply("", CALLS), *RESULTS])
-    assert re.findall(r'id": "(\w+)"', text) == ["call00000", "call00001", "call00001", "call00000"]
+    assert re.findall(r'id": "(\w+)"', text) == ["call00000", "call00001"] * 2
     assert FORMATS["kimi_k2"].call_id("other", "second", 1) == "functions.second:1"
 
 

@@ -105,6 +105,22 @@ def test_a_chat_has_its_thought_apart_and_its_calls_in_deltas(saying):
     assert sum(bool(delta.tool_calls) for delta in deltas) > 6
 
 
+def test_gpt_oss_calls_after_a_thought():
+    with serving("gptoss") as (client, script):
+        script.text = "<|channel|>analysis<|message|>Hm.<|end|><|start|>assistant to=functions.f"
+        script.text += '<|channel|>commentary json<|message|>{"city": "Oslo"}'
+        message = both_ways(client, tools=CHAT_TOOLS, temperature=0)[0].message
+    assert (message.reasoning_content, calls_of(message)) == ("Hm.", [("f", {"city": "Oslo"})])
+
+
+def test_a_strict_template_gets_two_instructions_and_an_effort_that_it_does_not_know():
+    messages = [{"role": "system", "content": "One."}, {"role": "developer", "content": "Two."}, *ASK]
+    with serving("qwen3_8") as (client, script):
+        script.text = "Hm.\n</think>\n\nDone."
+        choice, _ = both_ways(client, messages=messages, reasoning_effort="high", temperature=0)
+    assert choice.message.content == "Done."
+
+
 @pytest.mark.parametrize("thought", ["", THOUGHT])
 @pytest.mark.parametrize(
     ("answer", "settings"),

@@ -5,31 +5,34 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import os
+from functools import partial
 from typing import Any
 
 from structgen.backends.connection import Connection, ModelName
-from structgen.backends.tensorrt_llm.hooks import TensorRTLogitsProcessor, check_settings
+from structgen.backends.tensorrt_llm.hooks import TensorRTLogitsProcessor
+from structgen.backends.tensorrt_llm.settings import check_request, check_settings, with_safe_defaults
 from structgen.decoding.job import Job
 from structgen.decoding.job_queue import JobQueue
 from structgen.decoding.request import Request
 from structgen.decoding.samplers import Multinomial
 from structgen.decoding.transcript import Transcript, transcripts_for
-from structgen.errors import ModelError
+from structgen.errors import ContextLengthExceededError, ModelError
 from structgen.extras import require
 from structgen.guides.interface import keeps_budget
-from structgen.guides.vocabulary import Vocabulary
 from structgen.prompts.prompter import Prompter
-from structgen.prompts.tokenizer import HuggingFaceTokenizer, read_vocabulary
+from structgen.prompts.tokenizer import read_vocabulary, tokenizer_for
 
 # This is TensorRT-LLM's own default for `max_batch_size`.
 _BATCH_SIZE = 2048
 # The loop looks for new jobs this often.
 _POLL_SECONDS = 0.01
+# A host that has not confirmed an abort after this long is taken for dead.
+_ABORT_SECONDS = 60
 
 
 def load(name: ModelName, batch_size: int | None, **options: Any) -> Connection:
     library = require("tensorrt_llm", "tensorrt-llm")
-    options.setdefault("disable_overlap_scheduler", True)
+    options = with_safe_defaults(library, options)
     if batch_size is not None:
         options.setdefault("max_batch_size", batch_size)
     try:
@@ -49,16 +52,24 @@ def connect(llm: Any) -> Connection:
     config, generation = getattr(llm, "_hf_model_config", None), getattr(llm, "_generation_config", None)
     vocabulary = read_vocabulary(tokenizer, getattr(generation, "eos_token_id", None), None)
     window = getattr(llm.args, "max_seq_len", None) or getattr(config, "max_position_embeddings", None)
-    prompter = Prompter(HuggingFaceTokenizer(tokenizer), vocabulary, window)
+    prompter = Prompter(tokenizer_for(tokenizer, vocabulary), vocabulary, window)
     settings = generation.to_diff_dict() if generation else {}
-    return Connection(llm.args.model, prompter, TensorRTLoop(llm, vocabulary), generation_config=settings)
+    loop = TensorRTLoop(llm, prompter)
+    return Connection(llm.args.model, prompter, loop, partial(check_request, llm), generation_config=settings)
+
+
+async def _abort(stream: Any) -> None:
+    """Reads the last reply too. If that came after its event loop had stopped, the host would wake nobody."""
+    stream.abort()
+    async for _ in stream:
+        pass
 
 
 class TensorRTLoop:
     """A `Loop` that streams each sample from TensorRT-LLM in an asyncio task of its own."""
 
-    def __init__(self, llm: Any, vocabulary: Vocabulary) -> None:
-        self._llm, self._vocabulary = llm, vocabulary
+    def __init__(self, llm: Any, prompter: Prompter) -> None:
+        self._llm, self._prompter, self._vocabulary = llm, prompter, prompter.vocabulary
         # It takes on twice what the host runs at once, so that the host never waits for us.
         self.capacity = 2 * (getattr(llm.args, "max_batch_size", None) or _BATCH_SIZE)
 
@@ -91,9 +102,11 @@ class TensorRTLoop:
                     transcript.take(token)
                 taken = len(output.token_ids)
                 if output.finish_reason == "stop":
-                    # The host leaves the end token out of the tokens that it reports.
+                    # The host trims a stop token from what it reports, and some versions trim the end token.
                     stop = output.stop_reason
                     transcript.take(stop if isinstance(stop, int) else self._vocabulary.eos_token_ids[0])
+                if output.finish_reason == "length" and not transcript.is_over:
+                    raise self._learn_window(request, taken)
                 if transcript.is_over or output.finish_reason:
                     return transcript.end(output.finish_reason)
             transcript.end(None)
@@ -103,7 +116,12 @@ class TensorRTLoop:
             if stream is not None and not stream.finished:
                 # The host may have died, and then there is nothing to abort.
                 with contextlib.suppress(Exception):
-                    stream.abort()
+                    await asyncio.wait_for(_abort(stream), _ABORT_SECONDS)
+
+    def _learn_window(self, request: Request, written: int) -> ContextLengthExceededError:
+        """A worker's window can be smaller than the `LLM`'s settings say. Later calls keep within it."""
+        window = self._prompter.context_window = len(request.prompt) + written
+        return ContextLengthExceededError(len(request.prompt), request.max_tokens, window)
 
     def _params(self, request: Request, seed: int | None) -> Any:
         from tensorrt_llm import SamplingParams
@@ -112,6 +130,9 @@ class TensorRTLoop:
             "max_tokens": request.max_tokens,
             "min_tokens": request.min_tokens or None,
         }
+        if not request.ignore_eos:
+            # Older versions stop only at the tokenizer's own end token.
+            settings["stop_token_ids"] = list(self._vocabulary.eos_token_ids)
         if guide := request.guide:
             budget = request.max_tokens if keeps_budget(guide) else None
             settings["logits_processor"] = TensorRTLogitsProcessor(guide, self._llm, max_tokens=budget)

@@ -9,13 +9,14 @@ from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
 from structgen.backends.tensorrt_llm.requests import Requests, on_stream
+from structgen.backends.tensorrt_llm.settings import check_settings
 from structgen.errors import UsageError
 from structgen.guides.guide import Guide
 from structgen.guides.interface import as_json
 from structgen.guides.matcher import Matcher
 from structgen.guides.vocabulary import Vocabulary
 from structgen.hooks import wire
-from structgen.hooks.follower import FollowerTable
+from structgen.hooks.follower import FollowerTable, checked_guide
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -28,49 +29,31 @@ _unpickled = lru_cache(maxsize=4)(pickle.loads)
 _guide_from = lru_cache(maxsize=256)(wire.guide_from)
 
 
-def check_settings(llm: Any) -> None:
-    """Refuses an `LLM` whose settings would let tokens past the mask."""
-    settings = getattr(llm, "args", None)
-    if settings is None:
-        raise UsageError(f"this takes a tensorrt_llm.LLM, not a {type(llm).__name__}")
-    # With the host's TensorRT runtime, there is no such scheduler and no such setting.
-    if not getattr(settings, "disable_overlap_scheduler", True):
-        raise UsageError(
-            "this LLM's overlap scheduler hides the newest token from logits processors, so masks would "
-            "be a step late.\nMake it with LLM(..., disable_overlap_scheduler=True)."
-        )
-    if getattr(settings, "speculative_config", None):
-        raise UsageError("TensorRT-LLM runs no logits processor on drafts. Leave speculative_config out.")
-
-
-def _checked(guide: Guide, max_tokens: int | None) -> Guide:
-    """Refuses now, in the caller's process, a guide that would fail in one of the host's workers."""
-    if not isinstance(guide, Guide):
-        raise UsageError("a processor takes a guide: use structgen.compile(output, vocabulary)")
-    guide.matcher(max_tokens).fill_mask(guide.vocabulary.new_mask())
-    return guide
-
-
 class _OneGuide:
     """A hook with one guide. It travels to a worker as the guide's text, and compiles there on first use."""
 
-    def __init__(self, guide: Guide, max_tokens: int | None) -> None:
-        self._guide: Guide | str = _checked(guide, max_tokens)
-        self._vocabulary, self._max_tokens = guide.vocabulary, max_tokens
+    def __init__(self, guide: Guide, max_tokens: int | None, context_window: int | None = None) -> None:
+        self._guide: Guide | str = checked_guide(guide, max_tokens)
+        self._vocabulary, self._max_tokens, self._window = guide.vocabulary, max_tokens, context_window
         self._requests = Requests(guide.vocabulary)
 
-    def _begin(self) -> Matcher:
+    def _begin(self, prompt_length: int) -> Matcher:
         guide = _guide_from(self._guide, self._vocabulary) if isinstance(self._guide, str) else self._guide
-        return guide.matcher(self._max_tokens)
+        if self._max_tokens is None or self._window is None:
+            return guide.matcher(self._max_tokens)
+        # The host lowers a request's limit to what its window leaves, and only logs that.
+        return guide.matcher(min(self._max_tokens, self._window - prompt_length))
 
-    def __getstate__(self) -> tuple[str, bytes, int | None]:
+    def __getstate__(self) -> tuple[Any, ...]:
         if self._vocabulary not in _pickled:
             _pickled[self._vocabulary] = pickle.dumps(self._vocabulary)
         text = self._guide if isinstance(self._guide, str) else as_json(self._guide)
-        return text, _pickled[self._vocabulary], self._max_tokens
+        return text, _pickled[self._vocabulary], self._max_tokens, self._window
 
-    def __setstate__(self, state: tuple[str, bytes, int | None]) -> None:
-        self._guide, vocabulary, self._max_tokens = state
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self._guide, vocabulary, self._max_tokens = state[:3]
+        # A pickle of version 1 has no window.
+        self._window = state[3] if len(state) > 3 else None
         self._vocabulary = _unpickled(vocabulary)
         self._requests = Requests(self._vocabulary)
 
@@ -84,7 +67,7 @@ class TensorRTLogitsProcessor(_OneGuide):
 
     def __init__(self, guide: Guide, llm: Any, *, max_tokens: int | None) -> None:
         check_settings(llm)
-        super().__init__(guide, max_tokens)
+        super().__init__(guide, max_tokens, getattr(llm.args, "max_seq_len", None))
 
     def __call__(
         self,
@@ -126,7 +109,7 @@ class TensorRTPostProcessor:
 
     def register(self, client_id: int, guide: Guide, *, max_tokens: int | None) -> None:
         """Call it before enqueueing a request with this `client_id` and `max_tokens`."""
-        if len(_checked(guide, max_tokens).vocabulary) != len(self._vocabulary):
+        if len(checked_guide(guide, max_tokens).vocabulary) != len(self._vocabulary):
             raise UsageError("the guide must be compiled for the post-processor's vocabulary")
         self._clients[client_id] = guide, max_tokens
 
@@ -135,7 +118,7 @@ class TensorRTPostProcessor:
         self._clients.pop(client_id, None)
 
     @staticmethod
-    def _begin(client_id: int | None, client: tuple[Guide, int | None] | None) -> Matcher:
+    def _begin(client_id: int | None, client: tuple[Guide, int | None] | None, prompt_length: int) -> Matcher:
         if client is None:
             raise UsageError(f"client_id {client_id} has no guide. Register one before enqueueing.")
         return client[0].matcher(client[1])
@@ -170,7 +153,7 @@ class TensorRTRuntimeLogitsProcessor:
             raise UsageError(
                 f"{len(guides)} guides don't fit {len(prompt_lengths)} prompts: give one for each"
             )
-        self._begins = [partial(_checked(item, max_tokens).matcher, max_tokens) for item in guides]
+        self._begins = [partial(checked_guide(item, max_tokens).matcher, max_tokens) for item in guides]
         self._vocabulary, self._starts = guides[0].vocabulary, [int(length) for length in prompt_lengths]
         self._table = FollowerTable(self._vocabulary)
 

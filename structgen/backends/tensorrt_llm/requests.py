@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import cachetools
@@ -62,14 +63,17 @@ class Requests:
         logits: Tensor,
         token_ids: Sequence[Sequence[int]],
         source: Hashable,
-        make_matcher: Callable[[], Matcher],
+        make_matcher: Callable[[int], Matcher],
     ) -> None:
-        """`logits` are `[beams, 1, V]` or `[1, beams, V]`. `source` tells one `make_matcher` from another."""
+        """`logits` are `[beams, 1, V]` or `[1, beams, V]`. `make_matcher` is given the prompt's length.
+
+        `source` tells one `make_matcher` from another.
+        """
         start = self._prompt_length(request, token_ids[0])
         rows = logits[:, 0] if logits.shape[1] == 1 else logits[0]
         # Rows beyond the beams are for drafts. A hook is not told their tokens, so they count as lost.
         matchers: dict[int, Matcher | None] = dict.fromkeys(range(len(rows)))
         for beam, tokens in enumerate(token_ids[: len(rows)]):
-            follower = self._table.find_or_add((request, source, beam), make_matcher)
+            follower = self._table.find_or_add((request, source, beam), partial(make_matcher, start))
             matchers[beam] = follower.follow(list(tokens[start:]))
         self._table.mask(rows, matchers)

@@ -12,7 +12,7 @@ from structgen.errors import ModelError, UsageError
 from structgen.extras import require
 from structgen.processes import run_tensor_work
 from structgen.prompts.prompter import Prompter
-from structgen.prompts.tokenizer import HuggingFaceTokenizer, read_vocabulary
+from structgen.prompts.tokenizer import read_vocabulary, tokenizer_for
 
 DEFAULT_BATCH_SIZE = 8
 DEFAULT_PREFIX_CACHE_BYTES = 512 << 20
@@ -77,7 +77,7 @@ def connect(model: Any, tokenizer: Any, batch_size: int, prefix_cache_bytes: int
     vocabulary = read_vocabulary(tokenizer, model.generation_config.eos_token_id, config.vocab_size)
     window = getattr(config, "max_position_embeddings", None)
     shares_window = not model.config.is_encoder_decoder
-    prompter = Prompter(HuggingFaceTokenizer(tokenizer), vocabulary, window, shares_window)
+    prompter = Prompter(tokenizer_for(tokenizer, vocabulary), vocabulary, window, shares_window)
     forward = run_tensor_work(lambda: forward_for(model.eval(), batch_size, prefix_cache_bytes))
     scheduler = Scheduler(prompter, forward, batch_size, has_half_precision=model.dtype.itemsize < 4)
     return Connection(

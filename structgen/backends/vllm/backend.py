@@ -6,6 +6,7 @@ import contextlib
 import importlib.util
 import os
 import uuid
+from dataclasses import replace
 from typing import Any
 
 from structgen.backends.connection import Connection, ModelName
@@ -13,18 +14,20 @@ from structgen.backends.vllm.requests import SCORED_KEY, guides_for, is_own_requ
 from structgen.decoding.job import Job
 from structgen.decoding.job_queue import JobQueue
 from structgen.decoding.request import Request
-from structgen.decoding.samplers import Multinomial
+from structgen.decoding.samplers import MinPFirst, Multinomial, Sampler
 from structgen.decoding.torch_logits import TorchLogits
 from structgen.decoding.transcript import Transcript, transcripts_for
 from structgen.errors import ModelError, UnsupportedError, UsageError
 from structgen.extras import require
 from structgen.guides.vocabulary import Vocabulary
 from structgen.prompts.prompter import Prompter
-from structgen.prompts.tokenizer import HuggingFaceTokenizer
+from structgen.prompts.tokenizer import tokenizer_for
 
 _PROCESSORS = ("VLLMLogitsProcessor", "VLLMBatchUpdateLogitsProcessor")
 # This many of the likeliest tokens are enough to tell whether the budget overruled the model.
 _LIKELIEST = 5
+# vLLM raises any lower temperature to this.
+_LEAST_TEMPERATURE = 0.01
 
 
 def _is_ours(processor: Any) -> bool:
@@ -68,7 +71,7 @@ def connect(llm: Any) -> Connection:
             f'Make it with LLM(..., logits_processors=["{_processor_name()}"], max_logprobs=-1).'
         )
     vocabulary = guides_for(config).vocabulary
-    prompter = Prompter(HuggingFaceTokenizer(llm.get_tokenizer()), vocabulary, config.max_model_len)
+    prompter = Prompter(tokenizer_for(llm.get_tokenizer(), vocabulary), vocabulary, config.max_model_len)
     loop = VLLMLoop(llm, vocabulary)
     return Connection(
         config.model,
@@ -77,6 +80,13 @@ def connect(llm: Any) -> Connection:
         check_request=loop.logprob_count,
         generation_config=config.try_get_generation_config(),
     )
+
+
+def _as_in_vllm(sampler: Sampler) -> Sampler:
+    """The sampler whose log-probabilities are those that vLLM draws by. The RL policy reports them."""
+    if not isinstance(sampler, Multinomial):
+        return sampler
+    return MinPFirst(**vars(replace(sampler, temperature=max(sampler.temperature, _LEAST_TEMPERATURE))))
 
 
 class VLLMLoop:
@@ -107,7 +117,7 @@ class VLLMLoop:
 
     def _admit(self, job: Job) -> None:
         try:
-            for transcript in transcripts_for(job, self._vocabulary):
+            for transcript in transcripts_for(job, self._vocabulary, _as_in_vllm(job.request.sampler)):
                 name, prompt = f"structgen-{uuid.uuid4().hex}", {"prompt_token_ids": list(job.request.prompt)}
                 self._host.add_request(name, prompt, self._params(job.request, transcript.seed))
                 self._running[name] = transcript
@@ -151,7 +161,11 @@ class VLLMLoop:
             if request.guide:
                 settings["extra_args"] = vllm_args(request.guide)
             if isinstance(sampler := request.sampler, Multinomial):
-                settings |= {"temperature": sampler.temperature, "top_k": sampler.top_k or 0, "seed": seed}
+                settings |= {
+                    "temperature": max(sampler.temperature, _LEAST_TEMPERATURE),
+                    "top_k": sampler.top_k or 0,
+                    "seed": seed,
+                }
                 settings |= {"top_p": max(sampler.top_p, 1e-9), "min_p": sampler.min_p}
         return SamplingParams(
             **settings,

@@ -18,6 +18,7 @@ from structgen.guides.interface import as_json, matcher_for_tokens, matcher_with
 from structgen.guides.matcher import Matcher
 from structgen.guides.vocabulary import Vocabulary
 from structgen.hooks import wire
+from structgen.hooks.engine import Engine, refuse_conflicts
 from structgen.processes import PerProcess
 from structgen.prompts.tokenizer import read_vocabulary
 
@@ -46,6 +47,7 @@ class Guides:
 
     def __init__(self, vocabulary: Vocabulary, context_window: int) -> None:
         self.vocabulary, self.context_window = vocabulary, context_window
+        self.engine = Engine(vocabulary)
         self._guide = lru_cache(maxsize=256)(partial(wire.guide_from, vocabulary=vocabulary))
 
     def matcher(self, arguments: dict[str, Any], max_tokens: int | None) -> Matcher:
@@ -120,11 +122,9 @@ def validate(params: Any) -> None:
     if not is_constrained(params):
         return
     try:
-        conflicts = [name for name in _CONFLICTS if getattr(params, name, None)]
+        refuse_conflicts(params, _CONFLICTS)
         if getattr(params, "thinking_token_budget", None) is not None:
-            conflicts.append("thinking_token_budget")
-        if conflicts:
-            raise UsageError(f"{conflicts[0]} could break the constraint. Leave it out.")
+            raise UsageError("thinking_token_budget could break the constraint. Leave it out.")
         if not (os.environ.get(OTHER_ENGINES) or is_own_request.get()) and _names_another_engine(params):
             raise UsageError(
                 f"other engines have no limit on their work. Set {OTHER_ENGINES}=1 to allow them."

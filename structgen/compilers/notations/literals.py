@@ -25,7 +25,7 @@ _JSON_WORDS = {python: word for word, python in _PYTHON_WORDS.items()}
 _WORD = re.compile(r"[Tt]rue|[Ff]alse|null|None|-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _STRING = re.compile(r""""[^"\\]*(?:\\.[^"\\]*)*"|'[^'\\]*(?:\\.[^'\\]*)*'""", re.DOTALL)
 _ESCAPE_OR_QUOTE = re.compile(r'\\.|"', re.DOTALL)
-_IN_JSON = {"\\'": "'", '"': '\\"'}
+_IN_JSON = {"\\'": "'", "\\x": "\\u00", '"': '\\"'}
 
 
 @dataclass(frozen=True)
@@ -50,13 +50,15 @@ class Literals:
     def read_members(self, cursor: Cursor, closing: str, after_bare_key: str | None) -> Members:
         members: Members = []
         while not cursor.take(closing):
+            if members:
+                cursor.expect(",")
+                cursor.skip_blanks()
             if after_bare_key:
                 key = cursor.until(after_bare_key)
             else:
-                key = _decoded(cursor.match(_STRING))
+                key = self._read_string(cursor)
                 cursor.expect(":")
             members.append((key, (self.read_value(cursor),)))
-            cursor.take(",")
         return members
 
     def read_value(self, cursor: Cursor) -> str:
@@ -65,17 +67,27 @@ class Literals:
             members = self.read_members(cursor, "}", ":" if self.quote else None)
             return object_text((key, value) for key, (value,) in members)
         if cursor.take("["):
-            items = []
+            items: list[str] = []
             while not cursor.take("]"):
+                if items:
+                    cursor.expect(",")
                 items.append(self.read_value(cursor))
-                cursor.take(",")
             return f"[{', '.join(items)}]"
         if self.quote and cursor.take(self.quote):
             return dumps(cursor.until(self.quote))
         if cursor.text.startswith(("'", '"'), cursor.at):
-            return dumps(_decoded(cursor.match(_STRING)))
+            return dumps(self._read_string(cursor))
         word = cursor.match(_WORD)
+        if word in _JSON_WORDS and not self.python_words:
+            raise ValueError(f"{word} is not JSON")
         return _JSON_WORDS.get(word, word)
+
+    def _read_string(self, cursor: Cursor) -> str:
+        string = cursor.match(_STRING)
+        if not self.python_strings:
+            return str(json.loads(string))
+        content = _ESCAPE_OR_QUOTE.sub(lambda found: _IN_JSON.get(found[0], found[0]), string[1:-1])
+        return str(json.loads(f'"{content}"', strict=False))
 
     def write(self, arguments: Any) -> str:
         if not self.quote:
@@ -94,12 +106,6 @@ GEMMA = Literals(python_words=True, quote='<|"|>')
 
 def dumps(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
-
-
-def _decoded(string: str) -> str:
-    """The value of a string between either kind of quote."""
-    content = _ESCAPE_OR_QUOTE.sub(lambda found: _IN_JSON.get(found[0], found[0]), string[1:-1])
-    return str(json.loads(f'"{content}"', strict=False))
 
 
 class LiteralEmitter(Emitter):

@@ -19,7 +19,9 @@ from structgen.compilers.schema.shapes import String
 from structgen.errors import UnsupportedError
 
 _UNESCAPED = expr.repeat(charsets.utf8(charsets.complement(charsets.of("\\"))))
-# A bare key that the schema does not name has no blank, and no mark that any notation has a use for.
+# Python's `repr` writes these with two hexadecimal digits.
+_UNPRINTABLE: CharSet = ((0, 0x1F), (0x7F, 0xA0), (0xAD, 0xAD))
+# A bare key that the schema does not name is words of these. No notation uses one of them as a mark.
 _KEY_CHARACTERS = charsets.subtract(((0x21, charsets.LAST),), charsets.of("<>\"'=:,(){}[]\\&"))
 
 
@@ -75,6 +77,8 @@ def _python_character(quote: str, chars: CharSet) -> Expr:
     present = [mark for mark in "'\"\n\t" if charsets.clip(chars, ord(mark), ord(mark))]
     options += [mark.encode() for mark in present if mark != quote]
     options += [b"\\" + mark.encode() for mark in present if mark in "'\""]
+    if unprintable := charsets.intersect(chars, _UNPRINTABLE):
+        options.append(expr.concat(b"\\x", strings.hexadecimal(unprintable, 2)))
     return expr.shared(expr.union(*options))
 
 
@@ -141,7 +145,8 @@ class BareKeys:
         if shape.values is not None:
             keys = filter(self._can_write, listed_values(shape, ()))
             return expr.words(key.encode() + self.spelled for key in keys)
-        content = expr.repeat(charsets.utf8(_KEY_CHARACTERS), 1)
+        word = expr.repeat(charsets.utf8(_KEY_CHARACTERS), 1)
+        content = expr.concat(word, expr.repeat(expr.concat(b" ", word)))
         if shape != String():
             content = expr.both(content, bare(shape, (), is_compared))
         return expr.concat(avoiding(content, self.banned), self.spelled)

@@ -77,24 +77,24 @@ def ascii_spellings(texts: Collection[str]) -> dict[int, bytes]:
     return {index: escaped[index][1:] for index, text in enumerate(texts) if escaped[index] != quoted(text)}
 
 
-def _hex(numbers: CharSet, digits: int) -> Expr:
+def hexadecimal(numbers: CharSet, digits: int) -> Expr:
     """A set of numbers, each written with exactly `digits` hexadecimal digits in either case."""
     options = []
     for values, rest in charsets.split_digit(numbers, 16 ** (digits - 1)):
         spelled = b"".join(b"0123456789abcdef"[low : high + 1] for low, high in values)
         digit = expr.one_byte_of(spelled + spelled.upper())
-        options.append(expr.concat(digit, _hex(rest, digits - 1)) if digits > 1 else digit)
+        options.append(expr.concat(digit, hexadecimal(rest, digits - 1)) if digits > 1 else digit)
     return expr.union(*options)
 
 
 @lru_cache(maxsize=64)
 def _numeric_escapes(chars: CharSet) -> Expr:
     r"""What follows the `\u` in the escapes of these characters. One beyond U+FFFF is a surrogate pair."""
-    options = [_hex(charsets.clip(chars, 0, 0xFFFF), 4)]
+    options = [hexadecimal(charsets.clip(chars, 0, 0xFFFF), 4)]
     beyond = tuple((a - 0x10000, b - 0x10000) for a, b in charsets.clip(chars, 0x10000, charsets.LAST))
     for highs, lows in charsets.split_digit(beyond, 0x400):
-        first = _hex(tuple((0xD800 + a, 0xD800 + b) for a, b in highs), 4)
-        second = _hex(tuple((0xDC00 + a, 0xDC00 + b) for a, b in lows), 4)
+        first = hexadecimal(tuple((0xD800 + a, 0xD800 + b) for a, b in highs), 4)
+        second = hexadecimal(tuple((0xDC00 + a, 0xDC00 + b) for a, b in lows), 4)
         options.append(expr.concat(first, b"\\u", second))
     return expr.union(*options)
 

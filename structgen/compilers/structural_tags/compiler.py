@@ -42,6 +42,14 @@ _REQUIRED = object()
 Marker = str | int
 
 
+def _is_text(given: Any) -> bool:
+    return isinstance(given, str) and given.encode(errors="ignore").decode() == given
+
+
+def _is_marker(given: Any) -> bool:
+    return isinstance(given, int) or (_is_text(given) and given != "")
+
+
 class _Format(NamedTuple):
     """One format as it was given, its place in the tag, and the marks that end the tag around it."""
 
@@ -60,7 +68,7 @@ class _Format(NamedTuple):
 
     def markers(self, key: str, default: Any = ()) -> tuple[Marker, ...]:
         given = self.get(key, list, default)
-        if not all(isinstance(item, str | int) and item != "" for item in given):
+        if not all(map(_is_marker, given)):
             self.fail(f'"{key}" must list texts that are not empty, or tokens')
         return tuple(given)
 
@@ -127,7 +135,7 @@ class TagCompiler:
         return form.fail(reason, UnsupportedError)
 
     def _text(self, form: _Format, text: Any) -> Texts:
-        if not isinstance(text, str) or text.encode(errors="ignore").decode() != text:
+        if not _is_text(text):
             form.fail(f"{text!r:.60} is not a text")
         if (before_end := self._token_bytes.before_end(text)) is not None:
             return Texts(expr.NOTHING, (self._token_bytes.marker(before_end),))
@@ -139,7 +147,9 @@ class TagCompiler:
         return Texts(self._spelled_token(form, token))
 
     def _spelled_token(self, form: _Format, token: Marker) -> bytes:
-        spelled = self._token_bytes(token) if isinstance(token, str) or token >= 0 else None
+        spelled = (
+            self._token_bytes(token) if _is_text(token) or (isinstance(token, int) and token >= 0) else None
+        )
         if spelled is None:
             form.fail(f"the vocabulary has no token {token!r:.60}", UnsupportedError)
         return spelled
@@ -190,7 +200,7 @@ class TagCompiler:
                 # A special token's name may hold the banned text, or be a part of it.
                 holders = [token_bytes(name) for name in token_bytes.specials if marker in name]
                 banned += [
-                    marker.encode(errors="surrogatepass"),
+                    marker.encode(),
                     token_bytes.marker(marker),
                     *filter(None, holders),
                 ]
@@ -255,13 +265,13 @@ class TagCompiler:
         if isinstance(begin, str):
             return isinstance(trigger, str) and begin.startswith(trigger)
         token = begin.get("token")
-        return isinstance(token, str | int) and self._token_bytes(token) == self._token_bytes(trigger)
+        return _is_marker(token) and self._token_bytes(token) == self._token_bytes(trigger)
 
     def _dispatch(self, form: _Format, opening: Callable[[_Format, Any], Texts]) -> Texts:
         branches: dict[Marker, Texts] = {}
         for index, rule in enumerate(form.get("rules", list)):
             match rule:
-                case [str() | int() as trigger, content] if trigger != "" and trigger not in branches:
+                case [str() | int() as trigger, content] if _is_marker(trigger) and trigger not in branches:
                     following = self._texts(form.part(content, f"rules/{index}/1"))
                     branches[trigger] = endings.concat(opening(form, trigger), following)
                 case _:

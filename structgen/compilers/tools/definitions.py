@@ -21,7 +21,7 @@ from structgen.errors import ConstraintError, UsageError
 _NAME = re.compile(r'[^"\\\x00-\x1f\ud800-\udfff]{1,200}')
 # A definition has its schema under one of these keys.
 _SCHEMA_KEYS = ("parameters", "inputSchema", "input_schema", "parametersJsonSchema", "parameters_json_schema")
-# Without a schema, any key but these may be a schema under a wrong name.
+# A definition without a schema is refused if it has any other key than these, which may be a misnamed schema.
 _OTHER_KEYS = {
     "type",
     "name",
@@ -81,7 +81,8 @@ def read_tools(sources: Iterable[Any], options: SchemaOptions) -> list[Tool]:
     """Reads functions, classes and definitions. One of Gemini's entries may list several definitions."""
     tools = []
     for source in map(_as_data, sources):
-        lists = [source[key] for key in _LIST_KEYS if source.get(key)] if isinstance(source, Mapping) else []
+        given = [source.get(key) for key in _LIST_KEYS] if isinstance(source, Mapping) else []
+        lists = [value for value in given if isinstance(value, list)]
         tools += read_tools(lists[0], options) if lists else [_read_tool(source, options)]
     return tools
 

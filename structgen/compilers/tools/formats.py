@@ -24,7 +24,7 @@ FormatName = Literal[
 ]  # fmt: skip
 
 # In a head, this stands for the tool's name. A name between quotes may be any text.
-NAME = Loose(r"[\w./-]+")
+NAME = Loose(r"[A-Za-z0-9_./\x80-\U0010ffff-]+")
 _NINE_CHARACTERS = Loose("[A-Za-z0-9]{9}", "call00000")
 
 

@@ -109,7 +109,8 @@ class ReplyReader:
         deltas = self.read("")
         if self._step not in (ReplyReader._text, ReplyReader._answer):
             raise ValueError("it is not closed" if self.is_in_call else "it names no tool")
-        self._stretches[-1].append(self._patterns.after.sub("", self._held) if self.calls else self._held)
+        last = "".join(self._stretches[-1]) + self._held
+        self._stretches[-1] = [self._patterns.after.sub("", last) if self.calls else last]
         rest = self.text[self._given :]
         return [*deltas, Delta("text", rest)] if rest else deltas
 

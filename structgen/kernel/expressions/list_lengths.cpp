@@ -158,7 +158,8 @@ uint32_t Arena::length_from_key(Id list, uint32_t depth, uint32_t added) {
 
 uint32_t Arena::measure_key(Id list, Id words, bool exact) {
   if (!live(list)) return kNever;
-  const ListSpec& spec = specs_[nodes_[list].a];
+  ListSpec& spec = specs_[nodes_[list].a];
+  price_entries(spec);  // A list that may be empty is live without having been measured.
   const uint32_t depth = nodes_[words].c;
 
   uint32_t best = kNever;
@@ -189,7 +190,8 @@ uint32_t Arena::count_keys(Id list, Id words, std::vector<uint32_t>& before) {
   const Node range = nodes_[words];
   before.assign(range.b - range.a + 1, 0);
   if (!live(list)) return kNever;
-  const ListSpec& spec = specs_[nodes_[list].a];
+  ListSpec& spec = specs_[nodes_[list].a];
+  price_entries(spec);
   const EntryCosts costs = entry_costs(list);
   uint32_t most = 0;
   each_open_entry(list, words, [&](uint32_t entry, uint32_t word) {

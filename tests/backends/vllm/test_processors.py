@@ -3,7 +3,6 @@
 import concurrent.futures
 import importlib.util
 import json
-import subprocess
 import sys
 
 import jsonschema
@@ -115,13 +114,6 @@ def test_speculative_drafts(needs):
     check_mixed_batch(llm, needs, spare=10)
     accepted = metric(llm, "vllm:spec_decode_num_accepted_tokens")
     assert 0 < accepted < metric(llm, "vllm:spec_decode_num_draft_tokens")
-
-
-def test_installing_structgen_registers_nothing_with_vllm():
-    code = (
-        "import importlib.metadata as m; print(*{e.group for e in m.distribution('structgen').entry_points})"
-    )
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["console_scripts"]
 
 
 def test_24_mixed_requests_to_a_server_and_bad_ones_among_them(needs, capsys):

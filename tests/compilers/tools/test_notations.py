@@ -1,12 +1,13 @@
 """Arguments keep their whole schema in every notation. `jsonschema` is the oracle."""
 
+import itertools
 import random
 from decimal import Decimal
 
 import pydantic
 import pytest
 from generators import random_schema, random_value, seeds
-from support import allowed_one_by_one, dumps, judge, tokens_needed, validator, vocabulary_with, walk
+from support import allowed, allowed_one_by_one, dumps, judge, tokens_needed, validator, vocabulary_with, walk
 
 import structgen
 from structgen import Quote, Tools
@@ -96,6 +97,8 @@ def test_verdicts_equal_those_in_json(form):
         ({"type": ["string", "null"]}, "None", None),
         ({}, "[1, 'a', True]", [1, "a", True]),
         ({}, "[1, 2", "[1, 2"),
+        ({}, "[1 2]", "[1 2]"),
+        ({}, '["a",]', '["a",]'),
         ({}, "NaN", "NaN"),
     ],
 )
@@ -133,6 +136,27 @@ def test_a_map_of_arguments_repeats_no_key(form):
     schema = {"additionalProperties": {"type": "integer"}, "minProperties": 2}
     text = FORMATS[form].write([("f", {"qa": 1, "qb": 2})])
     assert [judge(tool_for(schema, form))(own) for own in (text, text.replace("qb", "qa"))] == [True, False]
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_any_of_the_optional_arguments_pass_every_mask(form):
+    guide = structgen.compile(
+        tool_for({"properties": {key: {"type": "integer"} for key in "abc"}}, form), VOCABULARY
+    )
+    for keys in itertools.chain.from_iterable(itertools.permutations("abc", size) for size in range(4)):
+        text = FORMATS[form].write([("f", dict.fromkeys(keys, 1))]).encode()
+        matcher = guide.matcher(len(text) + 1)
+        for byte in text:
+            assert byte in allowed(matcher) and matcher.advance(byte), text
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_map_in_an_argument_has_keys_of_several_words(form):
+    tools, arguments = (
+        tool_for({"properties": {"a": {"type": "object"}}}, form),
+        {"a": {"New York": "a\xa0b"}},
+    )
+    assert structgen.parse(tools, FORMATS[form].write([("f", arguments)])).calls[0].arguments == arguments
 
 
 class Payment(pydantic.BaseModel):

@@ -1,0 +1,1 @@
+"""The llama.cpp backend, and a logits processor for llama-cpp-python."""

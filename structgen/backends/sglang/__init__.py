@@ -1,0 +1,1 @@
+"""The drop-in engine for SGLang."""
