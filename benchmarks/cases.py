@@ -64,8 +64,8 @@ def tokens_of(value) -> list[int]:
     return [*llama3().encode_ordinary(json.dumps(value, ensure_ascii=False)), END]
 
 
-def read_cases(source: str | None, limit: int | None) -> list[Case]:
-    """Reads cases from MaskBench's folder of JSON files, or from the same records as JSON Lines.
+def read_records(source: str | None, limit: int | None) -> list[dict]:
+    """Reads schemas with their instances from MaskBench's folder of JSON files, or from JSON Lines.
 
     Without a source, the cases come from `made_up`.
     """
@@ -78,8 +78,12 @@ def read_cases(source: str | None, limit: int | None) -> list[Case]:
     else:
         with (lzma.open if source.endswith(".xz") else open)(source, "rb") as lines:
             records = [json.loads(line) for line in itertools.islice(lines, limit)]
+    return list(itertools.islice(records, limit))
+
+
+def read_cases(source: str | None, limit: int | None) -> list[Case]:
     cases = []
-    for record in itertools.islice(records, limit):
+    for record in read_records(source, limit):
         tests = record.get("tests", [])
         texts = [
             [tokens_of(test["data"]) for test in tests if test["valid"] == label] for label in (True, False)

@@ -1,6 +1,7 @@
 """What a model's calls do on every backend."""
 
 import asyncio
+import dataclasses
 import json
 import math
 import re
@@ -13,6 +14,8 @@ from pages import ROOT
 import structgen
 from structgen import Choice, Grammar, Reasoning, Regex, Tools
 from structgen.backends.table import BACKENDS, FEATURES
+from structgen.generation.call import Call
+from structgen.generation.submission import run_all
 
 ADA = "Ada Lovelace was born in 1815. Who is described?"
 
@@ -120,6 +123,20 @@ def test_scores_are_those_of_transformers_or_are_refused(any_model, model):
     (response,) = any_model.respond("Yes or no?", Choice(["y", "n"]))
     other = any_model.score("Yes or no?", "yn".replace(response.value, ""), Choice(["y", "n"]))
     assert sum(math.exp(r.constrained_logprobs[0]) for r in (response, other)) == pytest.approx(1, abs=1e-3)
+
+
+@pytest.mark.parametrize("cuts", [{"top_k": 3}, {"top_p": 0.5}, {"top_p": 0.7, "min_p": 0.4}])
+def test_the_log_probs_for_training_are_those_of_what_was_sampled(any_model, cuts):
+    if not has_logprobs(any_model):
+        pytest.skip("this backend has no log-probs")
+    call = Call(
+        any_model._core, Regex("[0-9]"), {"temperature": 3.0, "seed": 0, "show_schema": False, **cuts}
+    )
+    request = dataclasses.replace(call.request("A digit?"), n=24, wants_logprobs=True)
+    [outputs] = run_all(any_model._core, [request])
+    chances = {output.token_ids[0]: math.exp(output.sampled_logprobs[0]) for output in outputs}
+    # Every token that can be drawn has been, and none that can't.
+    assert min(chances.values()) > 0 and sum(chances.values()) == pytest.approx(1, abs=1e-3)
 
 
 def test_grammars_thoughts_and_tools(any_model):

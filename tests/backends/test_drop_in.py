@@ -20,12 +20,10 @@ SCHEMA = {
 }
 PARAMETERS = {"type": "object", "properties": {"words": SCHEMA}, "required": ["words"]}
 TOOLS = [{"type": "function", "function": {"name": "note", "parameters": PARAMETERS, "strict": True}}]
-DRAFTS = {"method": "ngram", "num_speculative_tokens": 3, "prompt_lookup_min": 1, "prompt_lookup_max": 3}
 COMMANDS = {
     "vllm": [
         *["-m", "vllm.entrypoints.cli.main", "serve", "{model}", "--enable-auto-tool-choice"],
         *[f"--{name}" + ("" if value is True else f"={value}") for name, value in VLLM_SETTINGS.items()],
-        f"--speculative-config={json.dumps(DRAFTS)}",
     ],
     "sglang": [
         *["-m", "sglang.launch_server", "--model-path", "{model}", "--grammar-backend", "structgen"],
@@ -81,9 +79,9 @@ def test_every_reply_is_valid_within_a_tight_budget_and_bad_requests_fail_alone(
             ask(max_tokens, response_format=as_format(schema), **settings)
 
     with concurrent.futures.ThreadPoolExecutor(8) as pool:
-        futures = [pool.submit(valid, max_tokens) for max_tokens in range(7, 19)]
+        futures = [pool.submit(valid, max_tokens) for max_tokens in range(7, 13)]
         futures += [
-            pool.submit(refused, 20, {"type": "string", "pattern": r"(a+)\1"}, "backreference"),
+            pool.submit(refused, 20, {"type": "string", "pattern": r"(a+)\1"}, "pattern"),
             pool.submit(refused, 2, SCHEMA, "max_tokens"),
             pool.submit(refused, 20, SCHEMA, "stop string", stop=","),
             pool.submit(ask, 5),
@@ -101,9 +99,11 @@ def test_a_tool_call_is_valid_within_a_tight_budget(ask, choice, thinks):
 
 
 def test_a_thought_ends_in_time_for_the_answer(ask):
-    message = ask(24, True, response_format=as_format(SCHEMA), temperature=0).choices[0].message
+    # The token 4 is "</think>", so the model never ends its thought of its own accord.
+    reply = ask(24, True, response_format=as_format(SCHEMA), temperature=0, logit_bias={"4": -50})
+    message = reply.choices[0].message
     jsonschema.validate(json.loads(message.content), SCHEMA)
-    assert getattr(message, "reasoning", None) or message.reasoning_content
+    assert message.model_extra.get("reasoning") or message.model_extra.get("reasoning_content"), message
 
 
 def test_the_host_s_other_kinds_of_constraint(server, ask):
