@@ -59,7 +59,7 @@ def main():
     parser.add_argument("maskbench", nargs="?")
     parser.add_argument("--limit", type=int, default=100)
     parser.add_argument("--clients", type=int, default=20)
-    parser.add_argument("--max-tokens", type=int, default=64)
+    parser.add_argument("--max-tokens", type=int, default=32)
     arguments = parser.parse_args()
     schemas = [record["schema"] for record in read_records(arguments.maskbench, arguments.limit)]
     command = [sys.executable, "-m", "vllm.entrypoints.cli.main", "serve", SMALL_MODEL, "--enforce-eager"]

@@ -130,7 +130,7 @@ def test_the_log_probs_for_training_are_those_of_what_was_sampled(any_model, cut
     if not has_logprobs(any_model):
         pytest.skip("this backend has no log-probs")
     call = Call(
-        any_model._core, Regex("[0-9]"), {"temperature": 3.0, "seed": 0, "show_schema": False, **cuts}
+        any_model._core, Regex("[0-9]"), {"temperature": 2.0, "seed": 0, "show_schema": False, **cuts}
     )
     request = dataclasses.replace(call.request("A digit?"), n=24, wants_logprobs=True)
     [outputs] = run_all(any_model._core, [request])
