@@ -20,7 +20,7 @@ Expr: TypeAlias = bytes | tuple[Any, ...] | list[Any] | Program
 
 # These numbers must match the kernel's enum `Op`, in program.h.
 _BYTES, _WORDS, _CONCAT, _UNION, _REPEAT, _AND, _MINUS, _EARLIEST, _LEXEME, _RESIDUE = range(1, 11)
-_NUMERAL, _SPELLINGS, _LIST, _SPANS = range(11, 15)
+_NUMERAL, _SPELLINGS, _LIST, _SPANS, _TERMINAL, _LEXER = range(11, 17)
 _UNBOUNDED = 2**32 - 1
 MAX_MODULUS = _UNBOUNDED
 
@@ -28,6 +28,8 @@ EMPTY: Expr = b""
 NOTHING: Expr = (_UNION,)
 # The kernel recognizes this expression as every text, so subtracting it needs no search.
 ANY_BYTES: Expr = (_REPEAT, (_BYTES, 0, 255), 0, _UNBOUNDED)
+# Special tokens are spelled in these bytes, which no UTF-8 text has.
+SPECIAL_BYTE: Expr = (_BYTES, 0xF8, 0xFF)
 
 
 def _count(count: int | None) -> int:
@@ -210,3 +212,40 @@ def keyed_list(
     settings = (ordered, late, _count(low), _count(high), distinct, 2**demands - 1, len(values), len(aliases))
     extra_parts = [part for extra in extras for part in extra]
     return (_LIST, keys, *punctuation, quote, *settings, *aliases, *values, *required, *extra_parts)
+
+
+class Match(NamedTuple):
+    """One way in which a terminal of a `lexer` matches. The kernel's lexer_spec.h explains the fields."""
+
+    body: Expr
+    follows: Expr
+    starts: Expr
+    after: int = 0
+    last: int = 0
+
+
+class Lexed(NamedTuple):
+    """A terminal of a `lexer`. Each keyword is another terminal's number, and whether that is embedded."""
+
+    is_ignored: bool
+    competes: bool
+    is_lexeme: bool
+    matches: Sequence[Match]
+    keywords: Sequence[tuple[int, bool]]
+
+
+def terminal(number: int, texts: Expr) -> Expr:
+    """A leaf of a `lexer`'s parser. `texts` has all that the terminal can match, but not the empty text."""
+    return (_TERMINAL, texts, number)
+
+
+def lexer(parser: Expr, terminals: Sequence[Lexed]) -> Expr:
+    """The texts that a lexer splits into terminals which `parser` takes, if the ignored ones are dropped.
+
+    Every expression in `terminals` that has a cycle must be `shared`.
+    """
+    arguments: list[Any] = []
+    for *flags, matches, keywords in terminals:
+        arguments += [*flags, len(matches), *[field for match in matches for field in match]]
+        arguments += [len(keywords), *[field for keyword in keywords for field in keyword]]
+    return (_LEXER, shared(parser), *arguments)

@@ -17,8 +17,10 @@ def unnamed(token_id: int) -> str:
 class TokenBytes:
     """This base class has no vocabulary, so a token is its name. `guides/token_table.py` extends it."""
 
-    def __init__(self, specials: Mapping[str, int] | None = None, ends: Collection[int] = ()) -> None:
-        self.specials, self.ends = specials or {}, ends
+    def __init__(
+        self, specials: Mapping[str, int] | None = None, ends: Collection[int] = (), size: int | None = None
+    ) -> None:
+        self.specials, self.ends, self.size = specials or {}, ends, size
         self._special_name: re.Pattern[str] | None = None
         self._any_special: Expr | None = None
 

@@ -118,7 +118,7 @@ class _Spelling(TokenBytes):
     """Spells the tokens of one vocabulary."""
 
     def __init__(self, table: TokenTable) -> None:
-        super().__init__(table.specials, table.ends)
+        super().__init__(table.specials, table.ends, len(table.texts))
         # The table holds this object, and a cycle would keep a large vocabulary alive after its last use.
         self._table = weakref.proxy(table)
 

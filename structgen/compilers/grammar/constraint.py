@@ -6,14 +6,14 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from structgen.compilers.base import Constraint, one_of
 from structgen.compilers.composition import Composite, part_from_data
 from structgen.compilers.expr import Expr
+from structgen.compilers.grammar.files import read_with_imports
 from structgen.compilers.token_bytes import TokenBytes
 from structgen.errors import ConstraintError, LimitError, StructgenError, UsageError
-from structgen.files import read_text
 
 MAX_CHARACTERS = 200_000
 
@@ -31,15 +31,22 @@ class Grammar(Composite):
 
     `start` names the rule to start from, which by default is "start" in Lark and "root" in GBNF.
     `definitions` maps the names of rules and terminals to what replaces them: any output, or a string for
-    that exact text.
+    that exact text. With `lexer="longest"`, a text is split into terminals as Lark's lexer does it.
     """
 
     _kind = "grammar"
     # Error messages call the grammar this. A grammar from a file has its path here.
     _title = "the grammar"
+    # A grammar from a file has the text of each file that it imports.
+    _files: Mapping[str, str] = {}
 
     def __init__(
-        self, text: str, *, start: str | None = None, definitions: Mapping[str, Any] | None = None
+        self,
+        text: str,
+        *,
+        start: str | None = None,
+        definitions: Mapping[str, Any] | None = None,
+        lexer: Literal["any", "longest"] = "any",
     ) -> None:
         if not isinstance(text, str):
             raise UsageError(
@@ -58,7 +65,7 @@ class Grammar(Composite):
         if found := re.search("[\ud800-\udfff]", text):
             raise ConstraintError(f"the grammar has a lone surrogate at character {found.start()}")
         self._text = text.removeprefix("\ufeff")  # An editor may have put a byte order mark first.
-        self._start = start
+        self._start, self._lexer = start, one_of("lexer", lexer, ("any", "longest"))
         self._names = tuple(definitions or ())
         self._take_parts((definitions or {}).values())
 
@@ -69,11 +76,19 @@ class Grammar(Composite):
         *,
         start: str | None = None,
         definitions: Mapping[str, Any] | None = None,
+        lexer: Literal["any", "longest"] = "any",
     ) -> Grammar:
-        """Reads a grammar from a file. Errors in the grammar then name that file."""
-        grammar = cls(read_text(os.fspath(path)).replace("\r\n", "\n"), start=start, definitions=definitions)
+        """Reads a grammar from a file, and the files beside it that it imports. Errors then name the file."""
+        text, files = read_with_imports(os.fspath(path))
+        grammar = cls(text, start=start, definitions=definitions, lexer=lexer)._with_files(files)
         grammar._title = os.fspath(path)
         return grammar
+
+    def _with_files(self, files: Mapping[str, str]) -> Grammar:
+        if sum(len(name + text) for name, text in files.items()) + len(self._text) > MAX_CHARACTERS:
+            raise LimitError(f"a grammar and its imports exceed the limit of {MAX_CHARACTERS:,} characters")
+        self._files = files
+        return self
 
     @classmethod
     def builtin(
@@ -87,19 +102,25 @@ class Grammar(Composite):
 
     def _fields(self, typed: bool) -> dict[str, Any]:
         definitions = dict(zip(self._names, self._parts, strict=True))
-        return {"grammar": self._text, "start": self._start, "definitions": definitions}
+        fields = {"grammar": self._text, "start": self._start, "definitions": definitions}
+        # Without these two, an older release can read the fields too.
+        newer = {"lexer": self._lexer != "any" and self._lexer, "files": self._files}
+        return fields | {name: value for name, value in newer.items() if value}
 
     @classmethod
-    def _from_fields(cls, first: Any, /, definitions: Any = None, **others: Any) -> Constraint:
+    def _from_fields(
+        cls, first: Any, /, definitions: Any = None, files: Any = None, **others: Any
+    ) -> Constraint:
         parts = {name: part_from_data(part) for name, part in (definitions or {}).items()}
-        return cls(first, definitions=parts, **others)
+        return cls(first, definitions=parts, **others)._with_files(files or {})
 
     def _expression(self, parts: list[Expr], token_bytes: TokenBytes) -> Expr:
-        from structgen.compilers.grammar import compiler  # Lark is slow to import.
+        from structgen.compilers.grammar import compiler  # Most programs have no grammar.
 
         given = dict(zip(self._names, parts, strict=True))
+        settings = compiler.Settings(self._start, given, self._files, self._lexer == "longest")
         try:
-            return compiler.expression(self._text, self._start, given, token_bytes)
+            return compiler.expression(self._text, settings, token_bytes)
         except StructgenError as error:
             raise type(error)(f"can't use {self._title}: {error}") from None
         except RecursionError:

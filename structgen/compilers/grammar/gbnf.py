@@ -1,83 +1,98 @@
-"""Reads a grammar in GBNF, the syntax of llama.cpp, into the classes of `nodes`."""
+"""Reads a grammar in GBNF, the syntax of llama.cpp, or in XGrammar's EBNF, into the classes of `nodes`."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
 from structgen.compilers import charsets
 from structgen.compilers.grammar import nodes
-from structgen.compilers.grammar.nodes import Definition, Name, Node, Pattern, Place, Repeat, Source, Special
-from structgen.compilers.grammar.parsing import parse, place_of
+from structgen.compilers.grammar.nodes import Definition, Literal, Name, Node, Pattern, Place, Repeat, Source
+from structgen.compilers.grammar.parsing import COUNTS_PATTERN, END, Words, counts_in
+from structgen.compilers.grammar.special_tokens import read_token
 from structgen.compilers.regex import tree
 from structgen.errors import UnsupportedError
 
-# This is the syntax of GBNF, written in Lark's. A rule runs up to the next "name ::=", so a line break is
-# ordinary whitespace.
-_SYNTAX = r"""
-start: rule*
-rule: HEAD either
-either: sequence ("|" sequence)*
-sequence: item*
-?item: NAME | STRING | CLASS | DOT | TOKEN | "(" either ")" | item (OPERATOR | COUNTS) -> repeat
-HEAD.2: /[\w-]+\s*::=/
-NAME: /[\w-]+/
-STRING: /"(\\.|[^"\\])*"/
-CLASS: /\[(\\.|[^\]\\])*\]/
-DOT: "."
-TOKEN: /!?<[^<>\n]+>/
-OPERATOR: /[*+?]/
-COUNTS: /\{\s*([0-9]{1,9}\s*(,\s*([0-9]{1,9}\s*)?)?|,\s*[0-9]{1,9}\s*)\}/
-%ignore /\s+|#[^\n]*/
-"""
+# A rule runs up to the next "name ::=", so a line break is ordinary whitespace.
+_WORD = re.compile(
+    rf"""(?: \s+ | \#[^\n]* )*
+    (?: (?P<HEAD> [\w-][\w.-]*(?:\[[^\]\n]*\])?\s*::= )
+      | (?P<MACRO> (?:TagDispatch|TokenTagDispatch|Regex|Token|ExcludeToken|Substring)(?=\() )
+      | (?P<NAME> [\w-]+(?:\.[\w-]+)* )
+      | (?P<STRING> "(?:\\.|[^"\\])*" )
+      | (?P<CLASS> \[(?:\\.|[^\]\\])*\] )
+      | (?P<TOKEN> !?<[^<>\n]+> )
+      | (?P<COUNTS> {COUNTS_PATTERN} )
+      | (?P<MARK> \(= | [()|.*+?] )
+      | (?P<END> \Z )
+      | (?P<OTHER> . ) )""",
+    re.VERBOSE,
+)
+_STARTS_AN_ITEM = {"MACRO", "NAME", "STRING", "CLASS", "TOKEN", "(", "."}
 _CHARACTER = re.compile(r"\\(?:x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|.)|.", re.DOTALL)
-_ESCAPES = {"n": "\n", "r": "\r", "t": "\t"} | {mark: mark for mark in "\\\"'[]-^/"}
+_ESCAPES = dict(zip("0abefnrtv", "\0\a\b\x1b\f\n\r\t\v", strict=True))
+_ESCAPES |= {mark: mark for mark in "\\\"'[](){}-^/$.*+?|"}
 
 
 def read(text: str) -> Source:
-    source = Source("root")
-    for rule in parse(_SYNTAX, text, "A rule is: name ::= alternatives").children:
-        head, body = rule.children
-        name = head.removesuffix("::=").strip()
-        place = Place(text, head.start_pos, head.start_pos + len(name))
-        source.define(name, Definition(_node(text, body), place))
+    words, source = Words(_WORD, text, "A rule is: name ::= alternatives"), Source("root")
+    while words.kind != END:
+        head, place = words.take("HEAD")
+        name, _, attributes = head.removesuffix("::=").strip().partition("[")
+        if attributes:
+            place.fail(f"the attribute {re.split('[],=]', attributes)[0]} is not supported", UnsupportedError)
+        reader = _Reader(words)
+        body = reader.either()
+        # XGrammar's lookahead repeats what the other rules say about the text that follows, to save it work.
+        if words.skip("(="):
+            reader.either()
+            words.take(")")
+        source.define(name, Definition(body, place._replace(end=place.start + len(name)), uses=reader.uses))
     return source
 
 
-def _node(text: str, part: Any) -> Node:
-    """The node for a part of Lark's parse tree. The tree's leaves are Lark tokens, which are strings."""
-    if isinstance(part, str):
-        return _atom(part, place_of(text, part))
-    if part.data != "repeat":
-        join = nodes.either if part.data == "either" else nodes.sequence
-        return join(*[_node(text, child) for child in part.children])
-    item, counts = part.children
-    if counts in nodes.COUNTS:
-        return Repeat(_node(text, item), *nodes.COUNTS[counts])
-    ends = [int(end) if end.strip() else None for end in counts[1:-1].split(",")]
-    low, high = ends[0] or 0, ends[-1]  # In "{3}", the one number is both ends.
-    if high is not None and high < low:
-        place_of(text, counts).fail("the counts are out of order")
-    return Repeat(_node(text, item), low, high)
+class _Reader:
+    """Parses the body of one rule, and collects the names in it."""
 
+    def __init__(self, words: Words) -> None:
+        self.words, self.uses = words, list[Name]()
 
-def _atom(token: Any, place: Place) -> Node:
-    """The node for a name, a dot, a string, a class, or a model's token such as `<name>` or `<[id]>`."""
-    match token.type:
-        case "NAME":
-            return Name(str(token), place)
-        case "DOT":
-            return Pattern(tree.ANY, place)
-        case "STRING":
-            points = [point for point, _ in _code_points(token[1:-1], place)]
-            return Pattern(tree.Sequence(tuple(tree.Chars(((point, point),)) for point in points)), place)
-        case "CLASS":
-            return Pattern(tree.Chars(_character_class(token[1:-1], place)), place)
-    if token.startswith("!"):
-        place.fail("a negated token can't be enforced. Use Text(until=...)", UnsupportedError)
-    by_id = re.fullmatch(r"<\[([0-9]{1,9})\]>", token)
-    return Special(int(by_id[1]) if by_id else str(token), place)
+    def either(self) -> Node:
+        options = []
+        while True:
+            items = []
+            while self.words.kind in _STARTS_AN_ITEM:
+                items.append(self.item())
+            options.append(nodes.sequence(*items))
+            if not self.words.skip("|"):
+                return nodes.either(*options)
+
+    def item(self) -> Node:
+        item = self.atom()
+        while self.words.kind in nodes.COUNTS or self.words.kind == "COUNTS":
+            counts, place = self.words.take()
+            item = Repeat(item, *(nodes.COUNTS.get(counts) or counts_in(counts, place)))
+        return item
+
+    def atom(self) -> Node:
+        kind = self.words.kind
+        written, place = self.words.take()
+        if kind == "NAME":
+            self.uses.append(Name(written, place))
+            return self.uses[-1]
+        if kind == "STRING":
+            return Literal("".join(chr(point) for point, _ in _code_points(written[1:-1], place)), place)
+        if kind == "CLASS":
+            return Pattern(tree.Chars(_character_class(written[1:-1], place)), place, written)
+        if kind == "TOKEN":
+            return read_token(written, place)
+        if kind == "MACRO":
+            place.fail(f"XGrammar's macro {written} is not supported", UnsupportedError)
+        if kind == ".":
+            return Pattern(tree.ANY, place, written)
+        inner = self.either()
+        self.words.take(")")
+        return inner
 
 
 def _code_points(text: str, place: Place) -> Iterator[tuple[int, bool]]:

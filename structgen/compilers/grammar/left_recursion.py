@@ -11,12 +11,11 @@ and never copied, so hidden and mutual recursion cost no more than the plain kin
 
 from __future__ import annotations
 
-import collections
 from typing import TypeAlias
 
-from structgen.compilers import expr
 from structgen.compilers.grammar import analysis, nodes
-from structgen.compilers.grammar.nodes import EMPTY, Name, Node, Repeat, Rules, Terminal, either, sequence
+from structgen.compilers.grammar.nodes import EMPTY, Name, Node, Repeat, Rules, either, sequence
+from structgen.compilers.grammar.resolution import Resolved
 from structgen.errors import LimitError
 
 MAX_SUBSTITUTIONS = 100_000
@@ -38,10 +37,10 @@ def _add(total: _Equation, part: _Equation, after: Node = EMPTY) -> _Equation:
     return total
 
 
-def remove(rules: Rules) -> Rules:
+def remove(grammar: Resolved) -> Rules:
     """Rules with the same texts and no left recursion."""
-    nullable = analysis.nullable_rules(rules)
-    unknowns = _reaching_a_cycle(rules, nullable)
+    rules, nullable = grammar.rules, analysis.nullable_rules(grammar)
+    unknowns = _among_cycles(rules, nullable)
     if not unknowns:
         return rules
     splitter, result = _Splitter(nullable, unknowns), dict(rules)
@@ -76,25 +75,37 @@ def remove(rules: Rules) -> Rules:
     return result
 
 
-def _reaching_a_cycle(rules: Rules, nullable: set[str]) -> set[str]:
-    """The rules that are left-recursive, or can start with a rule that is.
+def _add_firsts(node: Node, nullable: set[str], firsts: set[str]) -> bool:
+    """Adds the rules that the node can start with. Returns whether it can be empty."""
+    if isinstance(node, Name):
+        firsts.add(node.name)
+        return node.name in nullable
+    if isinstance(node, nodes.Sequence):
+        return all(_add_firsts(item, nullable, firsts) for item in node.items)
+    if isinstance(node, nodes.Either):
+        return True in [_add_firsts(item, nullable, firsts) for item in node.items]
+    return isinstance(node, Repeat) and (_add_firsts(node.item, nullable, firsts) or not node.low)
 
-    A rule is free of left recursion if every rule that it can start with is free. This function collects the
-    free rules, as a topological sort would, and returns the others.
-    """
-    splitter = _Splitter(nullable, set(rules))
-    firsts = {name: splitter.split(body).keys() - {None} for name, body in rules.items()}
-    users = collections.defaultdict(list)
-    for name, own in firsts.items():
-        for first in own:
-            users[first].append(name)
-    free = [name for name, own in firsts.items() if not own]
-    for name in free:  # The loop appends to this list.
-        for user in users[name]:
-            firsts[user].remove(name)
-            if not firsts[user]:
-                free.append(user)
-    return rules.keys() - free
+
+def _among_cycles(rules: Rules, nullable: set[str]) -> set[str]:
+    """The rules that are left-recursive, or that lead from one such rule to another."""
+    firsts: dict[str, set[str]] = {name: set() for name in rules}
+    for name, body in rules.items():
+        _add_firsts(body, nullable, firsts[name])
+    # The first round drops the rules that lead to no cycle, and the second those to which no cycle leads.
+    for _ in range(2):
+        users: dict[str, set[str]] = {name: set() for name in firsts}
+        for name, own in firsts.items():
+            for first in own:
+                users[first].add(name)
+        free = [name for name, own in firsts.items() if not own]
+        for name in free:  # The loop appends to this list.
+            for user in users.pop(name):
+                firsts[user].remove(name)
+                if not firsts[user]:
+                    free.append(user)
+        firsts = users
+    return set(firsts)
 
 
 class _Splitter:
@@ -104,7 +115,7 @@ class _Splitter:
         self._nullable, self._unknowns = nullable, unknowns
 
     def _is_nullable(self, node: Node) -> bool:
-        return analysis.can_derive(node, self._nullable, analysis.is_nullable)
+        return analysis.can_derive(node, self._nullable, takes_terminals=False)
 
     def split(self, node: Node) -> _Equation:
         """The node's non-empty texts, grouped by the unknown that stands first."""
@@ -114,8 +125,8 @@ class _Splitter:
                 equation[name] = [EMPTY]
             case Name(name):
                 equation[None] = [Name(_nonempty(name)) if name in self._nullable else node]
-            case Terminal(body, nullable):
-                equation[None] = [Terminal(expr.minus(body, expr.EMPTY), False) if nullable else node]
+            case nodes.Terminal():
+                equation[None] = [node]
             case nodes.Either(items):
                 for item in items:
                     _add(equation, self.split(item))

@@ -5,10 +5,11 @@ Nodes compare and hash by identity, so the later stages can share a node and use
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections import abc
 from dataclasses import dataclass, field
 from typing import NamedTuple, NoReturn, TypeAlias
 
+from structgen.compilers import expr
 from structgen.compilers.expr import Expr
 from structgen.compilers.regex.parser import excerpt
 from structgen.compilers.regex.tree import Tree
@@ -21,6 +22,7 @@ class Place(NamedTuple):
     text: str
     start: int
     end: int
+    file: str = ""  # Only an imported file has a name here.
 
     def fail(self, note: str, error: type[StructgenError] = ConstraintError) -> NoReturn:
         """Raises an error that gives the line and column, and shows `note` under the marked span."""
@@ -29,7 +31,7 @@ class Place(NamedTuple):
         column = self.start - line_start
         shown = self.text[line_start:].partition("\n")[0]
         carets = excerpt(shown, column, min(self.end - line_start, len(shown)), note)
-        raise error(f"at line {line}, column {column + 1}\n{carets}")
+        raise error(f"{self.file and f'in {self.file}, '}at line {line}, column {column + 1}\n{carets}")
 
 
 @dataclass(slots=True, eq=False)
@@ -42,28 +44,81 @@ class Name:
 
 
 @dataclass(slots=True, eq=False)
+class Literal:
+    """A string."""
+
+    text: str
+    place: Place
+    ignores_case: bool = False
+
+
+@dataclass(slots=True, eq=False)
 class Pattern:
-    """A string, a character class or a regex, as a parsed regex."""
+    """A character class or a regex, parsed and as it was written."""
 
     tree: Tree
     place: Place
+    source: str
+    flags: str = ""
 
 
 @dataclass(slots=True, eq=False)
 class Special:
-    """A token of the model's vocabulary, given by its name or its id."""
+    """One token of the model's vocabulary: the one with a name, any in some ranges of ids, or any other."""
 
-    token: str | int
+    tokens: str | tuple[tuple[int, int], ...]
+    place: Place
+    is_negated: bool = False
+
+
+@dataclass(slots=True, eq=False)
+class Json:
+    """The values of a JSON Schema."""
+
+    text: str
     place: Place
 
 
 @dataclass(slots=True, eq=False)
+class Both:
+    """In a terminal, the texts that both parts match."""
+
+    left: Node
+    right: Node
+    place: Place
+
+
+@dataclass(slots=True, eq=False)
+class Not:
+    """In a terminal, the texts that the item does not match."""
+
+    item: Node
+    place: Place
+
+
+@dataclass(slots=True, eq=False)
+class Earliest:
+    """A terminal's body that ends at its first match. `stop` is its last part, if that came from `stop=`."""
+
+    item: Node
+    stop: Node | None
+
+
+@dataclass(slots=True, eq=False)
 class Terminal:
-    """A compiled leaf. `resolution` makes one of each `Pattern`, `Special`, and `Name` of a terminal."""
+    """A compiled leaf. In a rule, it stands for those of its texts that are not empty."""
 
     expression: Expr
-    nullable: bool  # This is true if the terminal matches the empty text.
+    nullable: bool
     is_lexeme: bool = False  # This is true if it has a repetition, which many tokens may fit inside.
+    # A string or a regex has its node here, and all but a plain string has its regex too.
+    written: Node | None = None
+    pattern: Tree | None = None
+    # This is true if its matches depend on the text around them. Only `lexer` knows its texts then.
+    needs_context: bool = False
+
+    def nonempty(self) -> Expr:
+        return expr.minus(self.expression, expr.EMPTY) if self.nullable else self.expression
 
 
 @dataclass(slots=True, eq=False)
@@ -89,7 +144,9 @@ class Repeat:
     high: int | None
 
 
-Node: TypeAlias = Name | Pattern | Special | Terminal | Sequence | Either | Repeat
+Node: TypeAlias = (
+    Name | Literal | Pattern | Special | Json | Both | Not | Earliest | Terminal | Sequence | Either | Repeat
+)
 Rules: TypeAlias = dict[str, Node]
 
 EMPTY = Sequence(())
@@ -103,6 +160,17 @@ class Definition(NamedTuple):
     place: Place
     is_terminal: bool = False
     parameters: tuple[str, ...] = ()
+    priority: int = 0
+    uses: abc.Sequence[Name] = ()  # These are the names in the body, but for its parameters.
+
+
+class Import(NamedTuple):
+    """One name that a grammar imports from a module, and the name that it gets."""
+
+    module: str
+    place: Place
+    name: Name
+    alias: Name
 
 
 @dataclass
@@ -112,6 +180,10 @@ class Source:
     start: str
     definitions: dict[str, Definition] = field(default_factory=dict)
     ignored: list[Node] = field(default_factory=list)
+    ignored_uses: list[Name] = field(default_factory=list)
+    imports: list[Import] = field(default_factory=list)
+    # Each has "override" or "extend", a name, and a definition.
+    changes: list[tuple[str, str, Definition]] = field(default_factory=list)
 
     def define(self, name: str, definition: Definition) -> None:
         if name in self.definitions:
@@ -121,7 +193,7 @@ class Source:
 
 def sequence(*items: Node) -> Node:
     """The items in order. `EMPTY` items are dropped, and a single item is returned as it is."""
-    kept = [item for item in items if item is not EMPTY]
+    kept = [item for item in items if item is not EMPTY] if EMPTY in items else items
     if not kept:
         return EMPTY
     return kept[0] if len(kept) == 1 else Sequence(tuple(kept))
@@ -129,15 +201,3 @@ def sequence(*items: Node) -> Node:
 
 def either(*items: Node) -> Node:
     return items[0] if len(items) == 1 else Either(items)
-
-
-def names_in(node: Node) -> Iterator[Name]:
-    """Every use of a name in the node, including those in a template's arguments."""
-    match node:
-        case Name(arguments=items) | Sequence(items) | Either(items):
-            if isinstance(node, Name):
-                yield node
-            for item in items:
-                yield from names_in(item)
-        case Repeat(item):
-            yield from names_in(item)

@@ -6,41 +6,62 @@ arguments, and every leaf is a compiled `Terminal` or the name of a rule.
 
 from __future__ import annotations
 
+import collections
 import difflib
-from collections.abc import Mapping
+import itertools
+from collections.abc import Container, Mapping
+from typing import NamedTuple
 
-from structgen.compilers.grammar import nodes
-from structgen.compilers.grammar.nodes import Name, Node, Pattern, Place, Rules, Source, Special, Terminal
-from structgen.compilers.grammar.terminals import Terminals
+from structgen.compilers.expr import Expr
+from structgen.compilers.grammar import nodes, special_tokens
+from structgen.compilers.grammar.nodes import (
+    Literal,
+    Name,
+    Node,
+    Pattern,
+    Place,
+    Rules,
+    Source,
+    Special,
+    Terminal,
+)
+from structgen.compilers.grammar.terminals import Terminals, leaf, schema_leaf
 from structgen.compilers.token_bytes import TokenBytes
 from structgen.errors import ConstraintError, LimitError, UnsupportedError
 
 MAX_TEMPLATE_USES = 2000
-# This names an added rule, which is the start rule with ignored text around it. No grammar can write this
-# name.
+# This names an added rule, which only uses the start rule. No grammar can write this name.
 ROOT = ""
 
 
+class Resolved(NamedTuple):
+    """The rules in the order in which they were reached, with the place and the users of each."""
+
+    rules: Rules
+    places: dict[str, Place]
+    users: dict[str, dict[str, None]]
+    # Each terminal in the rules has the node that stands for it, which is optional if it can be empty.
+    leaves: dict[Terminal, Node]
+
+
 def resolve(
-    source: Source, start: str, given: Mapping[str, Terminal], token_bytes: TokenBytes
-) -> tuple[Rules, dict[str, Place]]:
-    """The rules, in the order in which they were reached, and the place where each was defined.
-
-    `given` has the user's `definitions=`, which replace rules and terminals of the same names.
-    """
-    _check_names(source, start, given)
-    resolver = _Resolver(source, given, token_bytes)
-    rules = {ROOT: resolver.terminals.around(resolver.node(Name(start), {}))}
-    places = {}
+    source: Source, start: str, given: Mapping[str, Expr], terminals: Terminals, token_bytes: TokenBytes
+) -> Resolved:
+    """`given` has the user's `definitions=`, which replace rules and terminals of the same names."""
+    resolver = _Resolver(source, given, terminals, token_bytes)
+    result = resolver.result
+    result.rules[ROOT] = resolver.node(Name(start), {})
     for name, template, arguments in resolver.reached:  # Resolving a rule appends those that it uses.
-        definition = source.definitions[template]
+        definition, resolver.current = source.definitions[template], name
         assert definition.body
-        rules[name] = resolver.node(definition.body, dict(zip(definition.parameters, arguments, strict=True)))
-        places[name] = definition.place
-    return rules, places
+        bound = dict(zip(definition.parameters, arguments, strict=True))
+        result.rules[name], result.places[name] = resolver.node(definition.body, bound), definition.place
+    if resolver.ends:
+        _check_ends(result.rules, resolver.ends)
+    return result
 
 
-def _check_names(source: Source, start: str, given: Mapping[str, Terminal]) -> None:
+def check_names(source: Source, start: str, given: Mapping[str, Expr]) -> None:
     """Raises if a name is undefined or has the wrong number of arguments, or a given one is never named."""
     definitions = source.definitions
     known = {name for name, definition in definitions.items() if definition.body} | given.keys()
@@ -48,78 +69,133 @@ def _check_names(source: Source, start: str, given: Mapping[str, Terminal]) -> N
         raise ConstraintError(
             f"it has no rule {start!r} to start from. Add one, or name another with start=."
         )
-    bodies = [(one.body, one.parameters) for one in definitions.values() if one.body]
-    bodies += [(node, ()) for node in source.ignored]
-    used = {start}
-    for body, parameters in bodies:
-        for use in nodes.names_in(body):
-            used.add(use.name)
-            assert use.place
-            if use.name in parameters:
-                continue
-            if use.name not in known:
-                if near := difflib.get_close_matches(use.name, [*known], 1):
-                    advice = f"Did you mean {near[0]}?"
-                elif use.name in definitions:  # The name is only declared.
-                    advice = "Pass it in definitions="
-                else:
-                    advice = "Add a rule for it"
-                use.place.fail(f"{use.name} is not defined. {advice}")
-            wanted = 0 if use.name in given else len(definitions[use.name].parameters)
-            if len(use.arguments) != wanted:
-                use.place.fail(f"{use.name} takes {wanted} arguments, not {len(use.arguments)}")
+    uses = [use for one in definitions.values() for use in one.uses] + source.ignored_uses
+    for use in uses:
+        assert use.place
+        if use.name not in known:
+            if near := difflib.get_close_matches(use.name, [*known], 1):
+                advice = f"Did you mean {near[0]}?"
+            elif use.name in definitions:  # The name is only declared.
+                advice = "Pass it in definitions="
+            else:
+                advice = "Add a rule for it"
+            use.place.fail(f"{use.name} is not defined. {advice}")
+        wanted = 0 if use.name in given else len(definitions[use.name].parameters)
+        if len(use.arguments) != wanted:
+            use.place.fail(f"{use.name} takes {wanted} arguments, not {len(use.arguments)}")
     if start in definitions and definitions[start].parameters:
         definitions[start].place.fail("a template can't be the start")
-    if unused := given.keys() - used - definitions.keys():
+    if given and (unused := given.keys() - {use.name for use in uses} - {start, *definitions}):
         raise ConstraintError(f"definitions= has {min(unused)!r}, which it never names")
+
+
+def _check_ends(rules: Rules, ends: Mapping[Node, Place]) -> None:
+    """An end token has become the empty text, which is right only where nothing can follow it."""
+    pending: list[tuple[Node, bool]] = [(rules[ROOT], True)]
+    seen = set()
+    while pending:
+        node, is_last = entry = pending.pop()
+        if entry in seen:
+            continue
+        seen.add(entry)
+        if node in ends and not is_last:
+            ends[node].fail("an end token ends the output, so nothing can follow it", UnsupportedError)
+        if isinstance(node, Name):
+            pending.append((rules[node.name], is_last))
+        elif isinstance(node, nodes.Repeat):
+            pending.append((node.item, is_last and node.high == 1))
+        elif isinstance(node, nodes.Sequence | nodes.Either):
+            last = len(node.items) - 1 if isinstance(node, nodes.Sequence) else 0
+            pending += [(item, is_last and at >= last) for at, item in enumerate(node.items)]
 
 
 class _Resolver:
     """Resolves the bodies of rules, and records which further rules they use."""
 
-    def __init__(self, source: Source, given: Mapping[str, Terminal], token_bytes: TokenBytes) -> None:
-        self._source, self._given, self._token_bytes = source, given, token_bytes
-        self.terminals = Terminals(source, given)
+    def __init__(
+        self, source: Source, given: Container[str], terminals: Terminals, token_bytes: TokenBytes
+    ) -> None:
+        self._definitions, self._given = source.definitions, given
+        self._terminals, self._token_bytes = terminals, token_bytes
+        self.result, self.current = Resolved({}, {}, collections.defaultdict(dict), {}), ROOT
         # Each entry has a rule's name in the result, the name of its definition, and its arguments.
         self.reached: list[tuple[str, str, tuple[Node, ...]]] = []
+        self.ends: dict[Node, Place] = {}
         self._uses: dict[tuple[str, tuple[Node, ...]], Name] = {}
-        # Literals that are written alike share one node, so equal uses of a template share one rule.
-        self._literals: dict[str, Node] = {}
+        self._stops = {
+            name: one.body.stop.text
+            for name, one in source.definitions.items()
+            if isinstance(one.body, nodes.Earliest) and isinstance(one.body.stop, Literal)
+        }
 
     def node(self, node: Node, arguments: Mapping[str, Node]) -> Node:
         """The node with its leaves compiled. `arguments` has the values of a template's parameters."""
-        self.terminals.spend(1)
-        match node:
-            case Name():
-                return arguments.get(node.name) or self._named(node, arguments)
-            case Pattern(_, (text, start, end)):
-                if (written := text[start:end]) not in self._literals:
-                    self._literals[written] = self.terminals.written(node)
-                return self._literals[written]
-            case Special(token, place):
-                if (spelled := self._token_bytes(token)) is None:
-                    place.fail("the vocabulary has no such token that an output can hold", UnsupportedError)
-                return Terminal(spelled, nullable=False)
-            case nodes.Sequence(items):
-                return nodes.sequence(*[self.node(item, arguments) for item in items])
-            case nodes.Either(items):
-                return nodes.either(*[self.node(item, arguments) for item in items])
-            case nodes.Repeat(item, low, high):
-                return nodes.Repeat(self.node(item, arguments), low, high)
-        return node
+        if isinstance(node, Name):
+            return self._named(node, arguments)
+        if isinstance(node, Literal | Pattern):
+            return self._leaf(self._terminals.get(node))
+        if isinstance(node, nodes.Sequence | nodes.Either):
+            self._terminals.spend(len(node.items) + 1)
+            if isinstance(node, nodes.Either):
+                return nodes.either(*[self.node(item, arguments) for item in node.items])
+            items = self._without_repeated_stops(node.items) if self._stops else node.items
+            return nodes.sequence(*[self.node(item, arguments) for item in items])
+        if isinstance(node, nodes.Repeat):
+            item = node.item
+            if isinstance(item, Special) and item.is_negated and node.low <= 1 and node.high is None:
+                run = leaf(special_tokens.run_of_tokens(item, self._token_bytes), is_lexeme=True)
+                self._leaf(run)
+                return nodes.Repeat(run, node.low, 1)
+            return nodes.Repeat(self.node(item, arguments), node.low, node.high)
+        if isinstance(node, Special):
+            return self._special(node)
+        if isinstance(node, nodes.Both | nodes.Not):
+            node.place.fail("& and ~ can stand only in a terminal, whose name is in capitals")
+        assert isinstance(node, nodes.Json)
+        self._terminals.spend(len(node.text))
+        return self._leaf(schema_leaf(node, self._token_bytes))
+
+    def _leaf(self, terminal: Terminal) -> Node:
+        """Literals that are written alike share one node, so equal uses of a template share one rule."""
+        leaves = self.result.leaves
+        if terminal not in leaves:
+            leaves[terminal] = nodes.Repeat(terminal, 0, 1) if terminal.nullable else terminal
+        return leaves[terminal]
+
+    def _special(self, special: Special) -> Node:
+        self._terminals.spend(special_tokens.count(special, self._token_bytes) // 10)
+        token = self._leaf(Terminal(special_tokens.one_token(special, self._token_bytes), nullable=False))
+        if not special_tokens.names_an_end(special, self._token_bytes):
+            return token
+        self.ends[end := nodes.Repeat(token, 0, 1)] = special.place
+        return end
+
+    def _without_repeated_stops(self, items: tuple[Node, ...]) -> tuple[Node, ...]:
+        """As in llguidance, a string that follows a rule with `stop=` may begin with that same stop."""
+        kept = list(items)
+        for at, (first, second) in enumerate(itertools.pairwise(items), 1):
+            if isinstance(first, Name) and first.name in self._stops and isinstance(second, Literal):
+                kept[at] = Literal(second.text.removeprefix(self._stops[first.name]), second.place)
+        return tuple(kept)
 
     def _named(self, use: Name, outer: Mapping[str, Node]) -> Node:
         """The terminal or the rule that a name stands for. A rule's first use adds it to `reached`."""
-        if use.name in self._given or self._source.definitions[use.name].is_terminal:
-            return self.terminals.named(use)
-        key = use.name, tuple(self.node(argument, outer) for argument in use.arguments)
-        if key not in self._uses:
-            if (
-                use.arguments
-                and use.place
-                and len(self._uses) > len(self._source.definitions) + MAX_TEMPLATE_USES
-            ):
-                use.place.fail(f"templates exceed the limit of {MAX_TEMPLATE_USES:,} uses", LimitError)
-            self._uses[key] = Name(f"{use.name}{{{len(self._uses)}}}" if use.arguments else use.name)
-            self.reached.append((self._uses[key].name, *key))
-        return self._uses[key]
+        if use.name in outer:
+            found = outer[use.name]
+        elif use.name in self._given or self._definitions[use.name].is_terminal:
+            return self._leaf(self._terminals.get(use))
+        else:
+            arguments = tuple(self.node(one, outer) for one in use.arguments) if use.arguments else ()
+            found = self._uses.get((use.name, arguments)) or self._reach(use, arguments)
+        if isinstance(found, Name):
+            self.result.users[found.name][self.current] = None
+        return found
+
+    def _reach(self, use: Name, arguments: tuple[Node, ...]) -> Name:
+        if arguments and use.place and len(self._uses) > len(self._definitions) + MAX_TEMPLATE_USES:
+            use.place.fail(f"templates exceed the limit of {MAX_TEMPLATE_USES:,} uses", LimitError)
+        name = self._uses[use.name, arguments] = Name(
+            f"{use.name}{{{len(self._uses)}}}" if arguments else use.name
+        )
+        self.reached.append((name.name, use.name, arguments))
+        return name

@@ -1,100 +1,76 @@
-"""Compiles a grammar's terminals to expressions, together with the text that `%ignore` allows.
-
-There is no lexer that could skip ignored text. Instead, a gap of ignored text may follow every terminal, and
-may stand at the start of the output.
-
-An ignored comment that runs to the end of its line needs more care. If it could end anywhere, the rest of its
-line would count as code. So such a comment is allowed only where a line break follows it, as ignored text or
-as the start of a terminal, and at the very end of the output.
-"""
+"""Compiles each terminal of a grammar on its own. `spacing` or `lexer` then says how they join up."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import json
+from collections.abc import Hashable, Mapping
+from functools import cache
 
 from structgen import _kernel
 from structgen.compilers import charsets, expr
+from structgen.compilers.composition import ANY_TEXT
+from structgen.compilers.constraints import JsonSchema
 from structgen.compilers.expr import Expr
-from structgen.compilers.grammar import nodes
-from structgen.compilers.grammar.nodes import Name, Node, Pattern, Place, Source, Terminal
-from structgen.compilers.regex import lowering, tree
+from structgen.compilers.grammar import nodes, patterns
+from structgen.compilers.grammar.nodes import Literal, Name, Node, Pattern, Place, Source, Terminal
+from structgen.compilers.regex import first_match, lowering, tree
 from structgen.compilers.regex.tree import Tree
-from structgen.errors import LimitError, UnsupportedError
+from structgen.compilers.token_bytes import TokenBytes
+from structgen.errors import LimitError, StructgenError, UnsupportedError
 
 # This limits the size of a grammar once its terminals and templates are written out, which can make it
 # exponentially larger than its text.
 MAX_PARTS = 400_000
 
-_LINE_BREAKS = charsets.of("\r\n")
+
+def recognizer(expression: Expr) -> _kernel.Recognizer:
+    return _kernel.Recognizer(_kernel.Program(expression))
 
 
-def given_terminal(expression: Expr) -> Terminal:
-    """The terminal for an expression that is already compiled, such as one from `definitions=`."""
-    return Terminal(expression, _kernel.Recognizer(_kernel.Program(expression)).matches(b""))
+def leaf(expression: Expr, is_lexeme: bool = False) -> Terminal:
+    """The terminal for an expression that is no regex, such as one from `definitions=`."""
+    return Terminal(expression, recognizer(expression).matches(b""), is_lexeme)
 
 
-def _repeats(pattern: Tree) -> list[tree.Repeat]:
-    """Every repetition in the pattern, outside its lookarounds."""
-    match pattern:
-        case tree.Sequence(parts) | tree.Either(parts):
-            return [run for part in parts for run in _repeats(part)]
-        case tree.Repeat(item):
-            return [pattern, *_repeats(item)]
-    return []
+def schema_leaf(node: nodes.Json, token_bytes: TokenBytes) -> Terminal:
+    options = json.loads(node.text).get("x-guidance", {})
+    if not isinstance(options, dict) or options.keys() - {"whitespace_flexible"}:
+        node.place.fail('of "x-guidance", only "whitespace_flexible" is supported', UnsupportedError)
+    try:
+        schema = JsonSchema(node.text, whitespace="flexible" if all(options.values()) else "compact")
+        return leaf(schema._compile(token_bytes).program)
+    except StructgenError as error:
+        node.place.fail(f"in this schema:\n{error}", type(error))
 
 
-def _looks_outside(pattern: Tree, ahead: bool) -> bool:
-    """Whether the pattern can end with a lookahead (if `ahead`), or start with a lookbehind (if not)."""
-    match pattern:
-        case tree.Look():
-            return pattern.ahead == ahead
-        case tree.Either(options):
-            return any(_looks_outside(option, ahead) for option in options)
-        case tree.Repeat(item):
-            return _looks_outside(item, ahead)
-        case tree.Sequence(items):
-            for item in reversed(items) if ahead else items:
-                if _looks_outside(item, ahead):
-                    return True
-                if tree.lengths(item)[0]:  # This item is never empty, so no later one is at the edge.
-                    break
-    return False
+@cache
+def _in_either_case(byte: int) -> Expr:
+    plain = bytes([byte])
+    return expr.one_byte_of(plain.lower() + plain.upper()) if plain.isalpha() else plain
 
 
-def _rest_of_line(pattern: Tree) -> charsets.CharSet:
-    """The line breaks that stop a pattern whose end takes the rest of a line. Other patterns have none."""
-    match pattern:
-        case tree.Sequence([*_, last]):
-            return _rest_of_line(last)
-        case tree.Repeat(tree.Chars(chars), high=None, lazy=False):
-            stops = charsets.complement(chars)
-            return () if charsets.subtract(stops, _LINE_BREAKS) else stops
-    return ()
+def _key(node: Node | None) -> Hashable:
+    """Literals that are written alike have one key. Any other node has its own."""
+    if isinstance(node, Literal):
+        return node.text, node.ignores_case
+    return (node.source, node.flags) if isinstance(node, Pattern) else node
 
 
 class Terminals:
     """Compiles the terminals of one grammar, and counts the grammar's parts against `MAX_PARTS`."""
 
-    def __init__(self, source: Source, given: Mapping[str, Terminal]) -> None:
-        self._source, self._given = source, given
-        self._named: dict[str, Node] = {}
+    def __init__(self, source: Source, given: Mapping[str, Expr], has_lexer: bool) -> None:
+        self._source, self._given, self._has_lexer = source, given, has_lexer
         self._parts_left = MAX_PARTS
-        blanks: list[Expr] = []
-        # Each pair is a line comment, and the expression for any text that starts with a line break that ends
-        # it.
-        self._comments: list[tuple[Expr, Expr]] = []
-        ignored = [option for node in source.ignored for option in self._options(node)]
-        bodies = [self._lowered(*option).expression for option in ignored]
-        for (pattern, _), body in zip(ignored, bodies, strict=True):
-            if stops := _rest_of_line(pattern):
-                self._comments.append((body, expr.concat(charsets.utf8(stops), expr.ANY_BYTES)))
-            else:
-                blanks.append(body)
-        blank = expr.union(*blanks)
-        # Inside a gap, a comment must be followed by ignored text that starts with its line break.
-        closed = [expr.concat(comment, expr.both(blank, stop)) for comment, stop in self._comments]
-        gap = expr.lexeme(expr.repeat(expr.union(blank, *closed)))
-        self._gap = Terminal(gap, nullable=True, is_lexeme=True) if ignored else nodes.EMPTY
+        self.patterns = patterns.Patterns(source, given, self.spend)
+        self._known: dict[Hashable, Terminal] = {}
+        # To a lexer, a literal is the named terminal that is written alike.
+        self._names = {
+            _key(one.body): Name(name, one.place)
+            for name, one in (source.definitions.items() if has_lexer else ())
+            if one.is_terminal and name not in given
+        }
+        self.ignored = [terminal for node in source.ignored for terminal in self._ignored(node)]
 
     def spend(self, parts: int) -> None:
         """Counts some parts of the written-out grammar, and raises once there are too many."""
@@ -104,83 +80,79 @@ class Terminals:
                 f"written out, it exceeds the limit of {MAX_PARTS:,} parts.\nUse rules, which are shared."
             )
 
-    def _options(self, node: Node) -> list[tuple[Tree, Place | None]]:
-        """The alternatives of one `%ignore`, each with its place for error messages."""
-        pattern = self._tree(node, ())
-        place = node.place if isinstance(node, Name | Pattern) else None
-        options = pattern.options if isinstance(pattern, tree.Either) else [pattern]
-        return [(option, place) for option in options]
+    def _ignored(self, node: Node) -> list[Terminal]:
+        """Without a lexer, each alternative is a terminal of its own, since some may be line comments."""
+        whole = self.get(node)
+        if self._has_lexer or not whole.pattern or whole.needs_context:
+            return [whole]
+        options = whole.pattern.options if isinstance(whole.pattern, tree.Either) else ()
+        return [self._from_regex(option, None) for option in options] or [whole]
 
-    def around(self, start: Node) -> Node:
-        """The start rule, with a gap before it and an optional last comment that no line break ends."""
-        last = [Terminal(expr.lexeme(comment), nullable=False) for comment, _ in self._comments]
-        return nodes.sequence(self._gap, start, nodes.either(nodes.EMPTY, *last))
+    def get(self, node: Node) -> Terminal:
+        """The terminal for a literal, for a name, or for what `%ignore` holds. Each is built once."""
+        node = self._names.get(_key(node), node)
+        key = node.name if isinstance(node, Name) else _key(node)
+        if key not in self._known:
+            is_given = isinstance(key, str) and key in self._given
+            self._known[key] = leaf(self._given[str(key)]) if is_given else self._compiled(node)
+        return self._known[key]
 
-    def named(self, name: Name) -> Node:
-        """The node for a use of a named terminal, or of a name from `definitions=`. Each is built once."""
-        if name.name not in self._named:
-            given = self._given.get(name.name)
-            self._named[name.name] = self.spaced(given) if given else self.written(name)
-        return self._named[name.name]
+    def _compiled(self, node: Node) -> Terminal:
+        if isinstance(node, Literal) and node.text.isascii():
+            # Most terminals are of this kind, and need no regex.
+            self.spend(len(text := node.text.encode()))
+            body = expr.concat(*map(_in_either_case, text)) if node.ignores_case else text
+            return Terminal(body, not text, written=node)
+        try:
+            terminal = self._from_regex(self.patterns.written(node).tree, getattr(node, "place", None))
+        except patterns.NoRegexError:
+            return leaf(self._with_operators(node, ()), is_lexeme=True)
+        terminal.written = node
+        return terminal
 
-    def written(self, node: Name | Pattern) -> Node:
-        """The node for a terminal that the grammar's own text defines."""
-        terminal = self._lowered(self._tree(node, ()), node.place)
-        if terminal.is_lexeme:
-            terminal.expression = expr.lexeme(terminal.expression)
-        return self.spaced(terminal)
-
-    def spaced(self, terminal: Terminal) -> Node:
-        """The terminal and the gap after it. If it can start with a line break, a comment may precede it."""
-        options = [terminal]
-        for comment, stop in self._comments:
-            self.spend(20)
-            after = expr.both(terminal.expression, stop)
-            if not _kernel.Recognizer(_kernel.Program(after)).is_empty():
-                options.append(Terminal(expr.lexeme(expr.concat(comment, after)), nullable=False))
-        return nodes.sequence(nodes.either(*options), self._gap)
-
-    def _lowered(self, pattern: Tree, place: Place | None) -> Terminal:
-        """Compiles a terminal's regex. A regex with a lazy repetition ends at its first match."""
-        if (
-            place
-            and tree.has_look(pattern)
-            and (_looks_outside(pattern, ahead=True) or _looks_outside(pattern, ahead=False))
-        ):
-            place.fail(
-                "a terminal can't look past its own text. Write what follows as a rule", UnsupportedError
-            )
-        body, repeats = lowering.whole_match(pattern, charsets.utf8), _repeats(pattern)
-        if any(run.lazy for run in repeats):
-            body = expr.earliest(body)
+    def _from_regex(self, pattern: Tree, place: Place | None) -> Terminal:
+        runs, least = patterns.repeats(pattern), tree.lengths(pattern)[0]
+        terminal = Terminal(expr.NOTHING, not least, any(run.high != 1 for run in runs), pattern=pattern)
+        behind, ahead = (patterns.looks_at_edge(pattern, ahead) for ahead in (False, True))
+        if place and any(tree.lengths(look.body) != (1, 1) for look in behind):
+            place.fail("at a terminal's start, a lookbehind can see only one character", UnsupportedError)
+        if place and not least and (behind or ahead or self._has_lexer):
+            place.fail("this terminal must match at least one character. Make it optional", UnsupportedError)
+        is_lazy = any(run.lazy for run in runs)
+        if behind or ahead or self._has_lexer:
+            terminal.needs_context = True
+        elif is_lazy and not patterns.ends_at_its_earliest_match(pattern):
+            matches = first_match.matches(pattern)
+            terminal.needs_context = any(match.follows is not expr.ANY_BYTES for match in matches)
+            terminal.expression = expr.union(*[match.body for match in matches])
+        else:
+            body = lowering.whole_match(pattern, charsets.utf8)
+            terminal.expression = expr.earliest(body) if is_lazy else body
         # The shortest length is cheap to check. A lookaround may still ban the empty text, so the kernel
         # decides.
-        nullable = not tree.lengths(pattern)[0] and given_terminal(body).nullable
-        return Terminal(body, nullable, is_lexeme=any(run.high != 1 for run in repeats))
+        terminal.nullable = not least and recognizer(terminal.expression).matches(b"")
+        return terminal
 
-    def _tree(self, node: Node, within: tuple[str, ...]) -> Tree:
-        """The node as one regex, with the terminals that it names written out.
+    def _with_operators(self, node: Node, within: tuple[str, ...]) -> Expr:
+        """The texts of a terminal that has llguidance's `&`, `~` or `[lazy]` in it."""
 
-        `within` has the terminals that are being written out, to detect one that holds itself.
-        """
-        self.spend(node.place.end - node.place.start if isinstance(node, Pattern) else 3)
+        def inner(part: Node) -> Expr:
+            return self._with_operators(part, within)
+
+        self.spend(3)
         match node:
-            case Pattern(pattern):
-                return pattern
-            case nodes.Either(items):
-                return tree.Either(tuple(self._tree(item, within) for item in items))
+            case Name(name):
+                return self._with_operators(self.patterns.body_of(node, within), (*within, name))
+            case nodes.Both(left, right):
+                return expr.both(inner(left), inner(right))
+            case nodes.Not(item):
+                return expr.minus(ANY_TEXT, inner(item))
+            case nodes.Earliest(item):
+                return expr.earliest(inner(item))
             case nodes.Sequence(items):
-                flattened: list[Tree] = []
-                for item in items:
-                    part = self._tree(item, within)
-                    flattened += part.items if isinstance(part, tree.Sequence) else [part]
-                return tree.Sequence(tuple(flattened))
+                return expr.concat(*map(inner, items))
+            case nodes.Either(items):
+                return expr.union(*map(inner, items))
             case nodes.Repeat(item, low, high):
-                return tree.Repeat(self._tree(item, within), low, high)
-        assert isinstance(node, Name) and node.place
-        definition = self._source.definitions.get(node.name)
-        if node.name in self._given or not (definition and definition.is_terminal and definition.body):
-            node.place.fail(f"{node.name} is a rule or a given definition, so no terminal can hold it")
-        if node.name in within:
-            node.place.fail("a terminal can't hold itself. Make it a rule, with a lower-case name")
-        return self._tree(definition.body, (*within, node.name))
+                return expr.repeat(inner(item), low, high)
+        return lowering.whole_match(self.patterns.written(node).tree, charsets.utf8)

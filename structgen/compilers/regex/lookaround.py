@@ -13,8 +13,8 @@ reaches the lookbehind, it asks that search whether a match ends here.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import TypeAlias
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeAlias, TypeVar
 
 from structgen.compilers import charsets, expr
 from structgen.compilers.charsets import CharSet, Spelling
@@ -30,23 +30,30 @@ MAX_STEPS = 400_000
 Debts: TypeAlias = frozenset[tuple[bool, "Threads"]]
 Thread: TypeAlias = tuple[int, Debts]
 Threads: TypeAlias = frozenset[Thread]
+# These are the threads of each lookbehind's search at one place in the text.
+Behind: TypeAlias = dict[Look, Threads]
+StateT = TypeVar("StateT")
 
 # At this position a lookaround's body has matched. It reads any character and stays, so the match holds
 # whatever follows.
-_MATCHED = 0
+MATCHED = 0
 # At this position a match of the pattern, or of a lookbehind's search, ends exactly here.
-_FINAL = 1
-_NO_DEBTS: Debts = frozenset()
+FINAL = 1
+NO_DEBTS: Debts = frozenset()
 # A debt that has this thread is decided: the body has matched, and nothing further is owed for it.
-_SETTLED: Thread = (_MATCHED, _NO_DEBTS)
+_SETTLED: Thread = (MATCHED, NO_DEBTS)
+# What may follow where a text ends: nothing, or a special token and then anything.
+END_OF_TEXT = expr.optional(expr.concat(expr.SPECIAL_BYTE, expr.ANY_BYTES))
 
 
 def automaton(pattern: Tree, spell: Spelling) -> Expr:
     """The texts that the pattern matches from start to end."""
-    return _Automaton(pattern).expression(spell)
+    built = Automaton(pattern, spell)
+    behind = built.searches_after("")
+    return built.expression((*behind.values(), built.settle([(built.start, NO_DEBTS)], behind)))
 
 
-def _owe(debts: Debts, negated: bool, threads: Threads) -> Debts | None:
+def owe(debts: Debts, negated: bool, threads: Threads) -> Debts | None:
     """Adds a debt to `debts`, unless it is already decided. Returns None if it can't be paid.
 
     A debt is decided once its body has matched, or has no thread left with which to match.
@@ -60,34 +67,41 @@ def _owe(debts: Debts, negated: bool, threads: Threads) -> Debts | None:
 def _may_end(threads: Threads) -> bool:
     """Whether some thread has matched, with all its debts paid, if the text ends here."""
     return any(
-        position in (_MATCHED, _FINAL) and all(_may_end(owed) != negated for negated, owed in debts)
+        position in (MATCHED, FINAL) and all(_may_end(owed) != negated for negated, owed in debts)
         for position, debts in threads
     )
 
 
-class _Automaton:
-    """The graph of one pattern's positions, and the construction of an automaton from it."""
+class Automaton:
+    """The graph of one pattern's positions, and the construction of an automaton from it.
 
-    def __init__(self, pattern: Tree) -> None:
-        self.steps = 0
-        # The first two positions are `_MATCHED` and `_FINAL`.
+    With `is_open_ended`, any text may follow a match, and a special token counts as the end of the text.
+    """
+
+    def __init__(self, pattern: Tree, spell: Spelling, is_open_ended: bool = False) -> None:
+        self.spell, self.is_open_ended, self.steps = spell, is_open_ended, 0
+        # The first two positions are `MATCHED` and `FINAL`.
         self.positions = 2
         # A position reads a character, forks without reading, or tests a lookaround. Each of these three
         # tables also has the positions that come next.
-        self.reads: dict[int, tuple[CharSet, int]] = {_MATCHED: (charsets.ANY, _MATCHED)}
+        self.reads: dict[int, tuple[CharSet, int]] = {MATCHED: (charsets.ANY, MATCHED)}
         self.forks: dict[int, list[int]] = {}
         self.looks: dict[int, tuple[Look, int]] = {}
         # This is the first position of each lookaround's body.
         self.bodies: dict[Look, int] = {}
         # These are the lookbehinds. Inner ones come first, because an outer one needs their results.
         self.searches: list[Look] = []
-        self.start = self.build(pattern, _FINAL)
+        self.start = self.build(pattern, MATCHED if is_open_ended else FINAL)
+        self.classes = self.alphabet()
+        self.spellings: dict[tuple[int, ...], Expr] = {}
+        self.rules: dict[tuple[Threads, ...], list[Expr]] = {}
 
     def spend(self, steps: int = 1) -> None:
         self.steps += steps
         if self.steps > MAX_STEPS:
             raise LimitError(
-                f"a pattern with lookarounds exceeds the limit of {MAX_STEPS:,} steps to build.\n"
+                f"a pattern with lookarounds, or a lexer's terminal, exceeds the limit of {MAX_STEPS:,} "
+                "steps to build.\n"
                 "Lower its counts, or move its lookaheads to the front and drop its lookbehinds."
             )
 
@@ -105,64 +119,70 @@ class _Automaton:
                 return after
             case Either(options):
                 self.forks[here] = [self.build(option, after) for option in options]
-            case Repeat(item, low, high):
+            case Repeat(item, low, high, lazy):
+                # A fork lists its ways in the order in which `re` tries them.
                 self.forks[here] = [after]
                 if high is None:
-                    self.forks[here].append(self.build(item, here))
+                    self.forks[here].insert(lazy, self.build(item, here))
                 for _ in range(low, high or 0):
                     longer = self.build(item, here)
                     here = self.positions
                     self.positions += 1
-                    self.forks[here] = [after, longer]
+                    self.forks[here] = [after, longer] if lazy else [longer, after]
                 for _ in range(low):
                     here = self.build(item, here)
             case Look(body, ahead):
                 if pattern not in self.bodies:
                     if ahead:
-                        self.bodies[pattern] = self.build(body, _MATCHED)
+                        self.bodies[pattern] = self.build(body, MATCHED)
                     else:
                         search = Sequence((Repeat(tree.ANY, 0, None), body))
-                        self.bodies[pattern] = self.build(search, _FINAL)
+                        self.bodies[pattern] = self.build(search, FINAL)
                         self.searches.append(pattern)
                 self.looks[here] = pattern, after
         return here
 
-    def settle(self, threads: Iterable[Thread], behind: dict[Look, Threads]) -> Threads:
-        """The threads after every move that reads no character.
+    def settle(self, threads: Iterable[Thread], behind: Behind) -> Threads:
+        return frozenset(self.settled_in_order(threads, behind))
 
-        `behind` has the threads of each lookbehind's search at this place in the text.
-        """
-        pending = list(threads)
-        seen = set(pending)
+    def settled_in_order(self, threads: Iterable[Thread], behind: Behind) -> Iterator[Thread]:
+        """The threads after every move that reads no character, in the order in which `re` tries them."""
+        pending, seen = list(threads)[::-1], set()
         while pending:
             self.spend()
-            position, debts = pending.pop()
+            if (thread := pending.pop()) in seen:
+                continue
+            seen.add(thread)
+            position, debts = thread
+            if position in self.reads or position == FINAL:
+                yield thread
             moves = [(target, debts) for target in self.forks.get(position, ())]
             if position in self.looks:
                 look, after = self.looks[position]
                 if look.ahead:
-                    owed = self.settle([(self.bodies[look], _NO_DEBTS)], behind)
+                    owed = self.settle([(self.bodies[look], NO_DEBTS)], behind)
                 else:
                     # A match of the lookbehind may have debts of its own, which this thread takes on.
-                    owed = frozenset((_MATCHED, more) for at, more in behind[look] if at == _FINAL)
-                if (total := _owe(debts, look.negated, owed)) is not None:
+                    owed = frozenset((MATCHED, more) for at, more in behind[look] if at == FINAL)
+                if (total := owe(debts, look.negated, owed)) is not None:
                     moves.append((after, total))
-            pending += [move for move in moves if move not in seen]
-            seen.update(moves)
-        return frozenset(thread for thread in seen if thread[0] in self.reads or thread[0] == _FINAL)
+            pending += reversed(moves)
 
-    def read(self, threads: Threads, accepting: set[int], behind: dict[Look, Threads]) -> Threads:
+    def read(self, threads: Threads, accepting: set[int], behind: Behind) -> Threads:
         """The threads after one character. `accepting` has the positions that can read that character."""
-        moved = []
         self.spend(1 + len(threads) // 4)
+        return self.settle(self.moved(threads, accepting, behind), behind)
+
+    def moved(self, threads: Iterable[Thread], accepting: set[int], behind: Behind) -> list[Thread]:
+        moved = []
         for position, debts in threads:
-            remaining = _NO_DEBTS if position in accepting else None
+            remaining = NO_DEBTS if position in accepting else None
             for negated, owed in debts:
                 if remaining is not None:
-                    remaining = _owe(remaining, negated, self.read(owed, accepting, behind))
+                    remaining = owe(remaining, negated, self.read(owed, accepting, behind))
             if remaining is not None:
                 moved.append((self.reads[position][1], remaining))
-        return self.settle(moved, behind)
+        return moved
 
     def alphabet(self) -> list[tuple[CharSet, set[int]]]:
         """The classes of characters that the pattern tells apart, each with the positions that read it."""
@@ -177,37 +197,62 @@ class _Automaton:
             parts = [(part, accepting) for part, accepting in inside + outside if part]
         return parts
 
-    def expression(self, spell: Spelling) -> Expr:
-        """The automaton as an expression, with one rule for each state that can be reached.
+    def searches_after(self, before: str) -> Behind:
+        """The lookbehinds' searches at the start of the text, or after the one character `before`."""
+        behind: Behind = {}
+        for look in self.searches:
+            behind[look] = self.settle([(self.bodies[look], NO_DEBTS)], behind)
+        for chars, accepting in self.classes:
+            if before and charsets.clip(chars, ord(before), ord(before)):
+                return self.searches_on(tuple(behind.values()), accepting)
+        return behind
+
+    def searches_on(self, searches: tuple[Threads, ...], accepting: set[int]) -> Behind:
+        behind: Behind = {}
+        for look, search in zip(self.searches, searches, strict=True):
+            behind[look] = self.read(search, accepting, behind)
+        return behind
+
+    def moves(
+        self, searches: tuple[Threads, ...], after: Callable[[set[int], Behind], StateT | None]
+    ) -> list[tuple[Expr, StateT]]:
+        """Each state that `after` gives for some classes of characters, with the expression for those."""
+        targets: dict[StateT, list[int]] = {}
+        for number, (_, accepting) in enumerate(self.classes):
+            self.spend()
+            if (target := after(accepting, self.searches_on(searches, accepting))) is not None:
+                targets.setdefault(target, []).append(number)
+        for key in map(tuple, targets.values()):
+            if key not in self.spellings:
+                chars = charsets.merge(pair for number in key for pair in self.classes[number][0])
+                self.spend(len(chars) * 4)
+                self.spellings[key] = self.spell(chars)
+        return [(self.spellings[tuple(numbers)], target) for target, numbers in targets.items()]
+
+    def expression(self, first: tuple[Threads, ...]) -> Expr:
+        """The automaton from a state on, with one rule for each state that can be reached.
 
         A state has the threads of each lookbehind's search, and last the threads of the pattern itself.
         """
-        behind: dict[Look, Threads] = {}
-        for look in self.searches:
-            behind[look] = self.settle([(self.bodies[look], _NO_DEBTS)], behind)
-        first = (*behind.values(), self.settle([(self.start, _NO_DEBTS)], behind))
-        rules: dict[tuple[Threads, ...], list[Expr]] = {first: []}
-        alphabet = self.alphabet()
-        spellings: dict[tuple[int, ...], Expr] = {}
-        pending = [first]
+        pending = []
+
+        def rule_for(state: tuple[Threads, ...]) -> Expr:
+            if self.is_open_ended and _SETTLED in state[-1]:
+                return expr.ANY_BYTES
+            if state not in self.rules:
+                self.rules[state] = []
+                pending.append(state)
+            return self.rules[state]
+
+        def after(accepting: set[int], behind: Behind) -> tuple[Threads, ...] | None:
+            threads = self.read(state[-1], accepting, behind)
+            return (*behind.values(), threads) if threads else None
+
+        root = rule_for(first)
         while pending:
             state = pending.pop()
-            moves: dict[tuple[Threads, ...], list[int]] = {}
-            for number, (_, accepting) in enumerate(alphabet):
-                behind = {}
-                for look, search in zip(self.searches, state, strict=False):
-                    behind[look] = self.read(search, accepting, behind)
-                if threads := self.read(state[-1], accepting, behind):
-                    moves.setdefault((*behind.values(), threads), []).append(number)
-            for target, numbers in moves.items():
-                if target not in rules:
-                    rules[target] = []
-                    pending.append(target)
-                if (key := tuple(numbers)) not in spellings:
-                    chars = charsets.merge(pair for number in key for pair in alphabet[number][0])
-                    self.spend(len(chars) * 4)
-                    spellings[key] = spell(chars)
-                rules[state].append(expr.concat(spellings[key], rules[target]))
+            rule = self.rules[state]
+            rule += [expr.concat(chars, rule_for(target)) for chars, target in self.moves(state[:-1], after)]
             if _may_end(state[-1]):
-                rules[state].append(expr.EMPTY)
-        return rules[first]
+                rule.append(END_OF_TEXT if self.is_open_ended else expr.EMPTY)
+        return root

@@ -19,6 +19,7 @@
 
 #include "expressions/byte_set.h"
 #include "expressions/fuel.h"
+#include "expressions/lexer_spec.h"
 #include "expressions/list_spec.h"
 #include "expressions/node.h"
 #include "expressions/numeral.h"
@@ -115,6 +116,10 @@ class Arena {
   // spans.cpp has the quotes of a source. This matches each of them as the content of a JSON string.
   Id spans(std::string_view source, const SpanRules& rules);
 
+  // lexer.cpp has grammars with a lexer. The rules in `parser` and in the spec must be solved already.
+  Id terminal(Id text, uint32_t number);
+  Id lexer(LexerSpec spec, Id parser);
+
   // derive.cpp has derivatives. A derivative may match no text without being kNothing, so ask `live`.
   Id step(Id id, uint8_t byte) {
     for (uint32_t at = nodes_[id].edges; at; at = edges_[at].next)
@@ -150,8 +155,8 @@ class Arena {
 
   // lists.cpp has the states of keyed lists.
   Id list(ListSpec spec);
-  // Returns a rule's body, or a list written out as far as its next member.
-  Id unfold(Id rule_or_list);
+  // Returns a rule's body, or a list or a lexer written out as far as its next member or terminal.
+  Id unfold(Id id);
   // Returns the state inside a key of `list`, when the key can be finished by one of `words`.
   Id list_key(Id list, Id words);
   Id after_word(Id list, uint32_t word) { return after_key(list, words_[word].origin); }
@@ -225,7 +230,7 @@ class Arena {
   // list specs, or numbers of which there are few.
   enum Family { kOfNodes, kOfOperands, kOfText, kOfWords, kOfSpecs, kOfNumbers, kFamilies };
   // Each use of the operand pool has an index of its own.
-  enum Operands { kAlternatives, kProgress, kCapturedText, kNumerals, kCursors, kOperandUses };
+  enum Operands { kAlternatives, kProgress, kCapturedText, kNumerals, kCursors, kLexerKeys, kOperandUses };
 
   // arena.cpp
   Id intern(Kind kind, uint32_t a, uint32_t b = 0, uint32_t c = 0);
@@ -258,6 +263,16 @@ class Arena {
   Id derive_parses(Id state, uint8_t byte, ByteSet& same);
   Id push(Id top, Id stack);
 
+  // lexer.cpp
+  void summarize_lexer(Node& node);
+  const std::vector<Shift>& shifts(Id state);
+  Id landing(Id text, Id rule, Id target);
+  const std::vector<std::pair<Id, Id>>& landings(Id text, Id rule);
+  std::vector<LexerSpec::Move> find_moves(const LexerSpec& spec, std::span<const uint32_t> next, Id rule,
+                                          uint32_t after);
+  std::vector<std::pair<Id, Id>> lexer_moves(Id id);
+  Id unfold_lexer(Id id);
+
   // words.cpp
   void summarize_words(Node& words);
 
@@ -273,6 +288,8 @@ class Arena {
 
   // search.cpp
   uint32_t search(Id start);
+  template <class Visit>
+  void each_successor(Id id, Visit visit);
   uint32_t shortest_of(std::vector<Id>& parts, uint32_t bound);
   bool tighten(Id id);
   std::vector<Id> split(Id id);
@@ -345,6 +362,9 @@ class Arena {
   ShardedIndex node_indexes_[kFamilies], operand_indexes_[kOperandUses];
   std::deque<ListSpec> specs_;
   std::deque<SpanSource> span_sources_;
+  std::deque<LexerSpec> lexers_;
+  StableMap<std::vector<Shift>> shifts_;
+  StableMap<std::vector<std::pair<Id, Id>>> landings_;
   Map<Id> merged_tails_, pushed_;
   StableMap<Enumeration> enumerations_;
   Map<uint32_t> longest_fillers_;  // This holds EntryCosts::displaced for each List node.

@@ -70,6 +70,7 @@ Id Arena::derive_anew(Id id, uint8_t byte, ByteSet& same) {
     }
     case Kind::Rule:
     case Kind::List:
+    case Kind::Lexer:
       return of(unfold(id));
     case Kind::And:
     case Kind::Minus:
@@ -79,6 +80,10 @@ Id Arena::derive_anew(Id id, uint8_t byte, ByteSet& same) {
       const Id right = of(node.b);
       if (node.kind == Kind::Unseen) return unseen(left, right);
       return node.kind == Kind::And ? both(left, right) : minus(left, right);
+    }
+    case Kind::Landing: {
+      const Id text = of(node.a);
+      return landing(text, of(node.b), node.c);
     }
     case Kind::Earliest:
       return earliest(of(node.a), node.b);

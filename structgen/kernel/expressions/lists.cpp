@@ -103,6 +103,7 @@ Id Arena::unfold(Id id) {
   const Node node = nodes_[id];
   if (node.kind == Kind::Rule) return node.a;
   if (node.unfolded != kNever) return node.unfolded;
+  if (node.kind == Kind::Lexer) return unfold_lexer(id);
   const ListSpec& spec = specs_[node.a];
   const Progress progress = progress_of(id);
   Id next = progress.count < spec.max ? concat(spec.lead, members(id)) : kNothing;

@@ -58,6 +58,13 @@ enum class Kind : uint8_t {
   // It matches the rest of a quote of the SpanSource with number `c`, from any of the `b` cursors at
   // offset `a` of the operand pool.
   Spans,
+  // It stands for the terminal with number `b` in a parser's state, and its texts are among those of `a`.
+  Terminal,
+  // It matches the texts of `b` that a lexer splits into terminals which the parser's state `a` takes. `c`
+  // says which LexerSpec applies, and what kind of character came last.
+  Lexer,
+  // It matches the texts of `a` by which the derivative of `b` is `c`.
+  Landing,
 };
 
 // One expression. Its kind and the fields `a`, `b` and `c` identify it, and the other fields are facts that
@@ -74,7 +81,7 @@ struct Node {
   uint32_t distance = kNever;  // Its shortest text has this many bytes.
   uint32_t longest = kNever;   // None of its texts has more bytes than this.
   uint32_t edges = 0;          // The linked list of its known derivatives starts here.
-  Id unfolded = kNever;        // A List keeps the result of Arena::unfold here.
+  Id unfolded = kNever;        // A List or a Lexer keeps the result of Arena::unfold here.
   uint32_t mask = 0;           // A Workspace keeps the number of its mask here, or 0 if it has none yet.
   uint32_t price = 0;          // Prices keeps the number of its price here, or 0 if it has none yet.
 };
@@ -90,7 +97,8 @@ inline bool is_product(const Node& node) {
 // Says whether it takes a search to find the node's shortest length, when that is not known already.
 inline bool needs_search(const Node& node) {
   return is_product(node) || node.kind == Kind::Residue || node.kind == Kind::Numeral ||
-         node.kind == Kind::StringRest || node.kind == Kind::Members;
+         node.kind == Kind::StringRest || node.kind == Kind::Members || node.kind == Kind::Lexer ||
+         node.kind == Kind::Landing;
 }
 
 // Says whether many tokens run through the whole node, as they do through optional whitespace or a quote.

@@ -2,6 +2,7 @@
 #include "expressions/program.h"
 
 #include <atomic>
+#include <utility>
 
 namespace structgen {
 
@@ -40,6 +41,25 @@ ListSpec list_spec(std::span<const Id> operands, std::span<const uint32_t> numbe
   for (size_t i = 0; i < entries; ++i) spec.entries.push_back({operands[i], numbers[i] != 0});
   for (size_t i = entries; i < numbers.size(); i += 2)
     spec.extras.push_back({operands[i], operands[i + 1], numbers[i], numbers[i + 1]});
+  return spec;
+}
+
+// Reads the arguments of Op::Lexer, in the order in which `lexer` in compilers/expr.py writes them.
+LexerSpec lexer_spec(std::span<const Id> operands, std::span<const uint32_t> numbers) {
+  const auto next = [](std::span<const uint32_t>& items) {
+    require(!items.empty());
+    return std::exchange(items, items.subspan(1))[0];
+  };
+  LexerSpec spec;
+  while (!numbers.empty()) {
+    LexerSpec::Terminal terminal{next(numbers) != 0, next(numbers) != 0, next(numbers) != 0};
+    for (uint32_t count = next(numbers); count; --count)
+      terminal.matches.push_back(
+          {next(operands), next(operands), next(operands), next(numbers), next(numbers)});
+    for (uint32_t count = next(numbers); count; --count)
+      terminal.keywords.push_back({next(numbers), next(numbers) != 0});
+    spec.terminals.push_back(std::move(terminal));
+  }
   return spec;
 }
 
@@ -171,6 +191,12 @@ Id Program::run(const Instruction& instruction, std::span<const Id> operands, Ar
     case Op::Spans:
       takes(0, 6);
       return arena.spans(text(0), {text(1), numbers[3], numbers[4], Blanks(numbers[5])});
+    case Op::Terminal:
+      takes(1, 1);
+      return arena.terminal(operands[0], numbers[0]);
+    case Op::Lexer:
+      require(!operands.empty());
+      return arena.lexer(lexer_spec(operands.subspan(1), numbers), operands[0]);
     case Op::Part:
       return parts_[numbers[0]]->load(arena);
     case Op::Rule:

@@ -27,6 +27,8 @@ enum class Op : uint8_t {
   Spellings,
   List,
   Spans,
+  Terminal,
+  Lexer,
   Rule,
   Define,
   Part

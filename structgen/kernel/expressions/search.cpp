@@ -1,6 +1,6 @@
-// The shortest text of an intersection or a difference. Such a node can be dead although both of its operands
-// are live, so only a search over its derivatives can tell. What the search learns about the states on its
-// way is stored in their nodes.
+// The shortest text of an intersection, a difference or a lexer. Such a node can be dead although its
+// operands are live, so only a search over its derivatives can tell. What the search learns about the states
+// on its way is stored in their nodes.
 #include <queue>
 #include <tuple>
 
@@ -125,6 +125,15 @@ uint32_t Arena::shortest_of(std::vector<Id>& parts, uint32_t bound) {
   return best;
 }
 
+// Calls visit(next, bytes) for the states one step on, until it returns false. A lexer's step is a terminal.
+template <class Visit>
+void Arena::each_successor(Id id, Visit visit) {
+  if (nodes_[id].kind != Kind::Lexer)
+    return each_move(id, ByteSet::all(), [&](const ByteSet&, Id next) { return visit(next, 1u); });
+  for (const auto& [text, next] : lexer_moves(id))
+    if (!visit(next, shortest(text))) return;
+}
+
 // Runs an A* search that is guided by the nodes' lower bounds. It ends at the first state whose exact length
 // is known.
 uint32_t Arena::search(Id start) {
@@ -136,8 +145,8 @@ uint32_t Arena::search(Id start) {
   // Single alternatives are few and are met again, while sets of them are many. So a state that can be split
   // is never stepped as a whole.
   if (std::vector<Id> parts = split(start); !parts.empty()) return shortest_of(parts, bound);
-  each_move(start, ByteSet::all(), [&](const ByteSet&, Id next) {
-    settled = nodes_[next].exact && add_lengths(nodes_[next].distance, 1) == bound;
+  each_successor(start, [&](Id next, uint32_t bytes) {
+    settled = nodes_[next].exact && add_lengths(nodes_[next].distance, bytes) == bound;
     return !settled;
   });
   if (settled) return bound;
@@ -189,8 +198,8 @@ uint32_t Arena::search(Id start) {
     const std::vector<Id> parts = split(visit.id);
     for (const Id part : parts) reach({part, visit.depth, key});
     if (!parts.empty()) continue;
-    each_move(visit.id, ByteSet::all(), [&, from = key](const ByteSet&, Id next) {
-      reach({next, visit.depth + 1, from});
+    each_successor(visit.id, [&, from = key](Id next, uint32_t bytes) {
+      reach({next, add_lengths(visit.depth, bytes), from});
       return true;
     });
   }

@@ -62,6 +62,7 @@ uint32_t Arena::measure(Id id) {
       break;
     case Kind::Earliest:
     case Kind::Lexeme:
+    case Kind::Terminal:
       length = shortest(node.a);
       break;
     case Kind::List:

@@ -105,6 +105,19 @@ void Arena::summarize(Node& node) {
     case Kind::Lexeme:
       inherit(nodes_[node.a]);
       break;
+    case Kind::Terminal:
+      inherit(nodes_[node.a]);
+      node.nests = false;
+      break;
+    case Kind::Lexer:
+      summarize_lexer(node);
+      break;
+    case Kind::Landing:
+      inherit(nodes_[node.a]);
+      node.exact = node.nullable &= node.b == node.c;
+      node.first = intern_set(first(node.a) & first(node.b));
+      if (!node.nullable) node.distance = std::max(node.distance, 1u);
+      break;
     case Kind::And:
     case Kind::Minus:
     case Kind::Unseen: {

@@ -86,7 +86,7 @@ void Stacks::each_head(Id head, Stack tail, const ByteSet& bytes, int& visits_le
       tail = push(node.b, tail);
       head = node.a;
       continue;
-    } else if (node.kind == Kind::Rule || node.kind == Kind::List) {
+    } else if (node.kind == Kind::Rule || node.kind == Kind::List || node.kind == Kind::Lexer) {
       head = arena_.unfold(head);
       continue;
     } else if (node.kind == Kind::Union) {

@@ -104,7 +104,7 @@ class Flattener {
     PyObject* first = PyTuple_GetItem(tuple, 0);
     if (!first) throw nb::python_error();
     const long op = PyLong_AsLong(first);
-    if (op <= long(Op::Literal) || op > long(Op::Spans)) throw nb::type_error("malformed expression");
+    if (op <= long(Op::Literal) || op > long(Op::Lexer)) throw nb::type_error("malformed expression");
     return Op(op);
   }
 

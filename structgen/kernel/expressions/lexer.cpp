@@ -1,0 +1,195 @@
+// Grammars in which a terminal depends on the text around it, as it does under a lexer's longest match.
+//
+// The parser's state is an ordinary expression, whose leaves are Terminal nodes. A Lexer node stands between
+// two terminals. It holds that state, and a regular expression for what the last terminals let follow: no
+// letter after a name, for example. It unfolds into the texts of the terminals that may come next, each
+// followed by another Lexer node. So masks and budgets need to know nothing of lexers.
+#include "expressions/arena.h"
+
+namespace structgen {
+
+namespace {
+
+// A Lexer node's field `c` has the class of the last character in its low bits, and then its spec's number.
+constexpr int kClassBits = 8;
+
+}  // namespace
+
+Id Arena::terminal(Id text, uint32_t number) {
+  return text == kNothing ? kNothing : intern(Kind::Terminal, text, number);
+}
+
+Id Arena::lexer(LexerSpec spec, Id parser) {
+  for (uint32_t number = 0; number < spec.terminals.size(); ++number) {
+    const LexerSpec::Terminal& terminal = spec.terminals[number];
+    other_bytes_ += sizeof terminal + bytes_of(terminal.matches) + bytes_of(terminal.keywords);
+    if (!terminal.is_ignored) continue;
+    spec.ignored.push_back(number);
+    for (const auto& match : terminal.matches) spec.ignored_starts |= first(match.body);
+  }
+  lexers_.push_back(std::move(spec));
+  return parser == kNothing
+             ? kNothing
+             : intern(Kind::Lexer, parser, kAnyText, uint32_t(lexers_.size() - 1) << kClassBits);
+}
+
+void Arena::summarize_lexer(Node& node) {
+  const ByteSet starts = first(node.a) | lexers_[node.c >> kClassBits].ignored_starts;
+  node.first = intern_set(starts & first(node.b));
+  node.exact = node.nullable = nullable(node.a) && nullable(node.b);
+  node.distance = node.nullable ? 0 : std::max(nodes_[node.a].distance, 1u);
+  node.nests = true;
+}
+
+// Returns the terminals that a parser's state can start with, in order and each only once.
+const std::vector<Shift>& Arena::shifts(Id state) {
+  if (const auto* known = shifts_.find(state)) return *known;
+  const Fuel::Level level(fuel);
+  const Node node = nodes_[state];
+  std::vector<Shift> found;
+  const auto add = [&](Id part, Id after) {
+    for (const Shift shift : shifts(part)) found.push_back({shift.terminal, push(shift.rest, after)});
+  };
+  if (node.kind == Kind::Terminal) found.push_back({node.b, kEpsilon});
+  if (node.kind == Kind::Rule) add(node.a, kEpsilon);
+  if (node.kind == Kind::Repeat) add(node.a, after_item(node));
+  if (node.kind == Kind::Concat) add(node.a, node.b);
+  if (node.kind == Kind::Concat && nullable(node.a)) add(node.b, kEpsilon);
+  for (uint32_t i = 0; node.kind == Kind::Union && i < node.b; ++i) add(operand(node, i), kEpsilon);
+
+  fuel.spend(found.size());
+  std::ranges::stable_sort(found, {}, &Shift::terminal);
+  std::vector<Shift> merged;
+  std::vector<Id> rests;
+  for (size_t at = 0; at < found.size(); rests.clear()) {
+    const uint32_t terminal = found[at].terminal;
+    for (; at < found.size() && found[at].terminal == terminal; ++at) rests.push_back(found[at].rest);
+    merged.push_back({terminal, rests.size() == 1 ? rests[0] : any_of(rests)});
+  }
+  other_bytes_ += 2 * bytes_of(merged);
+  return shifts_.insert(state, std::move(merged));
+}
+
+// Returns those texts of `text` that take `rule` to its derivative `target`.
+Id Arena::landing(Id text, Id rule, Id target) {
+  if (text == kNothing || rule == kNothing) return kNothing;
+  if (rule == kAnyText || text == kEpsilon) return rule == target ? text : kNothing;
+  return intern(Kind::Landing, text, rule, target);
+}
+
+// Divides the texts of `text` by what each leaves of `rule`, and drops those that break it. Each pair in the
+// result has some of the texts, and that derivative.
+const std::vector<std::pair<Id, Id>>& Arena::landings(Id text, Id rule) {
+  const uint64_t key = uint64_t(text) << 32 | rule;
+  if (const auto* known = landings_.find(key)) return *known;
+  Map<bool> reached, targets;
+  bool drops_some = false;
+  reached.insert(key, true);
+  for (size_t i = 0; i < reached.entries().size(); ++i) {
+    const Id text_rest = Id(reached.entries()[i].key >> 32), rule_rest = Id(reached.entries()[i].key);
+    if ((rule_rest == kAnyText || nullable(text_rest)) && !targets.find(rule_rest))
+      targets.insert(rule_rest, true);
+    for (ByteSet bytes = first(text_rest); rule_rest != kAnyText && !bytes.empty();) {
+      fuel.spend(2);
+      ByteSet same = bytes;
+      const Id text_next = derive(text_rest, bytes.lowest(), same);
+      const Id rule_next = derive(rule_rest, bytes.lowest(), same);
+      bytes -= same;
+      const uint64_t next = uint64_t(text_next) << 32 | rule_next;
+      if (!live(text_next) || reached.find(next)) continue;
+      if (live(rule_next)) reached.insert(next, true);
+      else drops_some = true;
+    }
+  }
+  std::vector<std::pair<Id, Id>> found;
+  const bool is_whole = targets.entries().size() == 1 && !drops_some;
+  for (const auto& target : targets.entries())
+    found.emplace_back(is_whole ? text : landing(text, rule, Id(target.key)), Id(target.key));
+  other_bytes_ += 2 * bytes_of(found);
+  return landings_.insert(key, std::move(found));
+}
+
+// Works out what the lexer may read, given the numbers of the terminals that may come next, in order.
+std::vector<LexerSpec::Move> Arena::find_moves(const LexerSpec& spec, std::span<const uint32_t> next, Id rule,
+                                               uint32_t after) {
+  const auto may_come = [&](uint32_t number) { return std::ranges::binary_search(next, number); };
+  std::vector<bool> is_embedded(spec.terminals.size());
+  for (const uint32_t number : next)
+    for (const auto keyword : spec.terminals[number].keywords)
+      if (keyword.is_embedded) is_embedded[keyword.terminal] = true;
+
+  std::vector<LexerSpec::Move> moves;
+  std::vector<Id> earlier;  // The terminals so far match at the start of these texts.
+  for (const uint32_t number : next) {
+    const LexerSpec::Terminal& terminal = spec.terminals[number];
+    const size_t rival_count = terminal.competes ? earlier.size() : 0;
+    for (const LexerSpec::Match& match : terminal.matches) {
+      if (is_embedded[number] || match.after != after) continue;
+      if (terminal.competes) earlier.push_back(match.starts);
+      std::vector<Id> rivals;
+      fuel.spend(rival_count / 8);
+      for (const Id starts : std::span(earlier).first(rival_count))
+        if (!(first(starts) & first(match.body)).empty()) rivals.push_back(starts);
+      for (const auto& [text, target] : landings(match.body, minus(rule, any_of(rivals)))) {
+        const Id follows = both(target, match.follows);
+        if (!live(follows)) continue;
+        std::vector<Id> keywords;
+        for (const auto keyword : terminal.keywords) {
+          if (!may_come(keyword.terminal)) continue;
+          for (const auto& own : spec.terminals[keyword.terminal].matches) {
+            const Id shared = both(text, own.body);
+            if (own.after != after || !live(shared)) continue;
+            keywords.push_back(own.body);
+            const bool is_all = !live(minus(own.body, text));
+            moves.push_back({keyword.terminal, is_all ? own.body : shared, follows, match.last});
+          }
+        }
+        const Id rest = minus(text, any_of(keywords));
+        if (live(rest))
+          moves.push_back({number, terminal.is_lexeme ? lexeme(rest) : rest, follows, match.last});
+      }
+    }
+  }
+  return moves;
+}
+
+// Returns each text that may come next, with the Lexer node after it.
+std::vector<std::pair<Id, Id>> Arena::lexer_moves(Id id) {
+  const Node node = nodes_[id];
+  LexerSpec& spec = lexers_[node.c >> kClassBits];
+  const uint32_t after = node.c % (1 << kClassBits);
+  const std::vector<Shift>& own = shifts(node.a);
+  // The key of the cache is the numbers of the terminals, and then the rest of what the moves depend on.
+  std::vector<uint32_t> key = spec.ignored;
+  for (const Shift shift : own)
+    if (!spec.terminals[shift.terminal].is_ignored) key.push_back(shift.terminal);
+  std::inplace_merge(key.begin(), key.begin() + spec.ignored.size(), key.end());
+  const size_t count = key.size();
+  key.insert(key.end(), {node.b, after});
+  const uint64_t stored = uint64_t(intern_operands(kLexerKeys, 0, key)) << 32 | count;
+  const auto* moves = spec.moves.find(stored);
+  if (!moves) {
+    moves = &spec.moves.insert(stored, find_moves(spec, std::span(key).first(count), node.b, after));
+    other_bytes_ += 2 * bytes_of(*moves) + 64;
+  }
+
+  std::vector<std::pair<Id, Id>> found;
+  for (const LexerSpec::Move& move : *moves) {
+    const auto lead_to = [&](Id parser) {
+      found.emplace_back(move.text, intern(Kind::Lexer, parser, move.follows, node.c - after + move.last));
+    };
+    const auto shift = std::ranges::lower_bound(own, move.terminal, {}, &Shift::terminal);
+    if (spec.terminals[move.terminal].is_ignored) lead_to(node.a);
+    else if (shift->rest != kNothing) lead_to(shift->rest);
+  }
+  return found;
+}
+
+Id Arena::unfold_lexer(Id id) {
+  std::vector<Id> options = {nullable(id) ? kEpsilon : kNothing};
+  for (const auto& [text, next] : lexer_moves(id)) options.push_back(concat(text, next));
+  const Id unfolded = any_of(options);
+  return nodes_[id].unfolded = unfolded;
+}
+
+}  // namespace structgen
