@@ -22,7 +22,7 @@ size_t Arena::bytes() const {
   size_t total = bytes_of(nodes_) + bytes_of(edges_) + bytes_of(sets_) + bytes_of(operands_) + text_.size() +
                  bytes_of(words_) + set_index_.bytes() + literal_index_.bytes() + enumerations_.bytes() +
                  merged_tails_.bytes() + pushed_.bytes() + longest_fillers_.bytes() + programs.bytes() +
-                 shifts_.bytes() + landings_.bytes() + other_bytes_;
+                 heads_.bytes() + landings_.bytes() + other_bytes_;
   for (const ShardedIndex& index : node_indexes_) total += index.bytes();
   for (const ShardedIndex& index : operand_indexes_) total += index.bytes();
   return total;

@@ -143,6 +143,10 @@ class Arena {
     }
   }
 
+  // parses.cpp has the heads of a state, which are the parts that can read its first byte. Each stands once,
+  // with the union of all that may follow it.
+  const std::vector<std::pair<Id, Id>>& heads(Id state);
+
   // leap.cpp has a step by the bytes of one token. It makes fewer nodes than `step` does.
   Id step_token(Id id, std::string_view bytes);
 
@@ -265,7 +269,6 @@ class Arena {
 
   // lexer.cpp
   void summarize_lexer(Node& node);
-  const std::vector<Shift>& shifts(Id state);
   Id landing(Id text, Id rule, Id target);
   const std::vector<std::pair<Id, Id>>& landings(Id text, Id rule);
   std::vector<LexerSpec::Move> find_moves(const LexerSpec& spec, std::span<const uint32_t> next, Id rule,
@@ -363,8 +366,7 @@ class Arena {
   std::deque<ListSpec> specs_;
   std::deque<SpanSource> span_sources_;
   std::deque<LexerSpec> lexers_;
-  StableMap<std::vector<Shift>> shifts_;
-  StableMap<std::vector<std::pair<Id, Id>>> landings_;
+  StableMap<std::vector<std::pair<Id, Id>>> heads_, landings_;
   Map<Id> merged_tails_, pushed_;
   StableMap<Enumeration> enumerations_;
   Map<uint32_t> longest_fillers_;  // This holds EntryCosts::displaced for each List node.

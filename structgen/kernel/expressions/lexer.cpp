@@ -41,35 +41,6 @@ void Arena::summarize_lexer(Node& node) {
   node.nests = true;
 }
 
-// Returns the terminals that a parser's state can start with, in order and each only once.
-const std::vector<Shift>& Arena::shifts(Id state) {
-  if (const auto* known = shifts_.find(state)) return *known;
-  const Fuel::Level level(fuel);
-  const Node node = nodes_[state];
-  std::vector<Shift> found;
-  const auto add = [&](Id part, Id after) {
-    for (const Shift shift : shifts(part)) found.push_back({shift.terminal, push(shift.rest, after)});
-  };
-  if (node.kind == Kind::Terminal) found.push_back({node.b, kEpsilon});
-  if (node.kind == Kind::Rule) add(node.a, kEpsilon);
-  if (node.kind == Kind::Repeat) add(node.a, after_item(node));
-  if (node.kind == Kind::Concat) add(node.a, node.b);
-  if (node.kind == Kind::Concat && nullable(node.a)) add(node.b, kEpsilon);
-  for (uint32_t i = 0; node.kind == Kind::Union && i < node.b; ++i) add(operand(node, i), kEpsilon);
-
-  fuel.spend(found.size());
-  std::ranges::stable_sort(found, {}, &Shift::terminal);
-  std::vector<Shift> merged;
-  std::vector<Id> rests;
-  for (size_t at = 0; at < found.size(); rests.clear()) {
-    const uint32_t terminal = found[at].terminal;
-    for (; at < found.size() && found[at].terminal == terminal; ++at) rests.push_back(found[at].rest);
-    merged.push_back({terminal, rests.size() == 1 ? rests[0] : any_of(rests)});
-  }
-  other_bytes_ += 2 * bytes_of(merged);
-  return shifts_.insert(state, std::move(merged));
-}
-
 // Returns those texts of `text` that take `rule` to its derivative `target`.
 Id Arena::landing(Id text, Id rule, Id target) {
   if (text == kNothing || rule == kNothing) return kNothing;
@@ -158,11 +129,14 @@ std::vector<std::pair<Id, Id>> Arena::lexer_moves(Id id) {
   const Node node = nodes_[id];
   LexerSpec& spec = lexers_[node.c >> kClassBits];
   const uint32_t after = node.c % (1 << kClassBits);
-  const std::vector<Shift>& own = shifts(node.a);
+  std::vector<std::pair<uint32_t, Id>>
+      shifts;  // Each has a terminal's number, and the parser's state after it.
+  for (const auto& [head, tail] : heads(node.a)) shifts.emplace_back(nodes_[head].b, tail);
+  std::ranges::sort(shifts);
   // The key of the cache is the numbers of the terminals, and then the rest of what the moves depend on.
   std::vector<uint32_t> key = spec.ignored;
-  for (const Shift shift : own)
-    if (!spec.terminals[shift.terminal].is_ignored) key.push_back(shift.terminal);
+  for (const auto& [terminal, rest] : shifts)
+    if (!spec.terminals[terminal].is_ignored) key.push_back(terminal);
   std::inplace_merge(key.begin(), key.begin() + spec.ignored.size(), key.end());
   const size_t count = key.size();
   key.insert(key.end(), {node.b, after});
@@ -175,12 +149,10 @@ std::vector<std::pair<Id, Id>> Arena::lexer_moves(Id id) {
 
   std::vector<std::pair<Id, Id>> found;
   for (const LexerSpec::Move& move : *moves) {
-    const auto lead_to = [&](Id parser) {
-      found.emplace_back(move.text, intern(Kind::Lexer, parser, move.follows, node.c - after + move.last));
-    };
-    const auto shift = std::ranges::lower_bound(own, move.terminal, {}, &Shift::terminal);
-    if (spec.terminals[move.terminal].is_ignored) lead_to(node.a);
-    else if (shift->rest != kNothing) lead_to(shift->rest);
+    const Id parser = spec.terminals[move.terminal].is_ignored
+                          ? node.a
+                          : std::ranges::lower_bound(shifts, std::pair(move.terminal, kNothing))->second;
+    found.emplace_back(move.text, intern(Kind::Lexer, parser, move.follows, node.c - after + move.last));
   }
   return found;
 }

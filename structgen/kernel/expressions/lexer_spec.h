@@ -46,10 +46,4 @@ struct LexerSpec {
   StableMap<std::vector<Move>> moves;
 };
 
-// A terminal that a parser's state can start with, and the state after it.
-struct Shift {
-  uint32_t terminal;
-  Id rest;
-};
-
 }  // namespace structgen

@@ -38,6 +38,49 @@ Id Arena::derive_parses(Id state, uint8_t byte, ByteSet& same) {
   return options.size() == 1 ? options[0] : any_of(options);
 }
 
+const std::vector<std::pair<Id, Id>>& Arena::heads(Id state) {
+  if (const auto* known = heads_.find(state)) return *known;
+  const Fuel::Level level(fuel);
+  const Node node = nodes_[state];
+  std::vector<std::pair<Id, Id>> found;
+  const auto add = [&](Id part, Id after) {
+    for (const auto& [head, tail] : heads(part)) found.emplace_back(head, push(tail, after));
+  };
+  switch (node.kind) {
+    case Kind::Nothing:
+    case Kind::Epsilon:
+      break;
+    case Kind::Rule:
+    case Kind::List:
+    case Kind::Lexer:
+      add(unfold(state), kEpsilon);
+      break;
+    case Kind::Repeat:
+      add(node.a, after_item(node));
+      break;
+    case Kind::Concat:
+      add(node.a, node.b);
+      if (nullable(node.a)) add(node.b, kEpsilon);
+      break;
+    case Kind::Union:
+      for (uint32_t i = 0; i < node.b; ++i) add(operand(node, i), kEpsilon);
+      break;
+    default:
+      found.emplace_back(state, kEpsilon);
+  }
+  fuel.spend(found.size());
+  std::ranges::sort(found);
+  std::vector<std::pair<Id, Id>> joined;
+  std::vector<Id> tails;
+  for (size_t at = 0; at < found.size(); tails.clear()) {
+    const Id head = found[at].first;
+    for (; at < found.size() && found[at].first == head; ++at) tails.push_back(found[at].second);
+    joined.emplace_back(head, tails.size() == 1 ? tails[0] : any_of(tails));
+  }
+  other_bytes_ += 2 * bytes_of(joined);
+  return heads_.insert(state, std::move(joined));
+}
+
 // Concatenates `top` and `stack`, by putting `stack` under each parse in `top`. If a union stayed at the
 // head, it would be a different top at every step, and no stacks could step together.
 Id Arena::push(Id top, Id stack) {

@@ -215,7 +215,8 @@ void Scanner::list_remainder(Remainder& remainder, uint32_t at, uint16_t depth, 
   table_.each_child(at, ByteSet::all(), [&](uint32_t child, uint8_t byte) {
     const TrieNode& node = table_.trie[child];
     const bool is_long = remainder.with_long_tokens && node.characters > TokenTable::kCountedCharacters;
-    const bool is_decided = !(table_.groups_below[child] & ~remainder.groups);
+    const bool is_decided =
+        !(table_.groups_below[child] & ~table_.with_prefix(remainder.groups, TokenTable::kRoot));
     if (!is_long && (is_decided || (in_bulk && !remainder.next_bytes.has(byte)))) return;
     const bool stays = in_bulk && byte < 128 && (table_.ascii_group[byte] & remainder.groups);
     const size_t place = entries.size();
@@ -264,26 +265,33 @@ Scanner::Step Scanner::step(Id from, uint8_t byte) {
   return known;
 }
 
+// Records the tokens below `at` that a bulk accepts.
+void Scanner::take_bulk(const Bulk& bulk, uint32_t at, Scan& found) {
+  const Groups groups = table_.with_prefix(bulk.groups, at);
+  const Bits* made_of = classes_.find(groups);
+  if (!made_of) {
+    made_of = &classes_.insert(groups, table_.made_of(groups));
+    bytes_ += table_.words * 4;
+  }
+  found.bits = at == TokenTable::kRoot ? table_.up_to(bulk.taken) : table_.after_a_space();
+  std::transform(made_of->begin(), made_of->end(), found.bits.begin(), found.bits.begin(), std::bit_and<>());
+  found.max_cost = bulk.max_cost;
+  if (!bulk.may_end) return;
+  each_group(bulk.groups, [&](int group) {
+    found.unlisted_exits |=
+        group < TokenTable::kFirstAscii ? ByteSet::range(128, 255) : table_.group_bytes[group];
+  });
+}
+
 Scan Scanner::scan(Id state, uint32_t at, bool wants_ends, const Filter& filter) {
   Scan found;
-  const Bulk bulk = at == TokenTable::kRoot ? find_bulk(state, wants_ends, filter) : Bulk{};
-  if (bulk.taken) {
-    const Bits* made_of = classes_.find(bulk.groups);
-    if (!made_of) {
-      made_of = &classes_.insert(bulk.groups, table_.made_of(bulk.groups));
-      bytes_ += table_.words * 4;
-    }
-    found.bits = table_.up_to(bulk.taken);
-    std::transform(made_of->begin(), made_of->end(), found.bits.begin(), found.bits.begin(),
-                   std::bit_and<>());
-    found.max_cost = bulk.max_cost;
-    if (bulk.may_end) {
-      each_group(bulk.groups, [&](int group) {
-        found.unlisted_ends |=
-            group < TokenTable::kFirstAscii ? ByteSet::range(128, 255) : table_.group_bytes[group];
-      });
-    }
-  }
+  // Half of all tokens start with a space, so a bulk pays after one too. It must then take every length.
+  const bool is_root = at == TokenTable::kRoot;
+  Bulk bulk =
+      is_root || at == table_.child(TokenTable::kRoot, ' ') ? find_bulk(state, wants_ends, filter) : Bulk{};
+  if (!is_root && bulk.taken != kNever) bulk = {};
+  if (bulk.taken) take_bulk(bulk, at, found);
+  std::vector<uint32_t> ends;
 
   // This steps into a trie node and records its tokens. It returns the state there, or kNothing if that is
   // dead.
@@ -295,11 +303,11 @@ Scan Scanner::scan(Id state, uint32_t at, bool wants_ends, const Filter& filter)
       else found.tokens.push_back(token);
       found.max_cost = std::max(found.max_cost, next.length);
     }
-    if (wants_ends && !next.length && table_.trie[node].child_count) found.ends.push_back(node);
+    if (wants_ends && !next.length && table_.trie[node].child_count) ends.push_back(node);
     return next.to;
   };
 
-  if (const Remainder* remainder = remainder_of(bulk)) {
+  if (const Remainder* remainder = is_root ? remainder_of(bulk) : nullptr) {
     std::vector<Id> states(table_.longest + 1, state);  // This holds the state at each depth of the path.
     for (uint32_t i = 0; i < remainder->entries.size();) {
       const Remainder::Entry& entry = remainder->entries[i];
@@ -307,20 +315,46 @@ Scan Scanner::scan(Id state, uint32_t at, bool wants_ends, const Filter& filter)
       states[entry.depth + 1] = next;
       i = next == kNothing ? entry.after_subtree : i + 1;
     }
+    list_exits(ends, {}, found);
     return found;
   }
+  // For each trie node, this says whether every token at and below it is accepted.
+  std::vector<bool> is_inside(wants_ends ? table_.trie.size() : 0);
+  const Groups groups = bulk.groups ? table_.with_prefix(bulk.groups, at) : 0;
   for (std::vector pending = {std::pair(at, state)}; !pending.empty();) {
     const auto [node, from] = pending.back();
     pending.pop_back();
     arena_.fuel.spend();
+    uint32_t accepted = 0;
     table_.each_child(node, arena_.first(from), [&, from = from](uint32_t child, uint8_t byte) {
       const TrieNode& below = table_.trie[child];
-      if (!(table_.groups_below[child] & ~bulk.groups) && below.characters <= bulk.decided) return;
-      const Id next = enter(from, byte, child, below.token, below.has_twins);
-      if (next != kNothing && below.child_count) pending.emplace_back(child, next);
+      if (!(table_.groups_below[child] & ~groups) && below.characters <= bulk.decided) {
+        if (below.characters > bulk.taken) return;
+      } else {
+        const Id next = enter(from, byte, child, below.token, below.has_twins);
+        if (next == kNothing) return;
+        if (below.child_count) pending.emplace_back(child, next);
+      }
+      ++accepted;
+      if (wants_ends) is_inside[child] = true;
+    });
+    if (wants_ends && accepted < table_.trie[node].child_count)
+      for (uint32_t above = node; is_inside[above]; above = table_.parents[above]) is_inside[above] = false;
+  }
+  list_exits(ends, is_inside, found);
+  return found;
+}
+
+// An exit adds nothing if every token through it is accepted anyway. A name can end after each of its
+// letters, and would otherwise have an exit for most of the trie.
+void Scanner::list_exits(const std::vector<uint32_t>& ends, const std::vector<bool>& is_inside,
+                         Scan& found) const {
+  for (const uint32_t end : ends) {
+    table_.each_child(end, ByteSet::all(), [&](uint32_t child, uint8_t byte) {
+      if (!is_inside.empty() && is_inside[child]) found.unlisted_exits.add(byte);
+      else found.exits.push_back(child);
     });
   }
-  return found;
 }
 
 }  // namespace structgen

@@ -16,9 +16,9 @@ namespace structgen {
 struct Scan {
   Bits bits;  // These tokens were accepted in bulk. It is empty if none were.
   std::vector<TokenId> tokens;
-  std::vector<uint32_t> ends;  // The expression may end at these trie nodes.
-  ByteSet unlisted_ends;       // It may also end before one of these bytes, inside a token of `bits`.
-  uint32_t max_cost = 0;       // No accepted token leaves a shortest completion of more bytes.
+  std::vector<uint32_t> exits;  // The expression may end just before these trie nodes.
+  ByteSet unlisted_exits;       // It may also end before one of these bytes, inside a token that it accepts.
+  uint32_t max_cost = 0;        // No accepted token leaves a shortest completion of more bytes.
 };
 
 // Runs scans, and caches the parts of them that different expressions share.
@@ -74,6 +74,8 @@ class Scanner {
   Bulk find_bulk(Id state, bool wants_ends, const Filter& filter);
   const Remainder* remainder_of(const Bulk& bulk);
   void list_remainder(Remainder& remainder, uint32_t at, uint16_t depth, bool in_bulk) const;
+  void take_bulk(const Bulk& bulk, uint32_t at, Scan& found);
+  void list_exits(const std::vector<uint32_t>& ends, const std::vector<bool>& is_inside, Scan& found) const;
   Step step(Id from, uint8_t byte);
   Groups try_groups(Id state, const Filter& filter, Bulk& bulk);
   Groups character_moves(Id state, Groups groups, std::vector<Move>& moves);

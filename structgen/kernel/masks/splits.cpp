@@ -128,23 +128,24 @@ const Split& Splits::get(Id lexeme, uint32_t at, bool wants_exits) {
   Scan scan = scanner.scan(lexeme, at, wants_exits);
   Split split;
   split.excess = scan.max_cost - std::min(scan.max_cost, arena_.shortest(lexeme));
-  split.unlisted_exit_bytes = scan.unlisted_ends;
+  split.unlisted_exit_bytes = scan.unlisted_exits;
   if (scan.bits.empty() && scan.tokens.size() <= kListedTokens)
     split.tokens.assign(scan.tokens.begin(), scan.tokens.end());
   else split.bitmap = keep_bitmap(scan);
 
+  const uint32_t space = table_.child(TokenTable::kRoot, ' ');
+  if (space && std::erase_if(scan.exits, [&](uint32_t exit) { return table_.parents[exit] == space; }))
+    split.end_after_space = space;
   // A counting sort puts the exits in byte order.
   uint32_t starts[257] = {};
-  for (const uint32_t end : scan.ends)
-    table_.each_child(end, ByteSet::all(), [&](uint32_t, uint8_t byte) { ++starts[byte + 1]; });
+  for (const uint32_t exit : scan.exits) ++starts[table_.labels[exit] + 1];
   for (unsigned byte = 0; byte < 256; ++byte) {
     if (starts[byte + 1]) split.exit_bytes.add(byte);
     starts[byte + 1] += starts[byte];
   }
   split.exits.resize(starts[256]);
-  for (const uint32_t end : scan.ends)
-    table_.each_child(end, ByteSet::all(),
-                      [&](uint32_t node, uint8_t byte) { split.exits[starts[byte]++] = {byte, node}; });
+  for (const uint32_t exit : scan.exits)
+    split.exits[starts[table_.labels[exit]]++] = {table_.labels[exit], exit};
 
   bytes_ += bytes_of(split.tokens) + bytes_of(split.exits) + 32;
   return splits_.insert(key, std::move(split));

@@ -17,16 +17,18 @@ class Stacks {
  public:
   explicit Stacks(Arena& arena) : arena_(arena) {}
 
-  void clear() { links_.assign(1, {kEpsilon, kEmptyStack, 0, kEpsilon}); }
+  void clear() { links_.assign(1, {kEpsilon, kEmptyStack, 0, kEpsilon, false}); }
 
   // Returns the stack for `top` followed by `rest`.
   Stack push(Id top, Stack rest) {
     if (top == kEpsilon) return rest;
     const uint32_t length = add_lengths(arena_.shortest(top), shortest(rest));
-    links_.push_back({top, rest, length, rest == kEmptyStack ? top : kNever});
+    links_.push_back(
+        {top, rest, length, rest == kEmptyStack ? top : kNever, arena_[top].nests || nests(rest)});
     return Stack(links_.size() - 1);
   }
   Id top(Stack stack) const { return links_[stack].top; }
+  bool nests(Stack stack) const { return links_[stack].nests; }
   uint32_t shortest(Stack stack) const { return links_[stack].shortest; }
 
   // Returns the bytes that the stack can start with.
@@ -61,6 +63,7 @@ class Stacks {
     Stack rest;
     uint32_t shortest;
     Id joined;
+    bool nests;
   };
 
   template <class Visit>

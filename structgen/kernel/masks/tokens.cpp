@@ -11,7 +11,7 @@ TokenTable::TokenTable(const std::vector<std::string_view>& texts, std::vector<T
       end_tokens(std::move(ends)),
       drops_space(drops),
       twins_(size, kNoToken),
-      holding_(kGroupCount, Bits(words)),
+      holding_(kFirstSpace + 1, Bits(words)),
       up_to_(kCountedCharacters + 2, Bits(words)) {
   assign_groups();
   std::vector<TokenId> sorted;
@@ -27,10 +27,11 @@ TokenTable::TokenTable(const std::vector<std::string_view>& texts, std::vector<T
     for (const char byte : bytes) alphabet.add(byte);
     if (bytes.size() == 1) singles.add(bytes[0]);
     const Shape found = shapes[token] = shape(bytes);
-    for (Groups rest = found.groups; rest; rest &= rest - 1) {
+    for (Groups rest = found.groups; rest; rest &= rest - 1)
       set_bit(holding_[std::countr_zero(rest)].data(), token);
+    const Groups weighed = found.groups >> kFirstSpace ? found.groups | ascii_group[' '] : found.groups;
+    for (Groups rest = weighed & ~(Groups(1) << kFirstSpace); rest; rest &= rest - 1)
       ++group_weight[std::countr_zero(rest)];
-    }
     set_bit(up_to_[std::min(found.characters, kCountedCharacters + 1)].data(), token);
     for (uint32_t fewer = 0; fewer < found.characters && fewer <= kCountedCharacters; ++fewer)
       ++longer_[fewer];
@@ -72,7 +73,7 @@ TokenTable::Shape TokenTable::shape(std::string_view bytes) const {
   for (size_t at = 0; at < bytes.size(); ++found.characters) {
     const uint8_t lead = bytes[at];
     if (lead < 128) {
-      found.groups |= ascii_group[lead];
+      found.groups |= at == 0 && lead == ' ' ? Groups(1) << kFirstSpace : ascii_group[lead];
       ++at;
       continue;
     }
@@ -132,7 +133,7 @@ const Bits& TokenTable::up_to(uint32_t characters) const {
 
 Bits TokenTable::made_of(Groups groups) const {
   Bits out = up_to_.back();
-  for (unsigned group = 0; group < kGroupCount; ++group) {
+  for (unsigned group = 0; group <= kFirstSpace; ++group) {
     if (groups >> group & 1) continue;
     const uint32_t* others = holding_[group].data();
     for (uint32_t word = 0, count = words; word < count; ++word) out[word] &= ~others[word];

@@ -43,6 +43,8 @@ class TokenTable {
   // The first three groups are broken UTF-8, multi-byte letters, and the other multi-byte characters, which
   // include all multi-byte spaces. The groups of ASCII characters follow.
   enum { kBroken, kLetters, kSymbols, kFirstAscii, kGroupCount = 45 };
+  // A space at the very start of a token counts as this further group, and not as a space.
+  static constexpr int kFirstSpace = kGroupCount;
 
   // UTF-8 never has a byte from this one on. Special tokens are spelled with such bytes, so their spellings
   // can be written only by the whole token.
@@ -97,6 +99,11 @@ class TokenTable {
   uint32_t count_longer(uint32_t characters) const { return longer_[characters]; }
   // Returns the tokens whose characters are all in `groups`.
   Bits made_of(Groups groups) const;
+  const Bits& after_a_space() const { return holding_[kFirstSpace]; }
+  // Returns the groups of the tokens that have only `groups` after node `at`, which is the root or a space.
+  Groups with_prefix(Groups groups, uint32_t at) const {
+    return at != kRoot || groups & ascii_group[' '] ? groups | Groups(1) << kFirstSpace : groups;
+  }
 
   const uint32_t size;   // This is the number of tokens.
   const uint32_t words;  // A mask has so many 32-bit words.

@@ -6,13 +6,15 @@ namespace structgen {
 namespace {
 
 // With at most this many tokens below a node, stepping a head is quicker than looking up its cached tokens.
-constexpr uint32_t kFewTokens = 12;
+constexpr uint32_t kFewTokens = 12, kFewTokensInGrammar = 128;
 // Following heads separately can take exponential time on an ambiguous state. After this many visits, the
 // walk gives up and a scan is used, which is never exponential.
 constexpr int kVisits = 40'000;
 // A walk that takes this many visits is likely to be on an ambiguous state, whose heads repeat each other's
 // work.
 constexpr int kManyVisits = 1000;
+// If finding the heads of a grammar's state takes more visits than this, some are likely to be equal.
+constexpr int kFewVisits = 48;
 // From this many words on, their cached paths in the trie are used. That bounds the cost of finishing too
 // loosely for a tight budget, so it is done only without an allowance.
 constexpr uint32_t kManyWords = 4;
@@ -32,6 +34,7 @@ void Walk::run(Id state, uint32_t allowance) {
   allowance_ = allowance;
   visits_left_ = kVisits;
   stacks_.clear();
+  heads_.clear();
   if (arena_.live(state)) below(stacks_.push(state, kEmptyStack), TokenTable::kRoot);
   if (visits_left_ < 0) {
     reset();
@@ -73,14 +76,39 @@ void Walk::note_head(uint32_t bytes, Stack tail, MakeHead make_head) {
 // but only a node can be priced in tokens, and in a node the parses of an ambiguous state share their steps.
 bool Walk::steps_whole_states() const { return allowance_ != kNever || visits_left_ < kVisits - kManyVisits; }
 
+// Calls visit(head, tail) for each head of the state that can start with one of `bytes`. A grammar may reach
+// one terminal in many ways, so if its stacks have many heads, the arena's joined and cached ones are used.
+template <class Visit>
+void Walk::each_head(Stack state, const ByteSet& bytes, Visit visit) {
+  if (!stacks_.nests(state)) return stacks_.each_head(state, bytes, visits_left_, visit);
+  const size_t begin = heads_.size();
+  const auto keep = [&](Id head, Stack tail) { heads_.emplace_back(head, tail); };
+  int few = kFewVisits;
+  stacks_.each_head(state, bytes, few, keep);
+  if (few < 0) {
+    heads_.resize(begin);
+    for (const auto& [head, tail] : arena_.heads(stacks_.joined(state)))
+      if (!(arena_.first(head) & bytes).empty() && arena_.live(head) && arena_.live(tail))
+        keep(head, stacks_.push(tail, kEmptyStack));
+  }
+  visits_left_ -= int(heads_.size() - begin) + 1;
+  while (heads_.size() > begin) {
+    const auto [head, tail] = heads_.back();
+    heads_.pop_back();
+    visit(head, tail);
+  }
+}
+
 void Walk::below(Stack state, uint32_t at) {
   const TrieNode& node = table_.trie[at];
   if (!node.child_count || state == kEmptyStack || visits_left_ < 0) return;
+  // A run such as "-----" splits into a grammar's terminals in exponentially many ways.
+  if (node.tokens_below <= kFewTokensInGrammar && stacks_.nests(state) && visits_left_ < kVisits - kFewVisits)
+    return below_whole(stacks_.joined(state), kEmptyStack, at);
   if (node.tokens_below <= kFewTokens && steps_whole_states() &&
       arena_[arena_.head(stacks_.top(state))].kind != Kind::Literal)
     return below_whole(stacks_.joined(state), kEmptyStack, at);
-  stacks_.each_head(state, table_.likely_bytes(at), visits_left_,
-                    [&](Id head, Stack tail) { below_head(head, tail, at); });
+  each_head(state, table_.likely_bytes(at), [&](Id head, Stack tail) { below_head(head, tail, at); });
 }
 
 // Handles the tokens in which the head takes at least one byte.
@@ -194,8 +222,8 @@ void Walk::below_many_words(Id words, Stack tail, uint32_t at) {
 // Follows `state`, which comes after a lexeme, along the split's trie of suffixes below `parent`.
 void Walk::below_suffix(const Exits& exits, uint32_t parent, Stack state) {
   if (steps_whole_states()) return step_suffixes(exits, parent, stacks_.joined(state), kEmptyStack);
-  stacks_.each_head(state, exits.split.suffixes[parent].child_bytes, visits_left_,
-                    [&](Id head, Stack tail) { step_suffixes(exits, parent, head, tail); });
+  each_head(state, exits.split.suffixes[parent].child_bytes,
+            [&](Id head, Stack tail) { step_suffixes(exits, parent, head, tail); });
 }
 
 // Steps the head into each child of suffix `parent`.
@@ -252,6 +280,8 @@ void Walk::below_lexeme(Id body, Stack tail, uint32_t at) {
   if ((split.unlisted_exit_bytes & stacks_.first(tail)).empty()) note(longest, tail);
   else note(add_lengths(longest, stacks_.shortest(tail)), kEmptyStack);
 
+  if (split.end_after_space && Exits{split, no_exit}.is_open(split.end_after_space))
+    below(tail, split.end_after_space);
   if (!split.suffixes.empty()) below_suffix({split, no_exit}, 0, tail);
   else if (!split.exits.empty()) below_each_exit({split, no_exit}, stacks_.joined(tail));
 }

@@ -63,6 +63,8 @@ class Walk {
   void below_suffix(const Exits& exits, uint32_t parent, Stack state);
   void step_suffixes(const Exits& exits, uint32_t parent, Id head, Stack tail);
 
+  template <class Visit>
+  void each_head(Stack state, const ByteSet& bytes, Visit visit);
   void note_wide(const Split& split, Id body, Stack tail, uint32_t at);
   void note(uint32_t bytes, Stack tail);
   template <class MakeHead>
@@ -75,6 +77,7 @@ class Walk {
   Prices& prices_;
   WordPathCache word_paths_;
   Stacks stacks_;
+  std::vector<std::pair<Id, Stack>> heads_;  // These heads, with their tails, have yet to be followed.
   uint32_t allowance_ = kNever;
   int visits_left_ = 0;
 };
