@@ -10,8 +10,9 @@ KERNEL_SOURCES = $(wildcard structgen/kernel/*/*)
 demo: $(VENV)/structgen.stamp
 	$(BIN)/python examples/typed_call.py
 
+# Both processes must give the tests the same names, some of which show a set.
 test: $(VENV)/dev.stamp
-	$(BIN)/pytest
+	PYTHONHASHSEED=0 $(BIN)/pytest --numprocesses 2 --dist loadfile -m "not llama_cpp"
 
 lint: $(VENV)/dev.stamp
 	$(BIN)/ruff check .

@@ -1,5 +1,11 @@
-"""Grammars, free text and tools beside llguidance, on the Llama 3 vocabulary."""
+"""Grammars, free text and tools beside llguidance, on the Llama 3 vocabulary.
 
+The optional folder has further grammars. Beside each `name.lark` stands `name.json`, a list of its texts. If
+llguidance can't read the grammar, `name.llguidance` is an equivalent one that it can.
+"""
+
+import argparse
+import gc
 import json
 import re
 import statistics
@@ -73,6 +79,7 @@ def compare(make_constraint, make_grammar, texts):
             [lambda v=vocabulary: ours(make_constraint, v), lambda: theirs(make_grammar)],
             strict=True,
         ):
+            gc.collect()  # Neither engine is to pay for collecting the benchmark's own objects.
             start = time.perf_counter()
             begin = build()
             begin()[0]()
@@ -109,7 +116,22 @@ def tools_for_llguidance(tools):
     return llguidance.grammar_from("json_schema", json.dumps({"anyOf": [*map(call, tools)]}))
 
 
+def grammar_cases(name, path, texts):
+    text, adapted = path.read_text(), path.with_suffix(".llguidance")
+    their_text = adapted.read_text() if adapted.exists() else text
+    # llguidance's lexer refuses a few texts that Lark's takes.
+    begin = theirs(lambda: their_text)
+    texts = [one for one in texts if replay(*begin(), [*llama3().encode_ordinary(one), END])]
+    return {
+        name: (lambda: structgen.Grammar(text), lambda: their_text, texts),
+        f"{name}, longest": (lambda: structgen.Grammar(text, lexer="longest"), lambda: their_text, texts),
+    }
+
+
 def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", nargs="?", type=Path)
+    folder = parser.parse_args().folder
     tools, prose = [*map(tool, range(500))], (ROOT / "docs" / "architecture.md").read_text()
     calls = [
         json.dumps({"name": f"tool_{n}", "arguments": {f"query_{n}": "red lamps"}}) for n in range(0, 500, 25)
@@ -123,13 +145,20 @@ def main():
         ),
         "500 tools": (lambda: structgen.Tools(tools, "required"), lambda: tools_for_llguidance(tools), calls),
     }
+    program = (ROOT / "benchmarks" / "program.txt").read_text()
+    cases |= grammar_cases("language", ROOT / "benchmarks" / "language.lark", [program])
+    for path in sorted(folder.glob("*.lark")) if folder else ():
+        cases |= grammar_cases(path.stem, path, json.loads(path.with_suffix(".json").read_text()))
     rows = []
     for name, case in cases.items():
         (first, steps), (their_first, their_steps) = compare(*case)
-        rows.append(
-            [name, f"{first:.1f} / {their_first:.1f}", f"{steps.mean():.1f} / {their_steps.mean():.1f}"]
-        )
-    print_table(["structgen / llguidance", "first mask, ms", "mean step, µs"], rows)
+        pairs = [
+            (first, their_first),
+            (steps.mean(), their_steps.mean()),
+            (steps.max() / 1000, their_steps.max() / 1000),
+        ]
+        rows.append([name, *(f"{own:.1f} / {other:.1f}" for own, other in pairs)])
+    print_table(["structgen / llguidance", "first mask, ms", "mean step, µs", "slowest step, ms"], rows)
 
     tokens = llama3().encode_ordinary("12+-7*(3+45*-6)*" * 400)[:2000]
     steps = replay(*ours(lambda: structgen.Grammar(AMBIGUOUS), new_vocabulary())(), tokens)

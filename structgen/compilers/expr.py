@@ -236,7 +236,12 @@ class Lexed(NamedTuple):
 
 def terminal(number: int, texts: Expr) -> Expr:
     """A leaf of a `lexer`'s parser. `texts` has all that the terminal can match, but not the empty text."""
-    return (_TERMINAL, texts, number)
+    return (_TERMINAL, texts, number, False)
+
+
+def rival(number: int) -> Expr:
+    """A leaf for a terminal that the parser does not take. Where it may come next, it guards its keywords."""
+    return (_TERMINAL, byte_in((0, 255)), number, True)
 
 
 def lexer(parser: Expr, terminals: Sequence[Lexed]) -> Expr:

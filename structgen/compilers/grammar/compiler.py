@@ -2,7 +2,7 @@
 
 1. `lark_syntax` with `imports`, or `gbnf`, reads the text into the classes of `nodes`.
 2. `resolution` checks the names, expands the templates, and has `terminals` compile the terminals.
-3. `analysis` checks that every rule can finish.
+3. `analysis` checks that every rule can finish, and `rivals` adds what a lexer has to know.
 4. `left_recursion` rewrites the rules that can start with themselves.
 5. `_Emitter` turns the rules into one expression, whose terminals `spacing` or `lexer` joins.
 """
@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from structgen.compilers import expr
 from structgen.compilers.expr import Expr
-from structgen.compilers.grammar import analysis, gbnf, imports, left_recursion, nodes
+from structgen.compilers.grammar import analysis, gbnf, imports, left_recursion, nodes, rivals
 from structgen.compilers.grammar.lexer import Lexer
 from structgen.compilers.grammar.nodes import Name, Node, Rules, Terminal
 from structgen.compilers.grammar.resolution import ROOT, check_names, resolve
@@ -48,10 +48,14 @@ def expression(text: str, settings: Settings, token_bytes: TokenBytes) -> Expr:
     terminals = Terminals(source, given, has_lexer)
     grammar = resolve(source, start or source.start, given, terminals, token_bytes)
     analysis.check_finishing(grammar)
-    rules, used = left_recursion.remove(grammar), [*grammar.leaves]
+    used = [*grammar.leaves]
     needs_lexer = has_lexer or any(one.needs_context for one in [*used, *terminals.ignored])
     joiner = Lexer(source, terminals, used, has_lexer) if needs_lexer else Spacing(terminals)
     leaves: dict[Node, Expr] = {terminal: joiner.terminal(terminal) for terminal in used}
+    if isinstance(joiner, Lexer) and (own := joiner.rivals()):
+        rivals.add(grammar, own)
+        leaves |= {rival: rival.expression for rival in own.values()}
+    rules = left_recursion.remove(grammar)
     return joiner.whole(_Emitter(rules, leaves, not needs_lexer and not terminals.ignored).root())
 
 

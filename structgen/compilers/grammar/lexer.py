@@ -61,6 +61,18 @@ class Lexer:
         self._numbers = {terminal: number for number, (terminal, _) in enumerate(self._entries)}
         self._classes = _classes_seen_behind([terminal for terminal, _ in entries])
         self._matches = [self._matches_of(*entry) for entry in self._entries]
+        self._keywords = [
+            self._keywords_of(terminal, matches) if competes and terminal.written else []
+            for (terminal, _), matches in zip(self._entries, self._matches, strict=True)
+        ]
+
+    def rivals(self) -> dict[Terminal, Terminal]:
+        """For each terminal that has keywords, a leaf that only makes the lexer try it."""
+        return {
+            terminal: Terminal(expr.rival(number), nullable=False)
+            for number, (terminal, is_ignored) in enumerate(self._entries)
+            if self._keywords[number] and not is_ignored
+        }
 
     def terminal(self, terminal: Terminal) -> Expr:
         number = self._numbers[terminal]
@@ -68,9 +80,10 @@ class Lexer:
 
     def whole(self, start: Expr) -> Expr:
         lexed = []
-        for (terminal, is_ignored), matches in zip(self._entries, self._matches, strict=True):
+        for (terminal, is_ignored), matches, keywords in zip(
+            self._entries, self._matches, self._keywords, strict=True
+        ):
             competes = self._competes and terminal.written is not None
-            keywords = self._keywords(terminal, matches) if competes else []
             lexed.append(expr.Lexed(is_ignored, competes, terminal.is_lexeme, matches, keywords))
         return expr.lexer(start, lexed)
 
@@ -93,7 +106,7 @@ class Lexer:
             node = self._patterns.body_of(node, ())
         return node
 
-    def _keywords(self, terminal: Terminal, matches: Sequence[Match]) -> list[tuple[int, bool]]:
+    def _keywords_of(self, terminal: Terminal, matches: Sequence[Match]) -> list[tuple[int, bool]]:
         """The strings of the same priority that a regex matches whole."""
         if isinstance(own := self._plain_body(terminal), Literal):
             return []

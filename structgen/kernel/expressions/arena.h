@@ -117,7 +117,7 @@ class Arena {
   Id spans(std::string_view source, const SpanRules& rules);
 
   // lexer.cpp has grammars with a lexer. The rules in `parser` and in the spec must be solved already.
-  Id terminal(Id text, uint32_t number);
+  Id terminal(Id text, uint32_t number, bool is_rival);
   Id lexer(LexerSpec spec, Id parser);
 
   // derive.cpp has derivatives. A derivative may match no text without being kNothing, so ask `live`.
@@ -271,7 +271,7 @@ class Arena {
   void summarize_lexer(Node& node);
   Id landing(Id text, Id rule, Id target);
   const std::vector<std::pair<Id, Id>>& landings(Id text, Id rule);
-  std::vector<LexerSpec::Move> find_moves(const LexerSpec& spec, std::span<const uint32_t> next, Id rule,
+  std::vector<LexerSpec::Move> find_moves(const LexerSpec& spec, std::span<const uint32_t> tried, Id rule,
                                           uint32_t after);
   std::vector<std::pair<Id, Id>> lexer_moves(Id id);
   Id unfold_lexer(Id id);

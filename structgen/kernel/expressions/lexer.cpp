@@ -13,10 +13,13 @@ namespace {
 // A Lexer node's field `c` has the class of the last character in its low bits, and then its spec's number.
 constexpr int kClassBits = 8;
 
+// Codes sort as the terminals' numbers do, and a terminal as a rival comes just after itself.
+uint32_t code(uint32_t number, bool is_rival) { return 2 * number + is_rival; }
+
 }  // namespace
 
-Id Arena::terminal(Id text, uint32_t number) {
-  return text == kNothing ? kNothing : intern(Kind::Terminal, text, number);
+Id Arena::terminal(Id text, uint32_t number, bool is_rival) {
+  return text == kNothing ? kNothing : intern(Kind::Terminal, text, number, is_rival);
 }
 
 Id Arena::lexer(LexerSpec spec, Id parser) {
@@ -80,43 +83,51 @@ const std::vector<std::pair<Id, Id>>& Arena::landings(Id text, Id rule) {
   return landings_.insert(key, std::move(found));
 }
 
-// Works out what the lexer may read, given the numbers of the terminals that may come next, in order.
-std::vector<LexerSpec::Move> Arena::find_moves(const LexerSpec& spec, std::span<const uint32_t> next, Id rule,
-                                               uint32_t after) {
-  const auto may_come = [&](uint32_t number) { return std::ranges::binary_search(next, number); };
+// Works out what the lexer may read. `tried` has a `code` for each terminal that it tries, in order.
+std::vector<LexerSpec::Move> Arena::find_moves(const LexerSpec& spec, std::span<const uint32_t> tried,
+                                               Id rule, uint32_t after) {
+  const auto may_come = [&](uint32_t number) {
+    return std::ranges::binary_search(tried, code(number, false));
+  };
   std::vector<bool> is_embedded(spec.terminals.size());
-  for (const uint32_t number : next)
-    for (const auto keyword : spec.terminals[number].keywords)
+  for (const uint32_t own : tried)
+    for (const auto keyword : spec.terminals[own / 2].keywords)
       if (keyword.is_embedded) is_embedded[keyword.terminal] = true;
 
   std::vector<LexerSpec::Move> moves;
-  std::vector<Id> earlier;  // The terminals so far match at the start of these texts.
-  for (const uint32_t number : next) {
+  // Each pair has the texts at whose start an earlier terminal matches, and the one terminal that this keeps
+  // from matching there. That is kNever for all of them.
+  std::vector<std::pair<Id, uint32_t>> earlier;
+  for (const uint32_t own : tried) {
+    const uint32_t number = own / 2;
     const LexerSpec::Terminal& terminal = spec.terminals[number];
-    const size_t rival_count = terminal.competes ? earlier.size() : 0;
+    const size_t stronger_count = terminal.competes ? earlier.size() : 0;
     for (const LexerSpec::Match& match : terminal.matches) {
       if (is_embedded[number] || match.after != after) continue;
-      if (terminal.competes) earlier.push_back(match.starts);
-      std::vector<Id> rivals;
-      fuel.spend(rival_count / 8);
-      for (const Id starts : std::span(earlier).first(rival_count))
-        if (!(first(starts) & first(match.body)).empty()) rivals.push_back(starts);
-      for (const auto& [text, target] : landings(match.body, minus(rule, any_of(rivals)))) {
+      if (terminal.competes && may_come(number)) earlier.emplace_back(match.starts, kNever);
+      for (const auto keyword : terminal.keywords)
+        if (!may_come(number) && may_come(keyword.terminal))
+          earlier.emplace_back(match.starts, keyword.terminal);
+      std::vector<Id> stronger;
+      fuel.spend(stronger_count / 8);
+      for (const auto& [starts, loser] : std::span(earlier).first(stronger_count))
+        if ((loser == kNever || loser == number) && !(first(starts) & first(match.body)).empty())
+          stronger.push_back(starts);
+      for (const auto& [text, target] : landings(match.body, minus(rule, any_of(stronger)))) {
         const Id follows = both(target, match.follows);
         if (!live(follows)) continue;
         std::vector<Id> keywords;
         for (const auto keyword : terminal.keywords) {
           if (!may_come(keyword.terminal)) continue;
-          for (const auto& own : spec.terminals[keyword.terminal].matches) {
-            const Id shared = both(text, own.body);
-            if (own.after != after || !live(shared)) continue;
-            keywords.push_back(own.body);
-            const bool is_all = !live(minus(own.body, text));
-            moves.push_back({keyword.terminal, is_all ? own.body : shared, follows, match.last});
+          for (const auto& spelled : spec.terminals[keyword.terminal].matches) {
+            const Id shared = both(text, spelled.body);
+            if (spelled.after != after || !live(shared)) continue;
+            keywords.push_back(spelled.body);
+            const bool is_all = !live(minus(spelled.body, text));
+            moves.push_back({keyword.terminal, is_all ? spelled.body : shared, follows, match.last});
           }
         }
-        const Id rest = minus(text, any_of(keywords));
-        if (live(rest))
+        if (const Id rest = minus(text, any_of(keywords)); may_come(number) && live(rest))
           moves.push_back({number, terminal.is_lexeme ? lexeme(rest) : rest, follows, match.last});
       }
     }
@@ -129,15 +140,18 @@ std::vector<std::pair<Id, Id>> Arena::lexer_moves(Id id) {
   const Node node = nodes_[id];
   LexerSpec& spec = lexers_[node.c >> kClassBits];
   const uint32_t after = node.c % (1 << kClassBits);
-  std::vector<std::pair<uint32_t, Id>>
-      shifts;  // Each has a terminal's number, and the parser's state after it.
-  for (const auto& [head, tail] : heads(node.a)) shifts.emplace_back(nodes_[head].b, tail);
+  // Each pair has a terminal's code, and the parser's state after it. An ignored one leaves that as it is.
+  std::vector<std::pair<uint32_t, Id>> shifts;
+  for (const uint32_t number : spec.ignored) shifts.emplace_back(code(number, false), node.a);
+  for (const auto& [head, tail] : heads(node.a))
+    if (const Node& leaf = nodes_[head]; !spec.terminals[leaf.b].is_ignored)
+      shifts.emplace_back(code(leaf.b, leaf.c), tail);
   std::ranges::sort(shifts);
-  // The key of the cache is the numbers of the terminals, and then the rest of what the moves depend on.
-  std::vector<uint32_t> key = spec.ignored;
-  for (const auto& [terminal, rest] : shifts)
-    if (!spec.terminals[terminal].is_ignored) key.push_back(terminal);
-  std::inplace_merge(key.begin(), key.begin() + spec.ignored.size(), key.end());
+  // The key of the cache is the codes, without needless rivals, and then the rest of what the moves depend
+  // on.
+  std::vector<uint32_t> key;
+  for (const auto& [own, rest] : shifts)
+    if (key.empty() || key.back() / 2 != own / 2) key.push_back(own);
   const size_t count = key.size();
   key.insert(key.end(), {node.b, after});
   const uint64_t stored = uint64_t(intern_operands(kLexerKeys, 0, key)) << 32 | count;
@@ -149,9 +163,8 @@ std::vector<std::pair<Id, Id>> Arena::lexer_moves(Id id) {
 
   std::vector<std::pair<Id, Id>> found;
   for (const LexerSpec::Move& move : *moves) {
-    const Id parser = spec.terminals[move.terminal].is_ignored
-                          ? node.a
-                          : std::ranges::lower_bound(shifts, std::pair(move.terminal, kNothing))->second;
+    const Id parser =
+        std::ranges::lower_bound(shifts, std::pair(code(move.terminal, false), kNothing))->second;
     found.emplace_back(move.text, intern(Kind::Lexer, parser, move.follows, node.c - after + move.last));
   }
   return found;

@@ -59,6 +59,7 @@ enum class Kind : uint8_t {
   // offset `a` of the operand pool.
   Spans,
   // It stands for the terminal with number `b` in a parser's state, and its texts are among those of `a`.
+  // `c` marks a rival, which the lexer tries but the parser does not take.
   Terminal,
   // It matches the texts of `b` that a lexer splits into terminals which the parser's state `a` takes. `c`
   // says which LexerSpec applies, and what kind of character came last.

@@ -192,8 +192,8 @@ Id Program::run(const Instruction& instruction, std::span<const Id> operands, Ar
       takes(0, 6);
       return arena.spans(text(0), {text(1), numbers[3], numbers[4], Blanks(numbers[5])});
     case Op::Terminal:
-      takes(1, 1);
-      return arena.terminal(operands[0], numbers[0]);
+      takes(1, 2);
+      return arena.terminal(operands[0], numbers[0], numbers[1]);
     case Op::Lexer:
       require(!operands.empty());
       return arena.lexer(lexer_spec(operands.subspan(1), numbers), operands[0]);

@@ -163,6 +163,13 @@ def test_lazy_repeats_and_edges_need_no_lexer_of_one_s_own(text, valid, invalid)
     assert [*filter(accepts, valid + invalid)] == valid
 
 
+def test_a_keyword_stays_apart_from_a_name_where_lark_merges_two_contexts():
+    text = 'start: flag "class"i NAME "{" flag NAME "}"\nflag: "+" | "-"\nNAME: /[a-z]+/\n%ignore " "'
+    samples = ["+class a{-b}", "+classa{-b}", "+CLASSa{-b}"]
+    ours = judge(Grammar(text, lexer="longest"))
+    assert [*map(ours, samples)] == [*map(lalr(text), samples)] == [True, False, True]
+
+
 def test_a_grammar_with_a_lexer_has_parts_and_is_one():
     grammar = Grammar(
         'start: NAME value\nNAME: /[a-z]+/\n%ignore " "', definitions={"value": bool}, lexer="longest"

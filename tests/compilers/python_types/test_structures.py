@@ -198,7 +198,7 @@ TYPES = [
 ]
 
 
-@pytest.mark.parametrize("output", TYPES, ids=lambda output: str(output)[:70])
+@pytest.mark.parametrize("output", TYPES, ids=lambda output: str(output).partition(" at 0x")[0][:70])
 def test_every_output_validates(output):
     guide, adapter = structgen.compile(output, wordy_vocabulary()), TypeAdapter(output)
     for seed in seeds(25):
@@ -252,7 +252,7 @@ def test_a_type_allows_only_its_fields_unless_it_asks_for_more():
         dict[Annotated[int, Field(multiple_of=3)], int],
         *(Annotated[str, Field(pattern=pattern)] for pattern in ("[a-z--c]", "[a[b]]", r"\<a")),
     ],
-    ids=lambda output: str(output)[:70],
+    ids=lambda output: str(output).partition(" at 0x")[0][:70],
 )
 def test_a_type_whose_outputs_could_fail_validation_is_refused(output):
     with pytest.raises((structgen.ConstraintError, structgen.UnsupportedError)):
@@ -351,7 +351,7 @@ def at_least_two(item):
         (at_least_two(frozenset[int]), "min_length"),
         *((set[item], "hashable") for item in (Say, Point, Tagged, list[int], tuple[Any, ...])),
     ],
-    ids=lambda item: str(item)[:70],
+    ids=lambda item: str(item).partition(" at 0x")[0][:70],
 )
 def test_a_set_is_marked_where_distinct_json_could_fail_to_fill_it(output, reason):
     mark = json.loads(JsonSchema(output)._text).get(UNENFORCEABLE)
