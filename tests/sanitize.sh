@@ -19,6 +19,8 @@ run() {
     $venv/bin/python $venv/bin/pytest -q --capture=sys "$@"
 }
 
-run address,undefined libasan.so tests/kernel tests/compilers tests/guides/test_{check,logits,matcher}.py
+# The ignored tests need other engines or transformers.
+run address,undefined libasan.so tests/kernel tests/compilers tests/guides/test_{check,logits,matcher}.py \
+  --ignore=tests/compilers/{test_structural_tags,tools/test_formats,grammar/test_dialects}.py
 # ThreadSanitizer can't follow a forked process, so the tests that fork are left out.
 run thread libtsan.so tests/kernel/runtime/test_cache.py tests/guides/test_matcher.py -k "not forked"

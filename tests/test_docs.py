@@ -13,7 +13,7 @@ from support import SMALL_MODEL
 import structgen
 from structgen.cli.main import main
 
-MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+MANUAL = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 # The tests of the server, of the drop-in engines and of Ray run these.
 ELSEWHERE = ("server.md", "clients.md", "drop-in.md", "ray.md")
 

@@ -17,8 +17,7 @@ from structgen.errors import UnsupportedError
 _WORD = re.compile(
     rf"""(?: \s+ | \#[^\n]* )*
     (?: (?P<HEAD> [\w-][\w.-]*(?:\[[^\]\n]*\])?\s*::= )
-      | (?P<MACRO> (?:TagDispatch|TokenTagDispatch|Regex|Token|ExcludeToken|Substring)(?=\() )
-      | (?P<NAME> [\w-]+(?:\.[\w-]+)* )
+      | (?P<NAME> [\w-]+ )
       | (?P<STRING> "(?:\\.|[^"\\])*" )
       | (?P<CLASS> \[(?:\\.|[^\]\\])*\] )
       | (?P<TOKEN> !?<[^<>\n]+> )
@@ -28,20 +27,26 @@ _WORD = re.compile(
       | (?P<OTHER> . ) )""",
     re.VERBOSE,
 )
-_STARTS_AN_ITEM = {"MACRO", "NAME", "STRING", "CLASS", "TOKEN", "(", "."}
+# In GBNF a dot is any character, but XGrammar's names may have dots.
+_WORD_WITH_DOTS = re.compile(_WORD.pattern.replace(r"<NAME> [\w-]+", r"<NAME> [\w-][\w.-]*"), re.VERBOSE)
+_DEFINED = re.compile(r"^[ \t]*([\w.-]+)\s*::=", re.MULTILINE)
+_MACROS = {"TagDispatch", "TokenTagDispatch", "Regex", "Token", "ExcludeToken", "Substring"}
+_STARTS_AN_ITEM = {"NAME", "STRING", "CLASS", "TOKEN", "(", "."}
 _CHARACTER = re.compile(r"\\(?:x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|.)|.", re.DOTALL)
 _ESCAPES = dict(zip("0abefnrtv", "\0\a\b\x1b\f\n\r\t\v", strict=True))
 _ESCAPES |= {mark: mark for mark in "\\\"'[](){}-^/$.*+?|"}
 
 
 def read(text: str) -> Source:
-    words, source = Words(_WORD, text, "A rule is: name ::= alternatives"), Source("root")
+    names = {*_DEFINED.findall(text)}
+    pattern = _WORD_WITH_DOTS if any("." in name for name in names) else _WORD
+    words, source = Words(pattern, text, "A rule is: name ::= alternatives"), Source("root")
     while words.kind != END:
         head, place = words.take("HEAD")
         name, _, attributes = head.removesuffix("::=").strip().partition("[")
         if attributes:
             place.fail(f"the attribute {re.split('[],=]', attributes)[0]} is not supported", UnsupportedError)
-        reader = _Reader(words)
+        reader = _Reader(words, _MACROS - names)
         body = reader.either()
         # XGrammar's lookahead repeats what the other rules say about the text that follows, to save it work.
         if words.skip("(="):
@@ -54,8 +59,8 @@ def read(text: str) -> Source:
 class _Reader:
     """Parses the body of one rule, and collects the names in it."""
 
-    def __init__(self, words: Words) -> None:
-        self.words, self.uses = words, list[Name]()
+    def __init__(self, words: Words, macros: set[str]) -> None:
+        self.words, self.macros, self.uses = words, macros, list[Name]()
 
     def either(self) -> Node:
         options = []
@@ -77,6 +82,8 @@ class _Reader:
     def atom(self) -> Node:
         kind = self.words.kind
         written, place = self.words.take()
+        if written in self.macros and self.words.kind == "(":
+            place.fail(f"XGrammar's macro {written} is not supported", UnsupportedError)
         if kind == "NAME":
             self.uses.append(Name(written, place))
             return self.uses[-1]
@@ -86,8 +93,6 @@ class _Reader:
             return Pattern(tree.Chars(_character_class(written[1:-1], place)), place, written)
         if kind == "TOKEN":
             return read_token(written, place)
-        if kind == "MACRO":
-            place.fail(f"XGrammar's macro {written} is not supported", UnsupportedError)
         if kind == ".":
             return Pattern(tree.ANY, place, written)
         inner = self.either()

@@ -49,6 +49,8 @@ class _Importer:
         for kind, name, new in source.changes:
             if (old := source.definitions.get(name)) is None:
                 new.place.fail(f"there is no {name} to {kind}")
+            if kind == "extend" and new.parameters != old.parameters:
+                new.place.fail(f"these are not the parameters of {name}")
             if kind == "extend" and old.body and new.body:
                 new = old._replace(body=nodes.either(old.body, new.body), uses=[*old.uses, *new.uses])
             source.definitions[name] = new

@@ -133,6 +133,10 @@ class Lexer:
         return matches
 
     def _matches_after(self, terminal: Terminal, is_ignored: bool, before: str) -> list[Match]:
+        if terminal.options:
+            return [
+                one for option in terminal.options for one in self._matches_after(option, is_ignored, before)
+            ]
         pattern, body, follows = terminal.pattern, terminal.nonempty(), expr.ANY_BYTES
         if pattern and terminal.needs_context:
             is_lazy = patterns.ends_at_its_earliest_match(pattern)

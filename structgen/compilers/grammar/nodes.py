@@ -116,6 +116,8 @@ class Terminal:
     pattern: Tree | None = None
     # This is true if its matches depend on the text around them. Only `lexer` knows its texts then.
     needs_context: bool = False
+    # These are its alternatives, if each has to be matched on its own.
+    options: abc.Sequence[Terminal] = ()
 
     def nonempty(self) -> Expr:
         return expr.minus(self.expression, expr.EMPTY) if self.nullable else self.expression

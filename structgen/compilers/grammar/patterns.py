@@ -118,6 +118,22 @@ def looks_at_edge(pattern: Tree, ahead: bool) -> list[tree.Look]:
     return found
 
 
+def repeats_an_empty_choice(runs: list[tree.Repeat]) -> bool:
+    """Whether a loop's body prefers the empty text to another. `re` has rules of its own for leaving it."""
+    return any(run.high != 1 and not tree.lengths(run.item)[0] and _prefers_empty(run.item) for run in runs)
+
+
+def _prefers_empty(pattern: Tree) -> bool:
+    match pattern:
+        case tree.Either(options) if any(not tree.lengths(option)[0] for option in options[:-1]):
+            return True
+        case tree.Sequence(parts) | tree.Either(parts):
+            return any(_prefers_empty(part) for part in parts if not tree.lengths(part)[0])
+        case tree.Repeat(item):
+            return pattern.lazy or _prefers_empty(item)
+    return False
+
+
 def has_one_length(pattern: Tree) -> bool:
     least, most = tree.lengths(pattern)
     return least == most

@@ -7,6 +7,7 @@ arguments, and every leaf is a compiled `Terminal` or the name of a rule.
 from __future__ import annotations
 
 import collections
+import dataclasses
 import difflib
 import itertools
 from collections.abc import Container, Mapping
@@ -175,7 +176,7 @@ class _Resolver:
         kept = list(items)
         for at, (first, second) in enumerate(itertools.pairwise(items), 1):
             if isinstance(first, Name) and first.name in self._stops and isinstance(second, Literal):
-                kept[at] = Literal(second.text.removeprefix(self._stops[first.name]), second.place)
+                kept[at] = dataclasses.replace(second, text=second.text.removeprefix(self._stops[first.name]))
         return tuple(kept)
 
     def _named(self, use: Name, outer: Mapping[str, Node]) -> Node:

@@ -82,15 +82,17 @@ class Terminals:
 
     def _ignored(self, node: Node) -> list[Terminal]:
         """Without a lexer, each alternative is a terminal of its own, since some may be line comments."""
-        whole = self.get(node)
-        if self._has_lexer or not whole.pattern or whole.needs_context:
-            return [whole]
+        if self._has_lexer:
+            return [self._once(node)]
+        whole = self._once(node)
         options = whole.pattern.options if isinstance(whole.pattern, tree.Either) else ()
         return [self._from_regex(option, None) for option in options] or [whole]
 
     def get(self, node: Node) -> Terminal:
-        """The terminal for a literal, for a name, or for what `%ignore` holds. Each is built once."""
-        node = self._names.get(_key(node), node)
+        """The terminal for a literal or a name in a rule."""
+        return self._once(self._names.get(_key(node), node))
+
+    def _once(self, node: Node) -> Terminal:
         key = node.name if isinstance(node, Name) else _key(node)
         if key not in self._known:
             is_given = isinstance(key, str) and key in self._given
@@ -119,12 +121,21 @@ class Terminals:
         if place and not least and (behind or ahead or self._has_lexer):
             place.fail("this terminal must match at least one character. Make it optional", UnsupportedError)
         is_lazy = any(run.lazy for run in runs)
-        if behind or ahead or self._has_lexer:
+        if place and (is_lazy or self._has_lexer) and patterns.repeats_an_empty_choice(runs):
+            place.fail("a repeated part prefers the empty text. Make it match a character", UnsupportedError)
+        if (behind or ahead or is_lazy) and not self._has_lexer and isinstance(pattern, tree.Either):
+            # Without a lexer, any alternative may match, whatever the others do.
+            terminal.options = [self._from_regex(option, place) for option in pattern.options]
+            terminal.needs_context = any(option.needs_context for option in terminal.options)
+            terminal.expression = expr.union(*[option.expression for option in terminal.options])
+        elif behind or ahead or self._has_lexer:
             terminal.needs_context = True
         elif is_lazy and not patterns.ends_at_its_earliest_match(pattern):
             matches = first_match.matches(pattern)
             terminal.needs_context = any(match.follows is not expr.ANY_BYTES for match in matches)
-            terminal.expression = expr.union(*[match.body for match in matches])
+            terminal.expression = expr.union(
+                *[match.body for match in matches], expr.NOTHING if least else expr.EMPTY
+            )
         else:
             body = lowering.whole_match(pattern, charsets.utf8)
             terminal.expression = expr.earliest(body) if is_lazy else body

@@ -94,6 +94,10 @@ std::vector<LexerSpec::Move> Arena::find_moves(const LexerSpec& spec, std::span<
     for (const auto keyword : spec.terminals[own / 2].keywords)
       if (keyword.is_embedded) is_embedded[keyword.terminal] = true;
 
+  // What the rule bans already is joined with new bans. Nested differences would grow with each terminal.
+  std::vector<Id> banned;
+  for (; nodes_[rule].kind == Kind::Minus; rule = nodes_[rule].a) banned.push_back(nodes_[rule].b);
+
   std::vector<LexerSpec::Move> moves;
   // Each pair has the texts at whose start an earlier terminal matches, and the one terminal that this keeps
   // from matching there. That is kNever for all of them.
@@ -113,16 +117,19 @@ std::vector<LexerSpec::Move> Arena::find_moves(const LexerSpec& spec, std::span<
       for (const auto& [starts, loser] : std::span(earlier).first(stronger_count))
         if ((loser == kNever || loser == number) && !(first(starts) & first(match.body)).empty())
           stronger.push_back(starts);
+      stronger.insert(stronger.end(), banned.begin(), banned.end());
       for (const auto& [text, target] : landings(match.body, minus(rule, any_of(stronger)))) {
         const Id follows = both(target, match.follows);
         if (!live(follows)) continue;
         std::vector<Id> keywords;
         for (const auto keyword : terminal.keywords) {
-          if (!may_come(keyword.terminal)) continue;
+          // Lark decides whether to drop a match before it looks for a keyword in it.
+          if (!may_come(keyword.terminal) || terminal.is_ignored) continue;
           for (const auto& spelled : spec.terminals[keyword.terminal].matches) {
             const Id shared = both(text, spelled.body);
             if (spelled.after != after || !live(shared)) continue;
             keywords.push_back(spelled.body);
+            if (spec.terminals[keyword.terminal].is_ignored) continue;
             const bool is_all = !live(minus(spelled.body, text));
             moves.push_back({keyword.terminal, is_all ? spelled.body : shared, follows, match.last});
           }

@@ -260,7 +260,8 @@ void Walk::note_wide(const Split& split, Id body, Stack tail, uint32_t at) {
 void Walk::below_lexeme(Id body, Stack tail, uint32_t at) {
   uint32_t longest = 0;
   std::span<const uint32_t> no_exit;
-  if (const Node node = arena_[body]; node.kind == Kind::Minus && arena_[node.b].longest != kNever) {
+  if (const Node node = arena_[body];
+      node.kind == Kind::Minus && arena_[node.b].longest != kNever && !arena_.nullable(node.b)) {
     const Removal& removal = splits_.removal(body, at);
     cleared.insert(cleared.end(), removal.refused.begin(), removal.refused.end());
     if (allowance_ != kNever)

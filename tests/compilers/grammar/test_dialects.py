@@ -7,7 +7,17 @@ import numpy as np
 import pytest
 import xgrammar
 from generators import seeds
-from support import EOS, SINGLE_BYTES, allowed, judge, mask_tokens, tokens_needed, walk
+from support import (
+    EOS,
+    SINGLE_BYTES,
+    allowed,
+    allowed_one_by_one,
+    judge,
+    mask_tokens,
+    tokens_needed,
+    walk,
+    wordy_vocabulary,
+)
 
 import structgen
 from structgen import Grammar
@@ -119,6 +129,11 @@ def test_a_run_of_other_tokens_ends_at_its_marker(text):
 def test_a_stop_is_written_once_if_the_grammar_repeats_it():
     accepts = judge(Grammar('start: lead "<e>x"\nlead[stop="<e>"]: /.*/'))
     assert [*map(accepts, ["a<e>x", "a<e><e>x", "ax"])] == [True, False, False]
+
+
+def test_a_run_that_can_t_be_empty_has_exact_masks_under_a_budget():
+    matcher = structgen.compile(Grammar('root ::= !<[97]>+ "b"'), wordy_vocabulary()).matcher(2)
+    assert allowed(matcher) == allowed_one_by_one(matcher)
 
 
 def test_one_token_of_a_set():

@@ -7,6 +7,7 @@ import re
 import lark
 import pytest
 from generators import seeds
+from larks import earley
 from support import allowed, allowed_one_by_one, byte_vocabulary, judge, tokens_needed, walk, wordy_vocabulary
 
 import structgen
@@ -30,19 +31,6 @@ def random_rules(rng):
         return " | ".join(" ".join(item(depth) for _ in range(size)) for size in sizes)
 
     return {name: options(1) for name in names}
-
-
-def earley(text):
-    parser = lark.Lark(text, parser="earley", lexer="dynamic_complete", ambiguity="forest")
-
-    def accepts(sample):
-        try:
-            parser.parse(sample)
-        except lark.UnexpectedInput:
-            return False
-        return True
-
-    return accepts
 
 
 @pytest.mark.parametrize("seed", seeds(12))
@@ -140,6 +128,10 @@ def test_a_comment_runs_up_to_a_line_break_that_the_grammar_needs():
     assert [accepts(text) for text in ("a#x\na\n", "a\n#x", "#a\n", "a\n#xa\n")] == [True, True, False, False]
 
 
+def test_a_dot_or_a_bracket_may_follow_a_name_in_gbnf():
+    assert judge(Grammar('root ::= a.Token("z")\na ::= "x"\nToken ::= "y"'))("x-yz")
+
+
 def test_gbnf():
     accepts = judge(
         Grammar(r"""
@@ -175,6 +167,8 @@ def test_gbnf():
         ('start: A\nA: %regex {"substring_chars": "ab"}', 2, 4, "%regex is not supported"),
         ('start: %json {"type": }', 1, 23, "not JSON"),
         ('start: %json {"type": "text"}', 1, 8, "in this schema"),
+        ('start: t{"a"}\nt{x}: x\n%extend t{y}: y y', 3, 9, "not the parameters"),
+        ("start: /a(b??)*/", 1, 8, "prefers the empty text"),
         ('start: "a" & "b"', 1, 12, "only in a terminal"),
         ('%llguidance {"ignore_once": true}\nstart: "a"', 1, 1, "ignore_once is not supported"),
         ('root ::= TagDispatch(("a", b))', 1, 10, "TagDispatch is not supported"),

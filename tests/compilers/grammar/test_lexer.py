@@ -4,9 +4,9 @@ import itertools
 import random
 import re
 
-import lark
 import pytest
 from generators import seeds
+from larks import lalr
 from support import allowed_one_by_one, byte_vocabulary, judge, tokens_needed, walk, wordy_vocabulary
 
 import structgen
@@ -36,19 +36,6 @@ TERMINALS += [
     '"a" | "ab" | "1"+',
     "/a[ab]/",
 ]
-
-
-def lalr(text):
-    parser = lark.Lark(text, parser="lalr")
-
-    def accepts(sample):
-        try:
-            parser.parse(sample)
-        except lark.UnexpectedInput:
-            return False
-        return True
-
-    return accepts
 
 
 def random_automaton(rng):
@@ -151,6 +138,12 @@ def test_a_language_has_exact_masks_and_every_walk_parses():
 @pytest.mark.parametrize(
     ("text", "valid", "invalid"),
     [
+        ('start: "x" /(a.*?b)*/ "c"', ["xc", "xabc"], ["xac"]),
+        (
+            "start: V V\nV: ESCAPED_STRING | INT\n%import common (ESCAPED_STRING, INT)",
+            ["12", '"a"1'],
+            ['"a"b"1'],
+        ),
         ("start: /.+?: .+/", ["Host: a: b"], ["Host: "]),
         ('start: T ("," T)*\n' + r'T: /"(\\.|[^"])*?"/', [r'"a\"b","c"', r'"a\"'], [r'"a\","b"', '"a"b"']),
         ('start: N+\nN: /[1-9]/ | "0" /(?![0-9])/', ["10", "0"], ["01"]),
@@ -168,6 +161,21 @@ def test_a_keyword_stays_apart_from_a_name_where_lark_merges_two_contexts():
     samples = ["+class a{-b}", "+classa{-b}", "+CLASSa{-b}"]
     ours = judge(Grammar(text, lexer="longest"))
     assert [*map(ours, samples)] == [*map(lalr(text), samples)] == [True, False, True]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'start: "a" " " "b" | "b" "a"\n%ignore / +/',
+        'start: "a" X "b"\nX: " "\n%ignore " "',
+        'start: "1" /[ab ]+/ | "1" "1"\n%ignore " "',
+        'start: "ab"+ /a.*?1/',
+    ],
+)
+def test_terminals_that_overlap_with_ignored_text_or_stay_undecided(text):
+    grammar = Grammar(text, lexer="longest")
+    assert tokens_needed(structgen.compile(grammar, byte_vocabulary())) < 6
+    assert [*filter(judge(grammar), TEXTS)] == [*filter(lalr(text), TEXTS)] != []
 
 
 def test_a_grammar_with_a_lexer_has_parts_and_is_one():
