@@ -35,6 +35,8 @@ def read(text: str, files: Mapping[str, str]) -> Source:
 
 
 class _Importer:
+    """Reads grammars, and each of the files that they import only once."""
+
     def __init__(self, files: Mapping[str, str]) -> None:
         self._files = files
         # A file that is being read has None here.

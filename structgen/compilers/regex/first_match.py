@@ -38,6 +38,8 @@ def matches(pattern: Tree, before: str = "", takes_any: bool = False) -> list[Ma
 
 
 class _FirstMatch:
+    """Builds the ordered automaton for one pattern."""
+
     def __init__(self, pattern: Tree, takes_any: bool) -> None:
         self._automaton, self._takes_any = Automaton(pattern, charsets.utf8, is_open_ended=True), takes_any
 

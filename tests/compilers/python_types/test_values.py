@@ -150,7 +150,7 @@ def test_a_tool_s_argument_keeps_its_digits():
         raise AssertionError("a tool is never called")
 
     tools = structgen.Tools([pay], format="json")
-    text = tools._format.write("pay", {"amount": 1, "tip": 0.5}).replace("1", "19.90")
+    text = tools._format.write([("pay", {"amount": 1, "tip": 0.5})]).replace("1", "19.90")
     assert repr(structgen.parse(tools, text).calls[0].arguments) == "{'amount': Decimal('19.90'), 'tip': 0.5}"
 
 
