@@ -39,7 +39,9 @@ def model():
 def vllm_model():
     if not importlib.util.find_spec("vllm"):
         pytest.skip("vLLM is not installed; see make test-vllm")
-    return structgen.load(SMALL_MODEL, backend="vllm", **VLLM_SETTINGS)
+    return structgen.load(
+        SMALL_MODEL, backend="vllm", worker_extension_cls="vllm_worker.Extension", **VLLM_SETTINGS
+    )
 
 
 @pytest.fixture(scope="session")
