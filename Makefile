@@ -5,14 +5,16 @@ BIN = $(VENV)/bin
 PIP = $(BIN)/python -m pip install --quiet
 KERNEL_SOURCES = $(wildcard structgen/kernel/*/*)
 
-.PHONY: demo test lint sanitize fuzz bench test-install test-vllm test-sglang test-llama-cpp test-gpu clean
+.PHONY: demo test lint sanitize fuzz bench test-install test-vllm test-sglang test-llama-cpp test-ray test-gpu clean
 
 demo: $(VENV)/structgen.stamp
 	$(BIN)/python examples/typed_call.py
 
-# Both processes must give the tests the same names, some of which show a set.
+# Both processes must give the tests the same names, some of which show a set. Each gets one thread, since
+# torch's threads spin while they wait for a core. Many tests start Python, which is quicker with bytecode.
 test: $(VENV)/dev.stamp
-	PYTHONHASHSEED=0 $(BIN)/pytest --numprocesses 2 --dist loadfile -m "not llama_cpp"
+	$(BIN)/python -m compileall -q structgen
+	PYTHONHASHSEED=0 OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile -m "not llama_cpp and not ray"
 
 lint: $(VENV)/dev.stamp
 	$(BIN)/ruff check .
@@ -42,6 +44,10 @@ test-sglang:
 test-llama-cpp: $(VENV)/dev.stamp
 	$(PIP) llama-cpp-python
 	$(BIN)/pytest -m llama_cpp tests/backends tests/test_docs.py
+
+# This starts a cluster of three nodes on the loopback address.
+test-ray: $(VENV)/dev.stamp
+	$(BIN)/pytest -m ray tests/extraction
 
 # This needs CUDA, and downloads no model.
 test-gpu: $(VENV)/structgen.stamp

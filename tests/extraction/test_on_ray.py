@@ -14,6 +14,8 @@ import structgen
 from structgen.cli.main import main
 from structgen.extraction.ray_workers import worker_options
 
+pytestmark = pytest.mark.ray
+
 SCHEMA = {"type": "string", "maxLength": 4}
 ROWS = [{"id": number, "text": f"{number} " * (number % 7)} for number in range(40)]
 

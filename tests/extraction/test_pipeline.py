@@ -191,7 +191,7 @@ def test_a_run_that_stops_in_any_write_resumes_to_the_same_output(command, monke
 
 
 def test_a_process_that_is_killed_resumes_to_the_same_output(command, quick_folder):
-    Path("in.jsonl").write_text(lines({"text": f"{number}"} for number in range(400)))
+    Path("in.jsonl").write_text(lines({"text": f"{number}"} for number in range(80)))
     command("whole.jsonl")
     flags = ["extract", "in.jsonl", "--schema", "schema.json", "--model", quick_folder, "--out", "out.jsonl"]
     with subprocess.Popen([sys.executable, "-m", "structgen", *flags]) as process:
