@@ -275,6 +275,7 @@ void Scanner::take_bulk(const Bulk& bulk, uint32_t at, Scan& found) {
   }
   found.bits = at == TokenTable::kRoot ? table_.up_to(bulk.taken) : table_.after_a_space();
   std::transform(made_of->begin(), made_of->end(), found.bits.begin(), found.bits.begin(), std::bit_and<>());
+  if (bulk.taken == kNever) found.covered = groups;
   found.max_cost = bulk.max_cost;
   if (!bulk.may_end) return;
   each_group(bulk.groups, [&](int group) {

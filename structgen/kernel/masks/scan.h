@@ -18,6 +18,7 @@ struct Scan {
   std::vector<TokenId> tokens;
   std::vector<uint32_t> exits;  // The expression may end just before these trie nodes.
   ByteSet unlisted_exits;       // It may also end before one of these bytes, inside a token that it accepts.
+  Groups covered = 0;           // Every token that holds only these groups is accepted, however long it is.
   uint32_t max_cost = 0;        // No accepted token leaves a shortest completion of more bytes.
 };
 

@@ -128,6 +128,7 @@ const Split& Splits::get(Id lexeme, uint32_t at, bool wants_exits) {
   Scan scan = scanner.scan(lexeme, at, wants_exits);
   Split split;
   split.excess = scan.max_cost - std::min(scan.max_cost, arena_.shortest(lexeme));
+  split.covered = scan.covered;
   split.unlisted_exit_bytes = scan.unlisted_exits;
   if (scan.bits.empty() && scan.tokens.size() <= kListedTokens)
     split.tokens.assign(scan.tokens.begin(), scan.tokens.end());

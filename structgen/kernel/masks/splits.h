@@ -37,6 +37,7 @@ struct Split {
   // The lexeme may end at this trie node, that of a first space, whose exits are not listed. What follows has
   // splits of its own there. It is 0 if the lexeme can't end there.
   uint32_t end_after_space = 0;
+  Groups covered = 0;   // The tokens that hold only these groups are all inside.
   uint32_t excess = 0;  // A token inside lengthens the shortest completion by at most this.
 
   // This is the trie of suffixes, with its root first. It is built once the split has been used often.

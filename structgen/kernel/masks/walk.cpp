@@ -33,6 +33,7 @@ void Walk::run(Id state, uint32_t allowance) {
   reset();
   allowance_ = allowance;
   visits_left_ = kVisits;
+  covered_[0] = covered_[1] = 0;
   stacks_.clear();
   heads_.clear();
   if (arena_.live(state)) below(stacks_.push(state, kEmptyStack), TokenTable::kRoot);
@@ -76,6 +77,35 @@ void Walk::note_head(uint32_t bytes, Stack tail, MakeHead make_head) {
 // but only a node can be priced in tokens, and in a node the parses of an ambiguous state share their steps.
 bool Walk::steps_whole_states() const { return allowance_ != kNever || visits_left_ < kVisits - kManyVisits; }
 
+// Records that a bitmap has every token below node `at` that holds only these groups. Where a name can follow
+// a name, other heads would find most of those tokens again, one by one.
+void Walk::cover(Groups groups, uint32_t at) {
+  const auto widen = [&](Groups& known) {
+    if (std::popcount(groups) > std::popcount(known)) known = groups;
+  };
+  if (at == TokenTable::kRoot) widen(covered_[0]);
+  if (groups >> TokenTable::kFirstSpace & 1) widen(covered_[1]);
+}
+
+// Says whether the bitmaps already have every token at and below node `at`.
+bool Walk::is_covered(uint32_t at) const {
+  if (!(covered_[0] | covered_[1]) || at == TokenTable::kRoot) return false;
+  const Groups groups = table_.groups_below[at];
+  return !(groups & ~covered_[groups >> TokenTable::kFirstSpace & 1]);
+}
+
+// Says whether `heads_`, from this index on, has a lexeme twice, or a loop that the stacks left whole because
+// its item can be empty. Following those through much of the trie costs more than joining the heads does.
+bool Walk::has_costly_heads(size_t begin) const {
+  for (auto own = heads_.begin() + begin; own != heads_.end(); ++own) {
+    const Kind kind = arena_[own->first].kind;
+    const auto is_same = [&](const auto& other) { return other.first == own->first; };
+    if (kind == Kind::Repeat || (kind == Kind::Lexeme && std::any_of(own + 1, heads_.end(), is_same)))
+      return true;
+  }
+  return false;
+}
+
 // Calls visit(head, tail) for each head of the state that can start with one of `bytes`. A grammar may reach
 // one terminal in many ways, so if its stacks have many heads, the arena's joined and cached ones are used.
 template <class Visit>
@@ -85,13 +115,16 @@ void Walk::each_head(Stack state, const ByteSet& bytes, Visit visit) {
   const auto keep = [&](Id head, Stack tail) { heads_.emplace_back(head, tail); };
   int few = kFewVisits;
   stacks_.each_head(state, bytes, few, keep);
-  if (few < 0) {
+  if (few < 0 || (bytes == ByteSet::all() && has_costly_heads(begin))) {
     heads_.resize(begin);
     for (const auto& [head, tail] : arena_.heads(stacks_.joined(state)))
       if (!(arena_.first(head) & bytes).empty() && arena_.live(head) && arena_.live(tail))
         keep(head, stacks_.push(tail, kEmptyStack));
   }
   visits_left_ -= int(heads_.size() - begin) + 1;
+  // Lexemes are visited first, since the other heads can skip the tokens that those cover.
+  std::partition(heads_.begin() + begin, heads_.end(),
+                 [&](const auto& head) { return arena_[head.first].kind != Kind::Lexeme; });
   while (heads_.size() > begin) {
     const auto [head, tail] = heads_.back();
     heads_.pop_back();
@@ -101,7 +134,7 @@ void Walk::each_head(Stack state, const ByteSet& bytes, Visit visit) {
 
 void Walk::below(Stack state, uint32_t at) {
   const TrieNode& node = table_.trie[at];
-  if (!node.child_count || state == kEmptyStack || visits_left_ < 0) return;
+  if (!node.child_count || state == kEmptyStack || visits_left_ < 0 || is_covered(at)) return;
   // A run such as "-----" splits into a grammar's terminals in exponentially many ways.
   if (node.tokens_below <= kFewTokensInGrammar && stacks_.nests(state) && visits_left_ < kVisits - kFewVisits)
     return below_whole(stacks_.joined(state), kEmptyStack, at);
@@ -160,6 +193,7 @@ void Walk::below_each_byte(Id head, Stack tail, uint32_t at) {
 void Walk::below_whole(Id head, Stack tail, uint32_t at) {
   const Fuel::Level level(arena_.fuel);
   table_.each_child(at, arena_.first(head), [&](uint32_t child, uint8_t byte) {
+    if (is_covered(child)) return;
     const Id next = arena_.step(head, byte);
     if (!arena_.live(next)) return;
     if (table_.trie[child].token != kNoToken) {
@@ -260,6 +294,7 @@ void Walk::note_wide(const Split& split, Id body, Stack tail, uint32_t at) {
 void Walk::below_lexeme(Id body, Stack tail, uint32_t at) {
   uint32_t longest = 0;
   std::span<const uint32_t> no_exit;
+  const Id whole = body;
   if (const Node node = arena_[body];
       node.kind == Kind::Minus && arena_[node.b].longest != kNever && !arena_.nullable(node.b)) {
     const Removal& removal = splits_.removal(body, at);
@@ -274,6 +309,8 @@ void Walk::below_lexeme(Id body, Stack tail, uint32_t at) {
   if (split.bitmap != kNever) {
     bitmaps.push_back(split.bitmap);
     if (allowance_ != kNever) note_wide(split, body, tail, at);
+    // A budget must see each way to write a token, and a removal takes tokens out of the bitmap.
+    else if (body == whole && stacks_.nests(tail)) cover(split.covered, at);
   }
   tokens.insert(tokens.end(), split.tokens.begin(), split.tokens.end());
   longest = std::max(longest, add_lengths(arena_.shortest(body), split.excess));

@@ -70,6 +70,9 @@ class Walk {
   template <class MakeHead>
   void note_head(uint32_t bytes, Stack tail, MakeHead make_head);
   bool steps_whole_states() const;
+  bool has_costly_heads(size_t begin) const;
+  void cover(Groups groups, uint32_t at);
+  bool is_covered(uint32_t at) const;
 
   Arena& arena_;
   const TokenTable& table_;
@@ -78,6 +81,8 @@ class Walk {
   WordPathCache word_paths_;
   Stacks stacks_;
   std::vector<std::pair<Id, Stack>> heads_;  // These heads, with their tails, have yet to be followed.
+  // The bitmaps have every token that holds only these groups: without a first space, and with one.
+  Groups covered_[2] = {};
   uint32_t allowance_ = kNever;
   int visits_left_ = 0;
 };

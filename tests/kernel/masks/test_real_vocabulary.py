@@ -5,7 +5,7 @@ import random
 import re
 
 import pytest
-from support import allowed, llama3
+from support import allowed, allowed_one_by_one, llama3
 
 import structgen
 
@@ -89,3 +89,23 @@ def test_many_required_keys_in_any_order_near_the_budget():
     keys = words(200)
     schema = {"type": "object", "properties": dict.fromkeys(keys, STRING), "required": keys}
     assert_finishes(structgen.JsonSchema(schema, key_order="any"), dict.fromkeys(reversed(keys), "a"), 10)
+
+
+@pytest.mark.parametrize("lexer", ["any", "longest"])
+@pytest.mark.parametrize("spare", [None, 4])
+def test_masks_where_a_name_can_follow_a_name_have_the_tokens_that_can_be_taken(lexer, spare):
+    grammar = r"""
+        start: block
+        block: "{" statement* "}"
+        statement: [NAME NAME? ";" | NAME "." WORD | "if" NAME block | block]
+        NAME: /[a-zA-Z_][a-zA-Z_0-9]*/
+        WORD: /[a-zé ]+!/
+        %ignore /[ \t\n]+/
+    """
+    encoding, vocabulary = llama3()
+    guide = structgen.compile(structgen.Grammar(grammar, lexer=lexer), vocabulary)
+    for text in ["{", "{if", "{ int x", "{ a."]:
+        tokens = encoding.encode(text)
+        matcher = guide.matcher(spare and len(tokens) + spare)
+        assert all(map(matcher.advance, tokens))
+        assert allowed(matcher) == allowed_one_by_one(matcher)
