@@ -14,6 +14,7 @@ run() {
   # runtime needs for exceptions.
   # ThreadSanitizer needs a fixed address layout, which setarch gives. Its hook on thread-local storage
   # guesses glibc's layout from an address, and dies when it guesses wrong. Turning it off hides no race.
+  # A fixed hash seed makes both processes give the tests the same names.
   setarch -R env LD_PRELOAD="$(c++ -print-file-name="$runtime") $(c++ -print-file-name=libstdc++.so)" \
     ASAN_OPTIONS=detect_leaks=0 TSAN_OPTIONS=halt_on_error=1:intercept_tls_get_addr=0 \
     OPENBLAS_NUM_THREADS=1 PYTHONMALLOC=malloc PYTHONHASHSEED=0 \

@@ -115,6 +115,7 @@ void Walk::each_head(Stack state, const ByteSet& bytes, Visit visit) {
   const auto keep = [&](Id head, Stack tail) { heads_.emplace_back(head, tail); };
   int few = kFewVisits;
   stacks_.each_head(state, bytes, few, keep);
+  // Only a trie node with many children offers all bytes, and only there is a head followed far.
   if (few < 0 || (bytes == ByteSet::all() && has_costly_heads(begin))) {
     heads_.resize(begin);
     for (const auto& [head, tail] : arena_.heads(stacks_.joined(state)))

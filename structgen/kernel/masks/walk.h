@@ -81,7 +81,8 @@ class Walk {
   WordPathCache word_paths_;
   Stacks stacks_;
   std::vector<std::pair<Id, Stack>> heads_;  // These heads, with their tails, have yet to be followed.
-  // The bitmaps have every token that holds only these groups: without a first space, and with one.
+  // The bitmaps have every token that holds only these groups. Index 1 is for the tokens that start with a
+  // space, and index 0 for the others.
   Groups covered_[2] = {};
   uint32_t allowance_ = kNever;
   int visits_left_ = 0;
