@@ -7,7 +7,7 @@ import functools
 import importlib
 import os
 import sys
-from typing import Any
+from typing import Any, Literal
 
 from structgen.cli.schema_file import read_schema
 from structgen.compilers.base import Constraint
@@ -30,6 +30,9 @@ def add_flags(parser: argparse.ArgumentParser, whitespace: str = "flexible", jso
         kinds.add_argument("--regex", metavar="R", help="a pattern, as in Python's re")
         kinds.add_argument("--choice", metavar="TEXT", action="append", help="one possible output; repeat it")
         kinds.add_argument("--grammar", metavar="FILE", help=f"Lark or GBNF, or one of {', '.join(BUILTIN)}")
+        parser.add_argument_group("for --grammar").add_argument(
+            "--lexer", choices=["any", "longest"], help="longest splits a text as Lark does; default: any"
+        )
     options = parser.add_argument_group("for --schema and --type")
     options.add_argument("--key-order", choices=["declared", "any"], help="default: declared")
     options.add_argument(
@@ -46,6 +49,8 @@ def add_flags(parser: argparse.ArgumentParser, whitespace: str = "flexible", jso
 
 def constraint_from(arguments: argparse.Namespace) -> Constraint:
     options = {name: value for name in _JSON_OPTIONS if (value := getattr(arguments, name))}
+    if getattr(arguments, "lexer", None) and arguments.grammar is None:
+        raise UsageError("--lexer goes only with --grammar")
     if arguments.schema is not None or arguments.type is not None:
         schema = _import_type(arguments.type) if arguments.schema is None else read_schema(arguments.schema)
         if getattr(arguments, "source", None) is not None:
@@ -56,11 +61,17 @@ def constraint_from(arguments: argparse.Namespace) -> Constraint:
         flag = "--" + next(iter(options)).replace("_", "-")
         raise UsageError(f"{flag} goes only with --schema or --type")
     if arguments.grammar is not None:
-        # A file wins over the built-in grammar of the same name.
-        if arguments.grammar in BUILTIN and not os.path.isfile(arguments.grammar):
-            return Grammar.builtin(arguments.grammar)
-        return Grammar.from_file(arguments.grammar)
+        return _grammar(arguments.grammar, arguments.lexer or "any")
     return Choice(arguments.choice) if arguments.choice else Regex(arguments.regex)
+
+
+def _grammar(name: str, lexer: Literal["any", "longest"]) -> Grammar:
+    # A file wins over the built-in grammar of the same name.
+    if name not in BUILTIN or os.path.isfile(name):
+        return Grammar.from_file(name, lexer=lexer)
+    if lexer != "any":
+        raise UsageError(f"the built-in grammar {name} spells out its spaces. Leave --lexer out.")
+    return Grammar.builtin(name)
 
 
 def checked(constraint: Constraint) -> Constraint:

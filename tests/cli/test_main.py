@@ -60,6 +60,9 @@ def test_generate_prints_only_the_value(run, model, monkeypatch, flags, printed)
         (["--type", "shop"], "module:Name"),
         (["--regex", "(a"], "not closed"),
         (["--regex", "a", "--key-order", "any"], "--key-order goes only with"),
+        (["--regex", "a", "--lexer", "longest"], "--lexer goes only with --grammar"),
+        (["--grammar", "sql", "--lexer", "longest"], "Leave --lexer out"),
+        (["--grammar", "words.gbnf", "--lexer", "longest"], "GBNF has no terminals"),
         (["--regex", "a", "--model", "./no/such/model"], "can't load the model './no/such/model'"),
     ],
 )
@@ -81,6 +84,15 @@ def test_check_reads_files_as_editors_save_them(run, tmp_path, encoding):
         text = json.dumps(value, indent=2, ensure_ascii=False) + "\n"
         (tmp_path / name).write_text(text, encoding, newline="\r\n")
     assert run("check", "--schema", "saved.json", "--file", "text.json") == (0, "valid\n", "")
+
+
+@pytest.mark.parametrize(
+    ("flags", "statuses"), [([], [0, 0]), (["--lexer", "any"], [0, 0]), (["--lexer", "longest"], [0, 1])]
+)
+def test_the_longest_lexer_keeps_a_keyword_from_running_into_a_name(run, tmp_path, flags, statuses):
+    (tmp_path / "query.lark").write_text('start: CNAME "FROM" CNAME\n%import common.CNAME\n%ignore " "')
+    texts = ["name FROM users", "nameFROMusers"]
+    assert [run("check", "--grammar", "query.lark", *flags, text)[0] for text in texts] == statuses
 
 
 def test_check_explains_and_reports(run):
