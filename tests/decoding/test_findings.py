@@ -66,7 +66,7 @@ def assert_every_budget_is_honest(model, prompt, output, step=1, **options):
             assert is_named and tight.finish_reason == "budget", (budget, pointer, roomy.text, tight)
 
 
-@pytest.mark.parametrize("seed", seeds(12))
+@pytest.mark.parametrize("seed", seeds(24))
 def test_at_every_budget_a_value_is_the_roomy_one_or_is_named(seed):
     rng = random.Random(seed)
     schema, value = random_case(rng)
@@ -86,7 +86,7 @@ def misspelled(rng, value):
     return rng.choice([value, guess, guess, None, str(value)])
 
 
-@pytest.mark.parametrize("seed", seeds(12))
+@pytest.mark.parametrize("seed", seeds(24))
 @pytest.mark.filterwarnings("ignore::structgen.BudgetWarning")
 def test_that_holds_for_an_unsure_model_whose_outputs_stay_valid_and_stream_alike(seed):
     rng = random.Random(seed)
