@@ -4,22 +4,22 @@ Anything but a StructgenError is a fault, and so is an output that an independen
 """
 
 import contextlib
+import gc
 import io
 import json
 import random
 import re
 import sys
+import types
 import warnings
 
 import atheris
-
-with atheris.instrument_imports(include=["structgen"]):
-    import structgen
-    from structgen.compilers.schema import drafts
-    from structgen.extraction.inputs.file_rows import FileReader
-    from structgen.extraction.rows import Template
-
 from support import byte_vocabulary, judge, tokens_needed, validator, walk
+
+import structgen
+from structgen.compilers.schema import drafts
+from structgen.extraction.inputs.file_rows import FileReader
+from structgen.extraction.rows import Template
 
 _LONG_PIECES = r"""
 (?: (?= (?! (?<= (?<! (?i) (?x) (?s: (?m) (?a) (?P<n> (?# [^ {2} {1,3} {,2} \b \B \d \W \s \A \Z
@@ -132,8 +132,11 @@ def regex(data):
 def grammar(data):
     head = ["start: ", "root ::= "][len(data) % 2]
     text = head + "".join(GRAMMAR_PIECES[byte % len(GRAMMAR_PIECES)] for byte in data[:30])
-    with contextlib.suppress(structgen.StructgenError):
-        check_walk(structgen.Grammar(text), data, judge(structgen.Grammar(text)))
+    for lexer in ("any", "longest"):
+        with contextlib.suppress(structgen.StructgenError):
+            output = structgen.Grammar(text, lexer=lexer)
+            # The judge has no vocabulary, so it can't know the text of a token that is given by its id.
+            check_walk(output, data, (lambda _: True) if "<[" in text else judge(output))
 
 
 def rows(data):
@@ -185,7 +188,16 @@ def json_text(data):
         assert 0 <= verdict.position <= len(text) and verdict.path.startswith("$")
 
 
+def instrument_structgen():
+    # The loader of an editable install bypasses atheris's import hook, which leaves the fuzzer no coverage.
+    functions = [found for found in gc.get_objects() if type(found) is types.FunctionType]
+    for function in functions:
+        if (function.__module__ or "").startswith("structgen."):
+            atheris.instrument_func(function)
+
+
 if __name__ == "__main__":
+    instrument_structgen()
     warnings.simplefilter("ignore")
     target = {"regex": regex, "schema": schema, "json_text": json_text, "grammar": grammar, "rows": rows}[
         sys.argv.pop(1)
