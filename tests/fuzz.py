@@ -20,6 +20,7 @@ import structgen
 from structgen.compilers.schema import drafts
 from structgen.extraction.inputs.file_rows import FileReader
 from structgen.extraction.rows import Template
+from structgen.guides.interface import tokens_of
 
 _LONG_PIECES = r"""
 (?: (?= (?! (?<= (?<! (?i) (?x) (?s: (?m) (?a) (?P<n> (?# [^ {2} {1,3} {,2} \b \B \d \W \s \A \Z
@@ -132,11 +133,12 @@ def regex(data):
 def grammar(data):
     head = ["start: ", "root ::= "][len(data) % 2]
     text = head + "".join(GRAMMAR_PIECES[byte % len(GRAMMAR_PIECES)] for byte in data[:30])
+    # A grammar can give a token by its id, so the judge needs the vocabulary that the walk uses.
+    spelling = tokens_of(byte_vocabulary()).spelling
     for lexer in ("any", "longest"):
         with contextlib.suppress(structgen.StructgenError):
             output = structgen.Grammar(text, lexer=lexer)
-            # The judge has no vocabulary, so it can't know the text of a token that is given by its id.
-            check_walk(output, data, (lambda _: True) if "<[" in text else judge(output))
+            check_walk(output, data, judge(output, spelling))
 
 
 def rows(data):

@@ -121,9 +121,9 @@ def accepts(guide, text):
     return all(map(matcher.advance, text.encode())) and matcher.is_complete
 
 
-def judge(output):
+def judge(output, spelling=AS_WRITTEN):
     """Whether a constraint takes a text, as a function."""
-    recognizer = _kernel.Recognizer(as_constraint(output)._compile(AS_WRITTEN).program)
+    recognizer = _kernel.Recognizer(as_constraint(output)._compile(spelling).program)
     return lambda text: recognizer.matches(text.encode())
 
 
